@@ -1,0 +1,94 @@
+# shellcheck shell=bash
+# Apache Kafka: one process that is both broker and controller, with a plain and a SASL_SSL listener.
+# Needs certificates.sh, maven.sh, ports.sh, process.sh and state.sh.
+
+: "${state:?}"
+
+kafka_user=esp
+# Set by kafka_start.
+declare kafka_port kafka_secure_port kafka_controller_port kafka_classpath kafka_password
+
+kafka_start() {
+    port_pick kafka_port
+    port_pick kafka_secure_port
+    port_pick kafka_controller_port
+    kafka_classpath="$(maven_output kafka)/*"
+    kafka_password=$(openssl rand -hex 16)
+
+    local settings=$state/kafka.properties
+    local credentials="[name=$kafka_user,password=$kafka_password]"
+    { kafka_node_settings && kafka_security_settings; } >"$settings"
+    process_prepare kafka certificates_create "$state/tls"
+    # A cluster id is any 16 bytes in URL-safe base64, which 22 hex digits happen to be.
+    process_prepare kafka kafka_tool kafka.tools.StorageTool format \
+        --config "$settings" --cluster-id "$(openssl rand -hex 11)" \
+        --add-scram "SCRAM-SHA-256=$credentials" --add-scram "SCRAM-SHA-512=$credentials"
+
+    process_start kafka TERM java -Xmx1g -Djava.net.preferIPv4Stack=true \
+        -Dorg.slf4j.simpleLogger.showDateTime=true \
+        -Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS \
+        -cp "$kafka_classpath" kafka.Kafka "$settings"
+
+    state_export env ESP_KAFKA_BROKERS "127.0.0.1:$kafka_port"
+    state_export test-env ESP_TEST_SECURE_BROKERS "127.0.0.1:$kafka_secure_port"
+    state_export test-env ESP_TEST_CA_FILE "$state/tls/ca.pem"
+    state_export test-env ESP_TEST_SASL_USER "$kafka_user"
+    state_export test-env ESP_TEST_SASL_PASSWORD "$kafka_password"
+    state_export test-env ESP_TEST_KAFKA_CLASSPATH "$kafka_classpath"
+}
+
+kafka_answers() {
+    # The log is asked first because each request costs a JVM.
+    grep -q 'Kafka Server started' "$state/kafka.log" &&
+        kafka_tool org.apache.kafka.tools.TopicCommand --bootstrap-server "127.0.0.1:$kafka_port" --list
+}
+
+# kafka_tool CLASS ARGUMENT...
+kafka_tool() {
+    timeout --foreground 60 java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -cp "$kafka_classpath" "$@"
+}
+
+kafka_node_settings() {
+    cat <<PROPERTIES
+node.id=1
+process.roles=broker,controller
+log.dirs=$state/kafka
+
+listeners=PLAINTEXT://127.0.0.1:$kafka_port,SASL_SSL://127.0.0.1:$kafka_secure_port,CONTROLLER://127.0.0.1:$kafka_controller_port
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT
+inter.broker.listener.name=PLAINTEXT
+controller.listener.names=CONTROLLER
+controller.quorum.voters=1@127.0.0.1:$kafka_controller_port
+
+# The defaults are for three brokers.
+offsets.topic.replication.factor=1
+transaction.state.log.replication.factor=1
+transaction.state.log.min.isr=1
+share.coordinator.state.topic.replication.factor=1
+share.coordinator.state.topic.min.isr=1
+
+# The first group and the first transaction would wait for fifty partitions each.
+offsets.topic.num.partitions=3
+transaction.state.log.num.partitions=3
+group.initial.rebalance.delay.ms=0
+
+# As on a governed cluster, writing to a topic that nobody created is an error.
+auto.create.topics.enable=false
+PROPERTIES
+}
+
+kafka_security_settings() {
+    local listener=listener.name.sasl_ssl modules=org.apache.kafka.common.security
+    cat <<PROPERTIES
+
+ssl.keystore.type=PEM
+ssl.keystore.location=$state/tls/server.pem
+
+sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER
+$listener.plain.sasl.jaas.config=$modules.plain.PlainLoginModule required user_$kafka_user="$kafka_password";
+$listener.scram-sha-256.sasl.jaas.config=$modules.scram.ScramLoginModule required;
+$listener.scram-sha-512.sasl.jaas.config=$modules.scram.ScramLoginModule required;
+# Kafka's default validator takes any unsigned JWT that names a subject and has not expired.
+$listener.oauthbearer.sasl.jaas.config=$modules.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="$kafka_user";
+PROPERTIES
+}
