@@ -1,0 +1,1 @@
+//! The Avro datum codec and schema resolution of esp.

@@ -1,0 +1,1 @@
+//! Governed enterprise events: contracts, envelopes and the wire format.

@@ -1,0 +1,1 @@
+//! The Kafka publisher and consumer loop of esp.

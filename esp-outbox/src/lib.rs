@@ -1,0 +1,1 @@
+//! The transactional outbox, relay and idempotent consumer of esp.

@@ -1,0 +1,1 @@
+//! An embedded Kafka cluster and schema registry for testing esp services.
