@@ -1,0 +1,96 @@
+//! The one error type of the SDK.
+
+use std::error::Error as StdError;
+use std::fmt;
+use std::sync::Arc;
+
+/// What went wrong, sorted by what the caller should do next.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The program or its deployment is set up wrongly. Fix it and restart.
+    Config,
+    /// The input can never be accepted as it is. Repeating the call cannot help.
+    Invalid,
+    /// What was asked for does not exist, or does not exist yet.
+    NotFound,
+    /// A database, broker or registry is down or is turning us away. Try again later.
+    Unavailable,
+    /// The transaction lost to a concurrent one. Roll it back and run all of it again.
+    Conflict,
+    /// The database refused a statement for some other reason.
+    Database,
+}
+
+/// An error from any esp crate.
+///
+/// Branch on [`kind`](Self::kind). The message says what happened and, where it can, what to do.
+/// It never holds a credential or the value of a sensitive field. The alternate form, `{:#}`,
+/// appends the chain of causes.
+#[derive(Clone)]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+    source: Option<Arc<dyn StdError + Send + Sync>>,
+}
+
+impl Error {
+    /// Makes an error, for implementors of this crate's traits.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self {
+            kind,
+            message: message.into(),
+            source: None,
+        }
+    }
+
+    /// Attaches the error that caused this one.
+    #[must_use]
+    pub fn caused_by(mut self, source: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
+        self.source = Some(Arc::from(source.into()));
+        self
+    }
+
+    /// Says where the error happened, in front of its message.
+    #[must_use]
+    pub fn during(mut self, activity: impl fmt::Display) -> Self {
+        self.message = format!("{activity}: {}", self.message);
+        self
+    }
+
+    /// What the caller should do next.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// Whether the same work may succeed if it is tried again, unchanged.
+    pub fn is_retryable(&self) -> bool {
+        matches!(self.kind, ErrorKind::Unavailable | ErrorKind::Conflict)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        if f.alternate() {
+            for cause in std::iter::successors(self.source(), |&cause| cause.source()) {
+                write!(f, ": {cause}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+// This is what `main` and `unwrap` print. It leaves out the causes' own `Debug` output, because a
+// database error carries the offending row's values there.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self:#}", self.kind)
+    }
+}
+
+impl StdError for Error {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        self.source.as_deref().map(|source| source as _)
+    }
+}
