@@ -1,1 +1,50 @@
 //! The Avro datum codec and schema resolution of esp.
+//!
+//! `#[derive(Data)]` gives a type its [`Schema`], and an encoder and a decoder made for it. A
+//! [`Reader`] resolves another writer's schema once, then decodes straight into the type.
+//!
+//! Schemas and datums are untrusted. The time and memory that one takes are in proportion to its
+//! size, within [`Limits`], and an [`Error`] never shows a value.
+//!
+//! ```
+//! use esp_avro::{Limits, Reader, Schema, encode};
+//!
+//! let limits = Limits::default();
+//! let mut datum = Vec::new();
+//! encode(&vec![1_i32, 2], &mut datum, 1024, &limits)?;
+//!
+//! let writer = Schema::parse(r#"{"type": "array", "items": "int"}"#, &[], &limits)?;
+//! let reader = Reader::<Vec<Option<f64>>>::new(&writer)?;
+//! assert_eq!(reader.read(&datum, &limits)?, [Some(1.0), Some(2.0)]);
+//! # Ok::<(), esp_avro::Error>(())
+//! ```
+
+mod binary;
+mod data;
+mod encode;
+mod error;
+mod limits;
+mod reader;
+mod redacted;
+mod resolve;
+mod schema;
+mod types;
+
+pub use data::Data;
+pub use encode::encode;
+pub use error::Error;
+pub use limits::Limits;
+pub use reader::Reader;
+pub use redacted::Redacted;
+pub use schema::Schema;
+
+/// What the derive's output refers to. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::binary::{Input, Output};
+    pub use crate::error::in_field;
+    pub use crate::redacted::Sensitive;
+    pub use crate::resolve::{Step, StepId};
+    pub use crate::schema::{Builder, FieldDecl, NodeId, TypeDecl};
+    pub use crate::types::Scaled;
+}

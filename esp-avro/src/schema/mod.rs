@@ -1,0 +1,136 @@
+//! Schemas: the model, the two ways to make one, and its written forms.
+
+mod defaults;
+mod describe;
+mod json;
+mod logical;
+mod model;
+mod name;
+mod parse;
+mod render;
+mod rules;
+
+use std::fmt;
+use std::sync::Arc;
+
+use sha2::{Digest, Sha256};
+
+pub use describe::{Builder, FieldDecl, TypeDecl};
+pub(crate) use logical::{Logical, TimeUnit};
+pub use model::NodeId;
+pub(crate) use model::{Enum, Model, Node, Primitive, Record};
+pub(crate) use name::Identity;
+use render::{Form, render};
+
+use crate::{Data, Error, Limits};
+
+/// An Avro schema, with its references resolved. Cloning it is cheap.
+#[derive(Clone)]
+pub struct Schema(Arc<Rendered>);
+
+struct Rendered {
+    model: Model,
+    json: String,
+    canonical_form: String,
+    fingerprint: [u8; 32],
+}
+
+impl Schema {
+    /// Builds the schema of `T`. It is not cached, so keep the result.
+    ///
+    /// # Errors
+    ///
+    /// For the mistakes that a derive cannot see in one type alone: two types under one name, an
+    /// `Option` of an `Option`, a newtype that holds itself, or a default that Avro cannot express.
+    pub fn of<T: Data>() -> Result<Self, Error> {
+        let schema = Builder::build(T::avro_describe).map(Self::new)?;
+        // Consumers get only the text, so a producer must not start with one that they would refuse
+        // or take for another schema.
+        let unbounded = Limits::default().with_max_schema_bytes(usize::MAX);
+        let parsed = parse::parse(schema.json(), &[], &unbounded)?;
+        if render(&parsed, Form::Canonical) != schema.canonical_form() {
+            return Err(Error::schema(
+                "a type with no namespace is hidden by a variant of the same name; give it a full \
+                 name",
+            ));
+        }
+        Ok(schema)
+    }
+
+    /// Parses a schema. `references` are the texts of the schemas whose named types it uses,
+    /// dependencies first.
+    ///
+    /// # Errors
+    ///
+    /// If a text is not a valid schema, or all together pass [`Limits::max_schema_bytes`].
+    pub fn parse(text: &str, references: &[&str], limits: &Limits) -> Result<Self, Error> {
+        parse::parse(text, references, limits).map(Self::new)
+    }
+
+    fn new(model: Model) -> Self {
+        Self(Arc::new(Rendered {
+            json: render(&model, Form::Full),
+            canonical_form: render(&model, Form::Canonical),
+            fingerprint: Sha256::digest(render(&model, Form::Fingerprinted)).into(),
+            model,
+        }))
+    }
+
+    /// The full form, which is the one to register: with docs, defaults, aliases, logical types and
+    /// sensitive marks, and with references written in place. Other attributes are left out. The
+    /// same schema always gives the same text.
+    #[must_use]
+    pub fn json(&self) -> &str {
+        &self.0.json
+    }
+
+    /// The specification's Parsing Canonical Form. It drops defaults and logical types.
+    #[must_use]
+    pub fn canonical_form(&self) -> &str {
+        &self.0.canonical_form
+    }
+
+    /// The SHA-256 of the canonical form with logical types kept, so that it changes with a time
+    /// unit or a decimal's scale. `docs/data-types.md` defines it for other languages.
+    #[must_use]
+    pub fn fingerprint(&self) -> [u8; 32] {
+        self.0.fingerprint
+    }
+
+    /// The full name of the top-level type, if that is a record, an enum or a fixed.
+    #[must_use]
+    pub fn name(&self) -> Option<&str> {
+        let model = self.model();
+        model[model.root].identity().map(|id| id.name.full())
+    }
+
+    /// Whether a record, enum or fixed of this full name is anywhere in the schema.
+    #[must_use]
+    pub fn defines(&self, full_name: &str) -> bool {
+        let mut named = self.model().reachable().filter_map(Node::identity);
+        named.any(|identity| identity.name.full() == full_name)
+    }
+
+    /// Whether any record in the schema has a field of this name.
+    #[must_use]
+    pub fn has_field(&self, name: &str) -> bool {
+        self.model().fields().any(|field| field.name == name)
+    }
+
+    /// Whether any record in the schema has a field that is marked sensitive.
+    #[must_use]
+    pub fn has_sensitive_fields(&self) -> bool {
+        self.model().fields().any(|field| field.sensitive)
+    }
+
+    #[inline]
+    pub(crate) fn model(&self) -> &Model {
+        &self.0.model
+    }
+}
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Schema({})", self.canonical_form())
+    }
+}

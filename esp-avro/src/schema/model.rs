@@ -1,0 +1,201 @@
+//! A schema as a graph. Nodes refer to each other by position, so a recursive or very long schema
+//! needs no recursion to hold, compare or drop.
+
+use std::ops::{Index, IndexMut};
+
+use serde_json::Value;
+
+use super::{Identity, Logical};
+
+/// The position of a type in its schema.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
+pub struct NodeId(usize);
+
+#[derive(Debug, Default)]
+pub(crate) struct Model {
+    nodes: Vec<Node>,
+    pub(crate) root: NodeId,
+}
+
+#[derive(Debug)]
+pub(crate) enum Node {
+    Primitive(Primitive, Option<Logical>),
+    Fixed(Fixed),
+    Enum(Enum),
+    Record(Record),
+    Array(NodeId),
+    Map(NodeId),
+    /// No branch is itself a union.
+    Union(Vec<NodeId>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Primitive {
+    Null,
+    Boolean,
+    Int,
+    Long,
+    Float,
+    Double,
+    Bytes,
+    String,
+}
+
+#[derive(Debug)]
+pub(crate) struct Fixed {
+    pub(crate) identity: Identity,
+    pub(crate) size: usize,
+    pub(crate) logical: Option<Logical>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Enum {
+    pub(crate) identity: Identity,
+    pub(crate) symbols: Vec<String>,
+    /// The position of the symbol that stands for unknown ones.
+    pub(crate) default: Option<usize>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Record {
+    pub(crate) identity: Identity,
+    pub(crate) fields: Vec<Field>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Field {
+    pub(crate) name: String,
+    pub(crate) aliases: Vec<String>,
+    pub(crate) doc: Option<String>,
+    pub(crate) node: NodeId,
+    /// Unchecked in a parsed schema: a writer's defaults play no part in reading, and registries
+    /// hold many that do not fit their type.
+    pub(crate) default: Option<Value>,
+    pub(crate) sensitive: bool,
+}
+
+impl Model {
+    pub(super) fn add(&mut self, node: Node) -> NodeId {
+        self.nodes.push(node);
+        NodeId(self.nodes.len() - 1)
+    }
+
+    /// A record is added before its fields, since they may refer to it.
+    pub(super) fn set_fields(&mut self, record: NodeId, fields: Vec<Field>) {
+        if let Node::Record(record) = &mut self[record] {
+            record.fields = fields;
+        }
+    }
+
+    /// Each type that the root uses, once. References may define others.
+    pub(crate) fn reachable(&self) -> impl Iterator<Item = &Node> {
+        let mut seen = vec![false; self.nodes.len()];
+        let mut pending = vec![self.root];
+        std::iter::from_fn(move || {
+            let id = std::iter::from_fn(|| pending.pop()).find(|id| !seen[id.0])?;
+            seen[id.0] = true;
+            match &self[id] {
+                Node::Record(record) => pending.extend(record.fields.iter().map(|f| f.node)),
+                Node::Array(inner) | Node::Map(inner) => pending.push(*inner),
+                Node::Union(branches) => pending.extend(branches),
+                Node::Primitive(..) | Node::Fixed(_) | Node::Enum(_) => {}
+            }
+            Some(&self[id])
+        })
+    }
+
+    /// The fields of every record that the root uses.
+    pub(crate) fn fields(&self) -> impl Iterator<Item = &Field> {
+        self.reachable().flat_map(|node| match node {
+            Node::Record(record) => record.fields.as_slice(),
+            _ => &[],
+        })
+    }
+
+    /// The branches of a union, or any other type alone.
+    pub(crate) fn branches<'a>(&'a self, id: &'a NodeId) -> &'a [NodeId] {
+        match &self[*id] {
+            Node::Union(branches) => branches,
+            _ => std::slice::from_ref(id),
+        }
+    }
+}
+
+impl Index<NodeId> for Model {
+    type Output = Node;
+
+    #[inline]
+    fn index(&self, id: NodeId) -> &Node {
+        &self.nodes[id.0]
+    }
+}
+
+impl IndexMut<NodeId> for Model {
+    fn index_mut(&mut self, id: NodeId) -> &mut Node {
+        &mut self.nodes[id.0]
+    }
+}
+
+impl Node {
+    pub(crate) fn identity(&self) -> Option<&Identity> {
+        match self {
+            Self::Fixed(Fixed { identity, .. })
+            | Self::Enum(Enum { identity, .. })
+            | Self::Record(Record { identity, .. }) => Some(identity),
+            _ => None,
+        }
+    }
+
+    /// The word for this kind of type in a schema.
+    pub(crate) fn keyword(&self) -> &'static str {
+        match self {
+            Self::Primitive(primitive, _) => primitive.keyword(),
+            Self::Fixed(_) => "fixed",
+            Self::Enum(_) => "enum",
+            Self::Record(_) => "record",
+            Self::Array(_) => "array",
+            Self::Map(_) => "map",
+            Self::Union(_) => "union",
+        }
+    }
+
+    /// The logical type, unless it is one that the specification says to ignore.
+    pub(crate) fn logical(&self) -> Option<&Logical> {
+        match self {
+            Self::Primitive(_, logical) | Self::Fixed(Fixed { logical, .. }) => {
+                logical.as_ref().filter(|logical| logical.applies_to(self))
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Primitive {
+    const ALL: [Self; 8] = [
+        Self::Null,
+        Self::Boolean,
+        Self::Int,
+        Self::Long,
+        Self::Float,
+        Self::Double,
+        Self::Bytes,
+        Self::String,
+    ];
+
+    pub(super) fn named(keyword: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|it| it.keyword() == keyword)
+    }
+
+    fn keyword(self) -> &'static str {
+        match self {
+            Self::Null => "null",
+            Self::Boolean => "boolean",
+            Self::Int => "int",
+            Self::Long => "long",
+            Self::Float => "float",
+            Self::Double => "double",
+            Self::Bytes => "bytes",
+            Self::String => "string",
+        }
+    }
+}
