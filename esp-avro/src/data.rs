@@ -17,7 +17,7 @@ use crate::schema::{Builder, NodeId};
 /// it, so that a decimal with no scale does not compile.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be event data here",
-    label = "this type has no Avro form",
+    label = "this type has no Avro form, or the field's `scale` does not suit it",
     note = "for a type of your own, add `#[derive(Data)]` and `#[data(name = \"com.acme.Name\")]`",
     note = "a field that holds a `Decimal` needs `scale = N`, and no other field may have it"
 )]

@@ -6,7 +6,7 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
-use syn::{Expr, ExprLit, Ident, Lit, Member};
+use syn::{Expr, Ident, Lit, Member};
 
 use super::ast::{DEFAULT_PRECISION, Field, Fields, Naming};
 
@@ -55,18 +55,15 @@ pub(super) fn optional(value: Option<TokenStream>) -> TokenStream {
 
 fn default(field: &Field<'_>) -> Option<TokenStream> {
     let ty = field.ty;
-    Some(match field.default.as_ref()? {
-        (_, None) => quote!(<#ty as ::core::default::Default>::default()),
-        (
-            _,
-            Some(
-                text @ Expr::Lit(ExprLit {
-                    lit: Lit::Str(_), ..
-                }),
-            ),
-        ) => quote!(<#ty as ::core::convert::From<&::core::primitive::str>>::from(#text)),
-        (_, Some(value)) => quote!(#value),
-    })
+    let value = match &field.default.as_ref()?.1 {
+        None => quote!(<#ty as ::core::default::Default>::default()),
+        Some(Expr::Lit(text)) if matches!(text.lit, Lit::Str(_)) => {
+            quote!(<#ty as ::core::convert::From<&::core::primitive::str>>::from(#text))
+        }
+        Some(value) => quote!(#value),
+    };
+    // With the type stated, a mismatch is one error at the expression, however often it is used.
+    Some(code!({ let __default: #ty = #value; __default }))
 }
 
 impl Fields<'_> {
@@ -98,7 +95,7 @@ impl Fields<'_> {
             let sensitive = field.sensitive.is_some();
             let default = default(field);
             let default =
-                optional(default.map(|it| code!(|__out| #codec::avro_encode(&(#it), __out))));
+                optional(default.map(|it| code!(|__out| #codec::avro_encode(&#it, __out))));
             code!(__avro::FieldDecl {
                 #naming,
                 sensitive: #sensitive,
