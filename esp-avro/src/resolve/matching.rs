@@ -141,3 +141,31 @@ pub(super) fn fields(writer: &Record, reader: &Record) -> Vec<Option<usize>> {
     }
     targets
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{Limits, Schema};
+
+    /// No derived type is a union of several primitives, so these cases need parsed readers.
+    fn choices(writer: &str, reader: &str) -> Vec<Option<usize>> {
+        let schemas =
+            [writer, reader].map(|it| Schema::parse(it, &[], &Limits::default()).unwrap());
+        let [writer, reader] = schemas.each_ref().map(|schema| {
+            let model = schema.model();
+            (model, model.branches(&model.root))
+        });
+        super::branches(writer, reader)
+    }
+
+    #[test]
+    fn the_exact_type_wins_over_an_earlier_promotion() {
+        let reader = r#"["double", "bytes", "int", "string"]"#;
+        assert_eq!(choices(r#"["int", "string"]"#, reader), [Some(2), Some(3)]);
+    }
+
+    #[test]
+    fn the_first_promotion_is_taken_if_no_type_is_exact() {
+        let reader = r#"["null", "long", "double"]"#;
+        assert_eq!(choices(r#"["int", "boolean"]"#, reader), [Some(1), None]);
+    }
+}

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use esp_avro::{Data, Error, Limits, Reader, Schema, encode};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub(crate) fn try_write<T: Data>(value: &T) -> Result<Vec<u8>, Error> {
     let mut datum = Vec::new();
@@ -45,4 +45,19 @@ pub(crate) fn assert_refused<T>(result: Result<T, Error>, field: Option<&str>, r
     };
     assert!(error.to_string().contains(reason), "{error}");
     assert_eq!(error.field(), field, "{error}");
+}
+
+/// A record schema with the given names and types of fields.
+pub(crate) fn record<const N: usize>(name: &str, fields: [(&str, Value); N]) -> Value {
+    let fields = fields.map(|(name, kind)| json!({"name": name, "type": kind}));
+    json!({"type": "record", "name": name, "fields": fields.as_slice()})
+}
+
+pub(crate) fn array(items: Value) -> Value {
+    json!({"type": "array", "items": items})
+}
+
+/// Avro's encoding of each number in turn.
+pub(crate) fn longs(numbers: &[i64]) -> Vec<u8> {
+    numbers.iter().flat_map(write).collect()
 }

@@ -149,11 +149,11 @@ fn an_optional_enum_with_data_is_one_flat_union() {
 #[test]
 fn scale_reaches_through_containers() {
     #[derive(Data, Debug, PartialEq)]
-    struct Rates(#[data(scale = 4)] Option<BTreeMap<String, Vec<Box<Decimal>>>>);
+    struct Rates(#[data(scale = 4)] BTreeMap<String, Vec<Option<Box<Decimal>>>>);
 
-    assert_eq!(json_of::<Rates>()[1]["values"]["items"]["scale"], 4);
-    let rates = BTreeMap::from([("EUR".to_owned(), vec![Box::new(Decimal::new(11, 1))])]);
-    assert_round_trip(&Rates(Some(rates)));
+    assert_eq!(json_of::<Rates>()["values"]["items"][1]["scale"], 4);
+    let rates = BTreeMap::from([("EUR".to_owned(), vec![Some(Box::new(Decimal::ONE))])]);
+    assert_round_trip(&Rates(rates));
 }
 
 #[test]
