@@ -1,0 +1,93 @@
+//! The ways in which a request fails.
+
+use esp_core::{Error, ErrorKind};
+use reqwest::StatusCode;
+use schema_registry_converter::schema_registry_common::RawError;
+
+const MAX_QUOTED_CHARS: usize = 1000;
+
+pub(crate) enum Failure {
+    /// No whole reply came.
+    Unanswered(Error),
+    Refused(Refusal),
+    /// A success that is not what the API describes, such as a proxy's page.
+    Garbled,
+    /// A success in JSON, but over the bound.
+    TooLarge,
+    /// A schema, with references or metadata in a form that we cannot read.
+    Unreadable,
+}
+
+/// A reply with an error status.
+pub(crate) struct Refusal {
+    status: StatusCode,
+    /// Absent if the body is not in the registry's error format, as a proxy's is not.
+    said: Option<RawError>,
+}
+
+impl Refusal {
+    pub(crate) fn new(status: StatusCode, body: &[u8]) -> Self {
+        let said = serde_json::from_slice(body).ok();
+        Self { status, said }
+    }
+}
+
+impl Failure {
+    /// The registry's own code and words, if it answered with this status.
+    fn said(&self, with: StatusCode) -> Option<&RawError> {
+        match self {
+            Self::Refused(Refusal { status, said }) if *status == with => said.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Whether the registry itself says that it has no such subject, version, schema or setting.
+    pub(crate) fn is_absence(&self) -> bool {
+        let said = self.said(StatusCode::NOT_FOUND);
+        said.is_some_and(|said| matches!(said.error_code, 40401..=40403 | 40408))
+    }
+
+    /// Whether something with a registry's manners says that it has no such path.
+    pub(crate) fn is_unknown_path(&self) -> bool {
+        self.said(StatusCode::NOT_FOUND).is_some() && !self.is_absence()
+    }
+
+    /// The registry's reason for turning down what we sent, cut short and on one line.
+    pub(crate) fn objection(&self) -> Option<String> {
+        let said = (self.said(StatusCode::CONFLICT))
+            .or_else(|| self.said(StatusCode::UNPROCESSABLE_ENTITY))?;
+        let words = said.message.chars().take(MAX_QUOTED_CHARS);
+        Some(
+            words
+                .map(|c| if c.is_control() { ' ' } else { c })
+                .collect(),
+        )
+    }
+
+    /// The error when the failure says nothing about the schema. It quotes no reply, because one
+    /// that refuses a credential may repeat it.
+    pub(crate) fn into_outage(self) -> Error {
+        let message = match self {
+            Self::Unanswered(error) => return error,
+            Self::Refused(Refusal { status, .. }) => {
+                let advice = match status.as_u16() {
+                    401 | 403 => "; check the credentials and what they may do",
+                    300..=399 | 404 | 405 => "; check the URL and any proxy",
+                    _ => "",
+                };
+                format!("the registry answered {status}{advice}")
+            }
+            Self::Garbled | Self::TooLarge | Self::Unreadable => {
+                "the reply is not a schema registry's; check the URL and any proxy".to_owned()
+            }
+        };
+        Error::new(ErrorKind::Unavailable, message)
+    }
+}
+
+impl From<reqwest::Error> for Failure {
+    fn from(cause: reqwest::Error) -> Self {
+        let error = Error::new(ErrorKind::Unavailable, "cannot reach the registry");
+        Self::Unanswered(error.caused_by(cause.without_url()))
+    }
+}
