@@ -1,1 +1,39 @@
-//! The Kafka publisher and consumer loop of esp.
+//! Moves esp's records to and from Kafka.
+//!
+//! [`Kafka`] describes a cluster. It makes a [`Publisher`] for a relay to write through, and it
+//! [feeds](Kafka::consume) a consumer.
+//!
+//! ```no_run
+//! # async fn run(consumer: impl esp_core::transport::Receive) -> Result<(), esp_core::Error> {
+//! # let shutdown = async {};
+//! use esp_kafka::Kafka;
+//!
+//! let kafka = Kafka::new("kafka-1:9092,kafka-2:9092").set("client.id", "billing");
+//! let publisher = kafka.publisher()?;
+//! kafka.consume(consumer, shutdown).await
+//! # }
+//! ```
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `registry` (default) | The schema registry client, `Registry` |
+//! | `tls` | TLS for brokers and registry, and the SCRAM and OAUTHBEARER mechanisms |
+//! | `zstd` | Writing and reading zstd-compressed batches |
+
+mod client;
+mod consumer;
+mod kafka;
+mod message;
+mod oauth;
+mod publisher;
+mod settings;
+mod topic;
+
+#[cfg(feature = "registry")]
+pub use esp_registry::{Registry, SubjectStrategy};
+pub use kafka::Kafka;
+// For esp-testkit, which reads topics without joining a group.
+#[doc(hidden)]
+pub use message::read as __read_message;
+pub use oauth::OAuthToken;
+pub use publisher::Publisher;

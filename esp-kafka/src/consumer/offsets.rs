@@ -1,0 +1,97 @@
+//! How far one partition's offset may move.
+
+use std::collections::BTreeMap;
+
+use super::bound::Load;
+
+/// The unfinished records of a partition. Finished ones take no room, however many pile up behind
+/// one that is stuck.
+#[derive(Debug, Default)]
+pub(super) struct Offsets {
+    /// An offset has two records if the log was cut back and rewritten while we held the first.
+    unfinished: BTreeMap<i64, Load>,
+    load: Load,
+    after_last: Option<i64>,
+    reported: Option<i64>,
+}
+
+impl Offsets {
+    /// Notes a delivery, and returns the load that it adds.
+    pub(super) fn deliver(&mut self, offset: i64, bytes: usize) -> Load {
+        let added = Load { records: 1, bytes };
+        *self.unfinished.entry(offset).or_default() += added;
+        self.load += added;
+        self.after_last = Some(offset.saturating_add(1));
+        added
+    }
+
+    /// Notes that a delivery is finished, and returns the load that this frees.
+    pub(super) fn finish(&mut self, offset: i64) -> Load {
+        let mut freed = self.unfinished.remove(&offset).unwrap_or_default();
+        if freed.records > 1 {
+            let (records, bytes) = (freed.records - 1, freed.bytes);
+            self.unfinished.insert(offset, Load { records, bytes });
+            freed = Load {
+                records: 1,
+                bytes: 0,
+            };
+        }
+        self.load -= freed;
+        freed
+    }
+
+    pub(super) fn load(&self) -> Load {
+        self.load
+    }
+
+    /// Where a successor should start, if that is further on than when last asked.
+    pub(super) fn advance(&mut self) -> Option<i64> {
+        let first_unfinished = self.unfinished.keys().next().copied();
+        let resume_at = first_unfinished.into_iter().chain(self.after_last).min();
+        if resume_at <= self.reported {
+            return None;
+        }
+        self.reported = resume_at;
+        resume_at
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::Index;
+
+    use super::*;
+
+    proptest! {
+        // A step of more than one is a gap left by compaction or a transaction marker. A step of
+        // less than one is a log that was cut back.
+        #[test]
+        fn the_offset_only_advances_and_never_to_beyond_unfinished_work(
+            steps in prop::collection::vec((-2..6_i64, any::<Option<Index>>()), 1..200),
+        ) {
+            let mut offsets = Offsets::default();
+            let (mut last, mut held, mut committed) = (1000, Vec::new(), None);
+            for (step, finished) in steps {
+                last += step;
+                offsets.deliver(last, 10);
+                held.push(last);
+                if let Some(index) = finished {
+                    offsets.finish(held.swap_remove(index.index(held.len())));
+                }
+                if let Some(offset) = offsets.advance() {
+                    prop_assert!(Some(offset) > committed);
+                    prop_assert!(offset <= last + 1 && held.iter().all(|&held| offset <= held));
+                    committed = Some(offset);
+                }
+                prop_assert_eq!(offsets.load().records, held.len());
+            }
+
+            for offset in held {
+                offsets.finish(offset);
+            }
+            prop_assert!(offsets.advance().or(committed) > Some(last));
+            prop_assert_eq!(offsets.load(), Load::default());
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! The description of a cluster, from which clients are made.
+
+use std::error::Error as StdError;
+use std::time::Duration;
+
+use esp_core::Error;
+use esp_core::transport::Receive;
+
+use crate::client::Blueprint;
+use crate::consumer::{self, Load};
+use crate::oauth::{OAuthToken, TokenProvider};
+use crate::publisher::Publisher;
+use crate::settings::{Role, Settings};
+
+/// How to reach a Kafka cluster, and how to behave on it.
+///
+/// Nothing is checked or connected until [`publisher`](Self::publisher) or
+/// [`consume`](Self::consume) is called. `Debug` shows the names of settings, never their values.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Kafka {
+    settings: Settings,
+    tokens: Option<TokenProvider>,
+    consuming: consumer::Options,
+}
+
+impl Kafka {
+    /// The cluster behind `brokers`, a comma-separated list of `host:port`.
+    pub fn new(brokers: impl Into<String>) -> Self {
+        Self {
+            settings: Settings::new(brokers.into()),
+            tokens: None,
+            consuming: consumer::Options::default(),
+        }
+    }
+
+    /// Passes a librdkafka setting to the clients that it applies to. The last value given under
+    /// any of a setting's names wins.
+    ///
+    /// A setting that is unknown, needs a feature that is off, or would break one of esp's
+    /// promises is refused when a client starts.
+    pub fn set(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.settings.push(name.into(), value.into());
+        self
+    }
+
+    /// Signs in with SASL OAUTHBEARER, over TLS unless `security.protocol` says otherwise. Needs
+    /// the `tls` feature.
+    ///
+    /// Each client runs `provider` on the Tokio runtime when it starts, and again before its token
+    /// expires. A call that fails or takes over ten seconds is logged and repeated, so its error
+    /// must not hold a secret.
+    pub fn oauth_bearer<F, T, E>(mut self, provider: F) -> Self
+    where
+        F: Fn() -> T + Send + Sync + 'static,
+        T: Future<Output = Result<OAuthToken, E>> + Send + 'static,
+        E: Into<Box<dyn StdError + Send + Sync>>,
+    {
+        self.tokens = Some(TokenProvider::new(provider));
+        self
+    }
+
+    /// Bounds what a consumer holds unfinished. The default is 10,000 records and 32 MiB.
+    ///
+    /// Half is set aside in equal shares for the assigned partitions, so that a stuck one cannot
+    /// starve the rest. Each partition may pass the bound by one record, however large.
+    pub fn max_in_flight(mut self, records: usize, bytes: usize) -> Self {
+        self.consuming.bound = Load { records, bytes };
+        self
+    }
+
+    /// Bounds the time from a consumer's shutdown signal to its end. The default is 20 seconds.
+    ///
+    /// Running handlers get the first three quarters, and the last commit gets the rest.
+    pub fn shutdown_deadline(mut self, deadline: Duration) -> Self {
+        self.consuming.shutdown_deadline = deadline;
+        self
+    }
+
+    /// Makes a new consumer group skip what its topics already hold.
+    ///
+    /// A group is new if it has no offset on any of its topics. Unlike `auto.offset.reset=latest`,
+    /// this skips nothing when a partition is added or an offset falls out of retention.
+    pub fn start_new_group_at_end(mut self) -> Self {
+        self.consuming.start_at_end = true;
+        self
+    }
+
+    /// Starts a publisher. It connects in the background, so the cluster need not be up.
+    ///
+    /// # Errors
+    ///
+    /// [`Config`](esp_core::ErrorKind::Config), naming the setting that is refused.
+    pub fn publisher(&self) -> Result<Publisher, Error> {
+        Publisher::start(self.blueprint(Role::Producer)?)
+    }
+
+    /// Feeds `receiver` from its topics, as a member of its group, until `shutdown` resolves.
+    ///
+    /// A partition's offset is committed up to its first unfinished record. Outages and missing
+    /// topics are logged and waited out. After `shutdown`, the future ends within the
+    /// [deadline](Self::shutdown_deadline), and with `Ok` even if that cut a handler or the last
+    /// commit short: those records are delivered again. Dropping the future abandons running work
+    /// and leaves the group in the background.
+    ///
+    /// # Errors
+    ///
+    /// [`Config`](esp_core::ErrorKind::Config) for a refused setting, group or topic name. Later,
+    /// the receiver's own error, or one that waiting cannot cure: another process took this one's
+    /// `group.instance.id`, or a batch cannot be read and going on would skip it.
+    pub fn consume<R, S>(
+        &self,
+        receiver: R,
+        shutdown: S,
+    ) -> impl Future<Output = Result<(), Error>> + Send + use<R, S>
+    where
+        R: Receive,
+        S: Future<Output = ()> + Send,
+    {
+        let kafka = self.clone();
+        async move {
+            let blueprint = kafka.blueprint(Role::Consumer)?;
+            consumer::run(blueprint, kafka.consuming, receiver, shutdown).await
+        }
+    }
+
+    fn blueprint(&self, role: Role) -> Result<Blueprint, Error> {
+        Blueprint::new(&self.settings, role, self.tokens.as_ref())
+    }
+}
