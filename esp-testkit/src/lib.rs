@@ -1,1 +1,32 @@
-//! An embedded Kafka cluster and schema registry for testing esp services.
+//! Kafka and a schema registry for tests and examples, with no server to install.
+//!
+//! ```
+//! # #[tokio::main] async fn main() -> Result<(), esp_core::Error> {
+//! use esp_testkit::Stack;
+//!
+//! let stack = Stack::embedded().await?;
+//! stack.create_topic("orders.lifecycle", 3).await?;
+//! let (kafka, registry) = (stack.kafka(), stack.registry());
+//! // Run the service on those two, then look at what it wrote.
+//! assert!(stack.records("orders.lifecycle").await?.is_empty());
+//! # Ok(()) }
+//! ```
+
+mod cluster;
+mod registry;
+mod stack;
+mod topics;
+
+pub use cluster::TestCluster;
+pub use registry::TestRegistry;
+pub use stack::Stack;
+
+use esp_core::{Error, ErrorKind};
+
+/// Wraps the failure of something that the testkit was `doing`.
+fn failed<E>(doing: &'static str) -> impl Fn(E) -> Error
+where
+    E: std::error::Error + Send + Sync + 'static,
+{
+    move |cause| Error::new(ErrorKind::Unavailable, format!("cannot {doing}")).caused_by(cause)
+}
