@@ -1,6 +1,74 @@
-//! Governed enterprise events: contracts, envelopes and the wire format.
+//! Governed enterprise events: contracts, envelopes and the wire format. This crate does no I/O.
+//!
+//! A [`Context`](trait@Context) owns [`Product`](trait@Product)s, which carry
+//! [`Event`](trait@Event)s. A [`Producer`] turns its own context's events into [`Draft`]s, for
+//! `esp-outbox` to enqueue in a business transaction. A handler gets them back in an [`Envelope`].
+//!
+//! ```
+//! use esp_core::{Context, Event, Product};
+//!
+//! #[derive(Context)]
+//! #[context(name = "order-management", team = "Orders", contact = "orders@example.com")]
+//! struct OrderManagement;
+//!
+//! /// Every accepted step in an order's life.
+//! #[derive(Product)]
+//! #[product(owner = OrderManagement, topic = "orders.lifecycle", ordered_by = "order")]
+//! #[product(retention = "30d", classification = internal)]
+//! struct OrderLifecycle;
+//!
+//! /// The customer confirmed the order and we accepted it. Payment may still fail.
+//! #[derive(Event)]
+//! #[event(product = OrderLifecycle, class = StateChange)]
+//! #[event(name = "com.acme.order.placed", version = "1.0")]
+//! struct OrderPlaced {
+//!     #[event(subject)]
+//!     order_id: u64,
+//!     #[event(sensitive)]
+//!     email: String,
+//! }
+//!
+//! let source = OrderPlaced::CONTRACT.product().source();
+//! assert_eq!(source, "urn:esp:order-management:orders.lifecycle");
+//! ```
 
+// Lets this crate use its own derives, whose output names it.
+extern crate self as esp_core;
+
+mod content;
+mod contract;
+mod deployment;
+mod envelope;
 mod error;
+mod limits;
+mod open;
+mod produce;
+pub mod registry;
 pub mod transport;
+mod wire;
 
+pub use content::{ProposedAction, Revision};
+pub use contract::{
+    Action, ActionContract, Avro, Classification, Context, ContextContract, Event, EventClass,
+    EventContract, Json, OwnedBy, Product, ProductContract, Retention, Version, Wraps, class,
+};
+pub use deployment::Deployment;
+pub use envelope::{Actor, ActorKind, Authority, Envelope, EventRef, Evidence, Metadata};
 pub use error::{Error, ErrorKind};
+pub use esp_avro::Data;
+pub use esp_derive::{Action, Context, Data, Event, Product};
+pub use limits::Limits;
+pub use open::{Foreign, ForeignEvent, ForeignFormat, ForeignId, ForeignRecord, Input};
+pub use produce::{AnyEvent, Draft, Producer, ProducerBuilder};
+pub use wire::{Reason, Refusal};
+
+/// What the derives and the other esp crates need. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use esp_avro as avro;
+
+    pub use crate::contract::derived::*;
+    pub use crate::envelope::Cause;
+    pub use crate::open::{Identity, Opened, Opener, Subscribe, Subscriptions, Unopened};
+    pub use crate::produce::Sealed;
+}

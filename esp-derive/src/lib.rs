@@ -1,7 +1,8 @@
-//! The derive macros of esp.
+//! The derive macros of esp. Use them through `esp-core`, which re-exports them.
 
 mod attrs;
 mod data;
+mod declare;
 
 use proc_macro::TokenStream;
 use syn::{DeriveInput, parse_macro_input};
@@ -25,4 +26,67 @@ pub fn derive_data(input: TokenStream) -> TokenStream {
             tokens
         })
         .into()
+}
+
+/// Declares a bounded context, which owns products and executes actions.
+///
+/// | Key of `#[context(..)]` | |
+/// |---|---|
+/// | `name = "order-management"` | Its name on the wire |
+/// | `team = "Orders"` | Who answers for its events |
+/// | `contact = "orders@example.com"` | How to reach them |
+#[proc_macro_derive(Context, attributes(context))]
+pub fn derive_context(input: TokenStream) -> TokenStream {
+    declare::context::derive(&parse_macro_input!(input as DeriveInput)).into()
+}
+
+/// Declares an event product: a topic with an owner. Its doc comment is its meaning.
+///
+/// | Key of `#[product(..)]` | |
+/// |---|---|
+/// | `owner = OrderManagement` | The only context that may publish to it |
+/// | `topic = "orders.lifecycle"` | Its topic, which a deployment may map |
+/// | `ordered_by = "order"` | What kind of thing its subjects are |
+/// | `retention = "30d"` | A duration, or `"forever"` |
+/// | `classification = internal` | `public`, `internal`, `confidential` or `restricted` |
+/// | `purposes("billing", ..)` | Optional: what consumers may use it for |
+/// | `name = ".."` | Optional: its name in the `source` attribute, if not the topic |
+/// | `format = json` | Optional: JSON through serde, in place of Avro |
+/// | `compatibility = backward` | Optional: the registry's level, if not `full_transitive` |
+/// | `proposals` | It carries proposals, and nothing else |
+#[proc_macro_derive(Product, attributes(product))]
+pub fn derive_product(input: TokenStream) -> TokenStream {
+    declare::product::derive(&parse_macro_input!(input as DeriveInput)).into()
+}
+
+/// Declares one major version of an event type. Its doc comment is its meaning.
+///
+/// | Key of `#[event(..)]` | |
+/// |---|---|
+/// | `product = OrderLifecycle` | The product that carries it, whose owner publishes it |
+/// | `class = StateChange` | One of the nine classes |
+/// | `name = "com.acme.order.placed"` | Its CloudEvents type |
+/// | `version = "1.0"` | A new major is a new meaning |
+/// | `record = ".."`, `aliases(..)` | Optional: its Avro name, if not `name`, and former ones |
+///
+/// One field has `#[event(subject)]`. Fields also take the keys of [`Data`]'s fields. An event
+/// whose class has library-defined content is a newtype of that content, and has no other fields.
+#[proc_macro_derive(Event, attributes(event))]
+pub fn derive_event(input: TokenStream) -> TokenStream {
+    declare::event::derive(&parse_macro_input!(input as DeriveInput)).into()
+}
+
+/// Declares an action that others may propose. Its doc comment is its meaning.
+///
+/// | Key of `#[action(..)]` | |
+/// |---|---|
+/// | `executor = Billing` | The only context that executes it |
+/// | `name = "com.acme.credit.issue"` | Its name on the wire |
+/// | `record = ".."`, `aliases(..)` | Optional: its Avro name, if not `name`, and former ones |
+///
+/// One field has `#[action(subject)]`, and one or more have `#[action(key)]`: two requests whose
+/// key fields are equal are the same action. Fields also take the keys of [`Data`]'s fields.
+#[proc_macro_derive(Action, attributes(action))]
+pub fn derive_action(input: TokenStream) -> TokenStream {
+    declare::action::derive(&parse_macro_input!(input as DeriveInput)).into()
 }

@@ -116,6 +116,9 @@ mod tests {
         let read = Headers::from_packed(packed.clone()).unwrap();
         assert!(read.iter().eq(given));
         assert_eq!(read.get("a"), Some(&b""[..]));
-        assert_eq!(Headers::from_packed(packed[..packed.len() - 1].into()), None);
+        assert_eq!(
+            Headers::from_packed(packed[..packed.len() - 1].into()),
+            None
+        );
     }
 }

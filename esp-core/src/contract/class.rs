@@ -1,0 +1,102 @@
+//! The nine classes of event, as types.
+//!
+//! An event's class is its [`Event::Class`](crate::Event::Class), so the compiler knows what may
+//! be done with it.
+
+use super::labels;
+
+pub(crate) mod sealed {
+    pub trait Sealed {}
+}
+
+/// One of the nine classes.
+pub trait Class: sealed::Sealed + 'static {
+    /// The class as a value.
+    const VALUE: EventClass;
+}
+
+macro_rules! classes {
+    ($($(#[$doc:meta])+ $class:ident = $label:literal,)+) => {
+        /// The class of an event, as a value.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum EventClass {
+            $($(#[$doc])+ $class,)+
+        }
+
+        labels!(EventClass { $($class = $label),+ });
+
+        $(
+            $(#[$doc])+
+            #[derive(Debug)]
+            pub enum $class {}
+
+            impl sealed::Sealed for $class {}
+
+            impl Class for $class {
+                const VALUE: EventClass = EventClass::$class;
+            }
+        )+
+    };
+}
+
+classes! {
+    /// A change of state that its owner has accepted.
+    StateChange = "state-change",
+    /// Something detected or measured, which nobody has yet accepted as state.
+    Observation = "observation",
+    /// What a model concluded from evidence.
+    Inference = "inference",
+    /// Advice, which binds nobody.
+    Recommendation = "recommendation",
+    /// A choice that was made. It may not have been carried out.
+    Decision = "decision",
+    /// A request for an action. It is never permission to act.
+    ProposedAction = "proposed-action",
+    /// A ruling on whether a proposal may be executed.
+    AdmissibilityOutcome = "admissibility-outcome",
+    /// What happened when an action was executed.
+    ExecutionOutcome = "execution-outcome",
+    /// A correction or retraction of an earlier event, which itself stays in the log.
+    Revision = "revision",
+}
+
+/// The classes that report something which has happened: all but [`ProposedAction`].
+#[diagnostic::on_unimplemented(
+    message = "a proposal is not a fact, so it cannot be projected, reacted to or acted on",
+    label = "this handler takes a `ProposedAction`",
+    note = "register the handler with `.assess(..)`, which can read the proposal and rule on it"
+)]
+pub trait Fact: Class {}
+
+impl Fact for StateChange {}
+impl Fact for Observation {}
+impl Fact for Inference {}
+impl Fact for Recommendation {}
+impl Fact for Decision {}
+impl Fact for AdmissibilityOutcome {}
+impl Fact for ExecutionOutcome {}
+impl Fact for Revision {}
+
+/// The one class that an assessment takes: [`ProposedAction`].
+#[diagnostic::on_unimplemented(
+    message = "only a proposal can be assessed, and this event's class is `{Self}`",
+    label = "this handler takes a fact",
+    note = "register the handler with `.project(..)`, `.react(..)` or `.effect(..)`"
+)]
+pub trait Proposal: Class {}
+
+impl Proposal for ProposedAction {}
+
+/// The classes that claim nothing about their owner's state, and so need no transaction.
+#[diagnostic::on_unimplemented(
+    message = "an event of class `{Self}` must leave with the transaction that it reports",
+    label = "this would publish whether or not the transaction commits",
+    note = "use `outbox.enqueue(&mut tx, draft)`"
+)]
+pub trait Direct: Class {}
+
+impl Direct for Observation {}
+impl Direct for Inference {}
+impl Direct for Recommendation {}
+impl Direct for ProposedAction {}

@@ -1,0 +1,54 @@
+//! What teams declare: contexts own products, products carry events, and contexts execute actions.
+//!
+//! The derives write these traits and their contracts. Nothing here is built by hand.
+
+mod action;
+pub mod class;
+mod context;
+mod event;
+pub(crate) mod format;
+mod product;
+mod undeclared;
+
+pub use action::{Action, ActionContract};
+pub use class::EventClass;
+pub use context::{Context, ContextContract};
+pub use event::{Event, EventContract, OwnedBy, Version, Wraps};
+pub use format::{Avro, Json};
+pub use product::{Classification, Product, ProductContract, Retention};
+
+pub(crate) mod derived {
+    pub use super::action::business_key;
+    pub use super::event::{Bindings, Content, Subject};
+    pub use super::format::{Format, JsonCodec};
+    pub use super::undeclared::Undeclared;
+}
+
+/// Gives an enum its spelling on the wire, in both directions, from one table.
+macro_rules! labels {
+    ($name:ident { $($variant:ident = $label:literal),+ $(,)? }) => {
+        impl $name {
+            /// The spelling on the wire and in the database.
+            pub const fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $label),+
+                }
+            }
+
+            /// Reads [that spelling](Self::as_str).
+            pub fn from_label(label: &str) -> Option<Self> {
+                match label {
+                    $($label => Some(Self::$variant),)+
+                    _ => None,
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(self.as_str())
+            }
+        }
+    };
+}
+pub(crate) use labels;

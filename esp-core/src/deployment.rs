@@ -1,0 +1,123 @@
+//! What differs from one environment to the next.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use crate::registry::SchemaRegistry;
+use crate::{Error, ErrorKind, Limits, Product, ProductContract};
+
+/// The settings that a service's producers and consumers share: its registry, its topic names and
+/// its limits. Contracts stay the same in every environment; this is what does not.
+#[derive(Clone, Default)]
+pub struct Deployment {
+    registry: Option<Arc<dyn SchemaRegistry>>,
+    topic_prefix: String,
+    topics: BTreeMap<String, String>,
+    pub(crate) origin: Option<String>,
+    pub(crate) limits: Limits,
+}
+
+impl Deployment {
+    /// Topics under their declared names, default limits, and no registry, which serves JSON only.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the schema registry, which Avro needs.
+    #[must_use]
+    pub fn registry(mut self, registry: impl SchemaRegistry) -> Self {
+        self.registry = Some(Arc::new(registry));
+        self
+    }
+
+    /// Puts `prefix` in front of every declared topic that is not [renamed](Self::rename_topic).
+    #[must_use]
+    pub fn topic_prefix(mut self, prefix: impl Into<String>) -> Self {
+        self.topic_prefix = prefix.into();
+        self
+    }
+
+    /// Says that the topic `declared` in code is called `actual` on this cluster.
+    #[must_use]
+    pub fn rename_topic(mut self, declared: impl Into<String>, actual: impl Into<String>) -> Self {
+        self.topics.insert(declared.into(), actual.into());
+        self
+    }
+
+    /// Names this environment, such as `prod-eu`. Events published here carry it as their origin.
+    #[must_use]
+    pub fn origin(mut self, origin: impl Into<String>) -> Self {
+        self.origin = Some(origin.into());
+        self
+    }
+
+    /// Sets the limits on size and depth.
+    #[must_use]
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+
+    /// The name of a product's topic on this cluster.
+    pub fn topic_of<P: Product>(&self) -> String {
+        self.map_topic(P::CONTRACT.topic())
+    }
+
+    fn map_topic(&self, declared: &str) -> String {
+        let renamed = self.topics.get(declared).cloned();
+        renamed.unwrap_or_else(|| format!("{}{declared}", self.topic_prefix))
+    }
+
+    /// The mapped name, if Kafka would take it.
+    pub(crate) fn topic(&self, declared: &str) -> Result<Arc<str>, Error> {
+        let topic = self.map_topic(declared);
+        let legal = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+        if topic.len() < 250 && topic.chars().all(legal) && !["", ".", ".."].contains(&&*topic) {
+            return Ok(topic.into());
+        }
+        let rule = "use 1 to 249 ASCII letters, digits, `.`, `_` and `-`";
+        let message = format!("{topic:?} is not a Kafka topic name: {rule}");
+        Err(Error::new(ErrorKind::Config, message))
+    }
+
+    /// Fails if two of these products would share a topic.
+    pub(crate) fn check_apart(
+        &self,
+        products: impl IntoIterator<Item = ProductContract>,
+    ) -> Result<(), Error> {
+        let mut owners = BTreeMap::new();
+        for product in products {
+            let (topic, source) = (self.map_topic(product.topic()), product.source());
+            let kind = (source, product.carries_proposals());
+            let first = owners.entry(topic.clone()).or_insert_with(|| kind.clone());
+            if *first != kind {
+                let message = format!(
+                    "the products {} and {} would share the topic {topic}: give each its own",
+                    first.0, kind.0
+                );
+                return Err(Error::new(ErrorKind::Config, message));
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn registry_for(&self, user: &str) -> Result<Arc<dyn SchemaRegistry>, Error> {
+        self.registry.clone().ok_or_else(|| {
+            let fix = "call `Deployment::registry`";
+            let message = format!("{user} is written in Avro, which needs a registry: {fix}");
+            Error::new(ErrorKind::Config, message)
+        })
+    }
+}
+
+impl fmt::Debug for Deployment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Deployment")
+            .field("topic_prefix", &self.topic_prefix)
+            .field("topics", &self.topics)
+            .field("origin", &self.origin)
+            .field("limits", &self.limits)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,84 @@
+//! Who caused an event.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::contract::labels;
+
+/// What sort of party an [`Actor`] is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ActorKind {
+    /// A person.
+    Human,
+    /// A program that follows its own fixed rules.
+    Service,
+    /// A process engine or a scheduled job.
+    Workflow,
+    /// An AI agent or model.
+    AiAgent,
+}
+
+labels!(ActorKind {
+    Human = "human",
+    Service = "service",
+    Workflow = "workflow",
+    AiAgent = "ai-agent",
+});
+
+/// The party that caused an event. It is written `<kind>:<id>`.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Actor {
+    kind: ActorKind,
+    id: Arc<str>,
+}
+
+impl Actor {
+    /// A person.
+    pub fn human(id: impl AsRef<str>) -> Self {
+        Self::new(ActorKind::Human, id.as_ref())
+    }
+
+    /// A program that follows its own fixed rules.
+    pub fn service(id: impl AsRef<str>) -> Self {
+        Self::new(ActorKind::Service, id.as_ref())
+    }
+
+    /// A process engine or a scheduled job.
+    pub fn workflow(id: impl AsRef<str>) -> Self {
+        Self::new(ActorKind::Workflow, id.as_ref())
+    }
+
+    /// An AI agent or model.
+    pub fn ai_agent(id: impl AsRef<str>) -> Self {
+        Self::new(ActorKind::AiAgent, id.as_ref())
+    }
+
+    fn new(kind: ActorKind, id: &str) -> Self {
+        Self {
+            kind,
+            id: id.into(),
+        }
+    }
+
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let (kind, id) = text.split_once(':').filter(|(_, id)| !id.is_empty())?;
+        Some(Self::new(ActorKind::from_label(kind)?, id))
+    }
+
+    /// What sort of party it is.
+    pub fn kind(&self) -> ActorKind {
+        self.kind
+    }
+
+    /// Its id, in whatever scheme the enterprise uses.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+}
+
+impl fmt::Display for Actor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.kind, self.id)
+    }
+}

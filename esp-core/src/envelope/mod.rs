@@ -1,0 +1,58 @@
+//! An event as a handler sees it: the data, and all that travels with it.
+
+mod actor;
+mod metadata;
+mod reference;
+
+use std::fmt;
+
+use esp_avro::Redacted;
+
+pub use actor::{Actor, ActorKind};
+pub use metadata::Cause;
+pub use metadata::{Authority, Metadata};
+pub use reference::{EventRef, Evidence};
+
+use crate::Event;
+use crate::transport::{Position, Record};
+
+/// An event that was read from a topic and agrees with its declared contract.
+pub struct Envelope<E> {
+    pub(crate) metadata: Metadata,
+    pub(crate) data: E,
+    pub(crate) record: Record,
+    pub(crate) position: Position,
+}
+
+impl<E> Envelope<E> {
+    /// The event itself, after any upcasting.
+    pub fn data(&self) -> &E {
+        &self.data
+    }
+
+    /// Its identity, actor, times and the rest, as they were published.
+    pub fn metadata(&self) -> &Metadata {
+        &self.metadata
+    }
+
+    /// The record that it came in.
+    pub fn record(&self) -> &Record {
+        &self.record
+    }
+
+    /// Where that record stands in its topic. Copies of one event stand in different places.
+    pub fn position(&self) -> Position {
+        self.position
+    }
+}
+
+/// Hides sensitive fields, whatever the event's own `Debug` would show.
+impl<E: Event> fmt::Debug for Envelope<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Envelope")
+            .field("metadata", &self.metadata)
+            .field("data", &Redacted::new(&self.data))
+            .field("position", &self.position)
+            .finish_non_exhaustive()
+    }
+}

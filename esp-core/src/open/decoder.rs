@@ -1,0 +1,138 @@
+//! Decoding a record's data as one Rust type, whichever schema wrote it.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use async_trait::async_trait;
+use esp_avro::{Data, Reader, Schema};
+
+use super::{Arrival, Unopened};
+use crate::content::holds_proposal;
+use crate::contract::format::ReadJson;
+use crate::registry::{SchemaId, SchemaRegistry};
+use crate::wire::{Attribute, MediaType, Quoted, Reason, Refusal, framing, json};
+use crate::{Error, ErrorKind};
+
+/// Decodes a `T` from the data of a record that has passed the checks on its attributes.
+#[async_trait]
+pub(super) trait Decode<T>: Send + Sync {
+    async fn decode(&self, arrival: &Arrival<'_>) -> Result<T, Unopened>;
+
+    /// The name that the data gives its own type, in a format that has one.
+    async fn type_name(&self, _: &Arrival<'_>) -> Result<Option<String>, Unopened> {
+        Ok(None)
+    }
+}
+
+/// Fails if the record says that its data is in another format.
+pub(super) fn check_format(arrival: &Arrival<'_>, expected: MediaType) -> Result<(), Refusal> {
+    match arrival.event.get(Attribute::ContentType) {
+        Some(found) if MediaType::parse(found) != expected => {
+            let detail = format!("its product is in {expected:?}, not {}", Quoted(found));
+            Err(Refusal::new(Reason::BadAttribute, detail))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(super) struct JsonDecoder<T> {
+    pub(super) read: ReadJson<T>,
+    pub(super) schema: Option<Schema>,
+}
+
+#[async_trait]
+impl<T> Decode<T> for JsonDecoder<T> {
+    async fn decode(&self, arrival: &Arrival<'_>) -> Result<T, Unopened> {
+        let text = framing::json_text(arrival.event.data()?);
+        let read = json::read(self.read, text, arrival.limits, self.schema.as_ref());
+        Ok(read.map_err(|why| Refusal::new(Reason::BadData, why))?)
+    }
+}
+
+pub(super) struct AvroDecoder<T> {
+    registry: Arc<dyn SchemaRegistry>,
+    takes_proposals: bool,
+    plans: Mutex<HashMap<SchemaId, Arc<Plan<T>>>>,
+}
+
+/// What is worked out once for each writer's schema.
+struct Plan<T> {
+    urn: String,
+    name: Option<String>,
+    holds_proposal: bool,
+    reader: Result<Reader<T>, Refusal>,
+}
+
+impl<T: Data> AvroDecoder<T> {
+    /// Far more than one type has versions. Only a flood of strange ids reaches it.
+    const MAX_PLANS: usize = 256;
+
+    pub(super) fn new(registry: Arc<dyn SchemaRegistry>, takes_proposals: bool) -> Self {
+        Self {
+            registry,
+            takes_proposals,
+            plans: Mutex::default(),
+        }
+    }
+
+    async fn plan<'a>(
+        &self,
+        arrival: &'a Arrival<'_>,
+    ) -> Result<(Arc<Plan<T>>, &'a [u8]), Unopened> {
+        let (id, datum) = framing::unframe(arrival.record.headers(), arrival.event.data()?)?;
+        let plans = || self.plans.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(plan) = plans().get(&id) {
+            return Ok((Arc::clone(plan), datum));
+        }
+        let writer = self.registry.schema(id, arrival.limits.avro()).await;
+        let writer = writer.map_err(|error| no_schema(id, error))?;
+        let plan = Arc::new(Plan {
+            urn: framing::schema_urn(&writer),
+            name: writer.name().map(Into::into),
+            holds_proposal: holds_proposal(&writer),
+            reader: Reader::new(&writer).map_err(|error| {
+                Refusal::new(Reason::IncompatibleSchema, format!("schema {id}: {error}"))
+            }),
+        });
+        let mut plans = plans();
+        if plans.len() >= Self::MAX_PLANS {
+            plans.clear();
+        }
+        plans.insert(id, Arc::clone(&plan));
+        Ok((plan, datum))
+    }
+}
+
+#[async_trait]
+impl<T: Data> Decode<T> for AvroDecoder<T> {
+    async fn decode(&self, arrival: &Arrival<'_>) -> Result<T, Unopened> {
+        let (plan, datum) = self.plan(arrival).await?;
+        let claimed = arrival.event.get(Attribute::DataSchema);
+        if claimed.is_some_and(|urn| urn.starts_with(framing::SCHEMA_URN) && urn != plan.urn) {
+            let detail = "its schema id leads to another schema than its `dataschema` names";
+            return Err(Refusal::new(Reason::WrongSchema, detail).into());
+        }
+        if plan.holds_proposal && !self.takes_proposals {
+            let detail = "its data is a proposal, whatever its headers say";
+            return Err(Refusal::new(Reason::WrongClass, detail).into());
+        }
+        let reader = plan.reader.as_ref().map_err(Refusal::clone)?;
+        let read = reader.read(datum, arrival.limits.avro());
+        Ok(read.map_err(|error| Refusal::new(Reason::BadData, error))?)
+    }
+
+    async fn type_name(&self, arrival: &Arrival<'_>) -> Result<Option<String>, Unopened> {
+        Ok(self.plan(arrival).await?.0.name.clone())
+    }
+}
+
+fn no_schema(id: SchemaId, error: Error) -> Unopened {
+    match error.kind() {
+        ErrorKind::NotFound => {
+            let detail = format!("the registry has no schema {id}");
+            Unopened::Missing(Refusal::new(Reason::UnknownSchema, detail))
+        }
+        ErrorKind::Invalid => Refusal::new(Reason::WrongSchema, format!("{error:#}")).into(),
+        _ => Unopened::Unavailable(error),
+    }
+}

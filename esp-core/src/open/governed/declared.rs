@@ -1,0 +1,154 @@
+//! Handlers and upcasters as they were declared, and the routes that follow from them.
+
+use std::any::{TypeId, type_name};
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use esp_avro::Schema;
+
+use super::{DecodeEvent, EventDecoder, Handler, Route, Routes, Upcast};
+use crate::open::decoder::{AvroDecoder, JsonDecoder};
+use crate::open::{Arrival, Erased};
+use crate::wire::MediaType;
+use crate::{Deployment, Envelope, Error, ErrorKind, Event, EventClass, EventContract, Metadata};
+
+#[derive(Default)]
+pub(in crate::open) struct Declared {
+    versions: Vec<Version>,
+    pub(in crate::open) origins: Vec<String>,
+}
+
+/// One major version that the consumer reads.
+struct Version {
+    rust_type: TypeId,
+    contract: EventContract,
+    decoder: Arc<dyn DecodeEvent>,
+    next: Next,
+}
+
+enum Next {
+    Handler(Handler),
+    Upcast(Upcast, TypeId, &'static str),
+}
+
+impl Declared {
+    pub(in crate::open) fn handle<E: Event>(
+        &mut self,
+        route: usize,
+        deployment: &Deployment,
+    ) -> Result<(), Error> {
+        let envelop = envelop::<E>;
+        self.add::<E>(Next::Handler(Handler { route, envelop }), deployment)
+    }
+
+    pub(in crate::open) fn upcast<Old: Event, New: Event>(
+        &mut self,
+        convert: impl Fn(Old) -> New + Send + Sync + 'static,
+        deployment: &Deployment,
+    ) -> Result<(), Error> {
+        Old::CONTRACT.check_precedes(&New::CONTRACT)?;
+        let upcast: Upcast = Arc::new(move |old| Some(Box::new(convert(*old.downcast().ok()?))));
+        let next = Next::Upcast(upcast, TypeId::of::<New>(), type_name::<New>());
+        self.add::<Old>(next, deployment)
+    }
+
+    fn add<E: Event>(&mut self, next: Next, deployment: &Deployment) -> Result<(), Error> {
+        let key = |contract: &EventContract| (contract.name(), contract.version().major());
+        let (name, major) = key(&E::CONTRACT);
+        if self
+            .versions
+            .iter()
+            .any(|v| key(&v.contract) == (name, major))
+        {
+            return Err(config(format!(
+                "major version {major} of {name} has two handlers or upcasters, and the inbox \
+                 lets an event through once: merge them, or use a second consumer"
+            )));
+        }
+        self.versions.push(Version {
+            rust_type: TypeId::of::<E>(),
+            contract: E::CONTRACT,
+            decoder: Arc::new(decoder::<E>(deployment)?),
+            next,
+        });
+        Ok(())
+    }
+
+    pub(in crate::open) fn finish(self, deployment: &Deployment) -> Result<Routes, Error> {
+        deployment.check_apart(self.versions.iter().map(|v| v.contract.product()))?;
+        let mut types: HashMap<_, BTreeMap<_, _>> = HashMap::new();
+        for version in &self.versions {
+            let contract = version.contract;
+            let (upcasts, handler) = self.way_to_handler(version)?;
+            let route = Route {
+                contract,
+                topic: deployment.topic(contract.product().topic())?,
+                source: contract.product().source(),
+                decoder: Arc::clone(&version.decoder),
+                upcasts,
+                handler,
+            };
+            let majors = types.entry(contract.name()).or_default();
+            majors.insert(contract.version().major(), route);
+        }
+        Ok(Routes {
+            types,
+            origins: self.origins,
+        })
+    }
+
+    /// Follows upcasters. It ends, because each leads to a higher major.
+    fn way_to_handler<'a>(&'a self, mut at: &'a Version) -> Result<(Vec<Upcast>, Handler), Error> {
+        let mut upcasts = Vec::new();
+        loop {
+            match &at.next {
+                Next::Handler(handler) => return Ok((upcasts, *handler)),
+                Next::Upcast(upcast, target, name) => {
+                    upcasts.push(Arc::clone(upcast));
+                    let next = self.versions.iter().find(|v| v.rust_type == *target);
+                    let dead_end = || format!("an upcaster makes `{name}`, which has no handler");
+                    at = next.ok_or_else(|| config(dead_end()))?;
+                }
+            }
+        }
+    }
+}
+
+fn config(message: String) -> Error {
+    Error::new(ErrorKind::Config, message)
+}
+
+fn decoder<E: Event>(deployment: &Deployment) -> Result<EventDecoder<E>, Error> {
+    let name = E::CONTRACT.name();
+    let schema = Schema::of::<E>().map_err(|error| config(format!("{name}: {error}")))?;
+    Ok(match E::JSON {
+        Some(codec) => EventDecoder {
+            format: MediaType::Json,
+            data: Box::new(JsonDecoder {
+                read: codec.read,
+                schema: Some(schema),
+            }),
+        },
+        None => {
+            let proposals = E::CONTRACT.class() == EventClass::ProposedAction;
+            EventDecoder {
+                format: MediaType::Avro,
+                data: Box::new(AvroDecoder::new(deployment.registry_for(name)?, proposals)),
+            }
+        }
+    })
+}
+
+fn envelop<E: Event>(metadata: Metadata, data: Erased, arrival: &Arrival<'_>) -> Option<Erased> {
+    let data = *data.downcast::<E>().ok()?;
+    let upcast = metadata.version.major() != E::CONTRACT.version().major();
+    if upcast && data.subject() != metadata.subject {
+        return None;
+    }
+    Some(Box::new(Envelope {
+        metadata,
+        data,
+        record: arrival.record.clone(),
+        position: arrival.position,
+    }))
+}

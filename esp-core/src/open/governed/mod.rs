@@ -1,0 +1,201 @@
+//! Opening events that have a declared contract.
+
+mod declared;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+pub(super) use declared::Declared;
+
+use super::decoder::{Decode, check_format};
+use super::{Arrival, Erased, Identity, Opened, Unopened};
+use crate::wire::{Attribute, MediaType, Quoted, Reason, Refusal, read_metadata};
+use crate::{Event, EventContract, Metadata};
+
+pub(super) struct Routes {
+    /// By event type, then by major version.
+    types: HashMap<&'static str, BTreeMap<u32, Route>>,
+    origins: Vec<String>,
+}
+
+/// The way from one major version on the wire to a handler.
+struct Route {
+    contract: EventContract,
+    topic: Arc<str>,
+    source: String,
+    decoder: Arc<dyn DecodeEvent>,
+    upcasts: Vec<Upcast>,
+    handler: Handler,
+}
+
+type Upcast = Arc<dyn Fn(Erased) -> Option<Erased> + Send + Sync>;
+
+#[derive(Clone, Copy)]
+struct Handler {
+    route: usize,
+    envelop: fn(Metadata, Erased, &Arrival<'_>) -> Option<Erased>,
+}
+
+impl Routes {
+    pub(super) fn topics(&self) -> impl Iterator<Item = Arc<str>> {
+        let routes = self.types.values().flat_map(BTreeMap::values);
+        routes.map(|route| Arc::clone(&route.topic))
+    }
+
+    pub(super) async fn open(&self, arrival: &Arrival<'_>) -> Result<Opened, Unopened> {
+        let Some(event_type) = arrival.event.get(Attribute::Type) else {
+            let detail = "it has no `ce_type` header, and is not in the structured mode";
+            return Err(Refusal::new(Reason::NotACloudEvent, detail).into());
+        };
+        let majors = self.types.get(event_type).ok_or(Unopened::Skipped)?;
+        let metadata = read_metadata(&arrival.event)?;
+        let exact = majors.get(&metadata.version.major());
+        let route = exact
+            .or(majors.values().next_back())
+            .ok_or(Unopened::Skipped)?;
+        route.check(&metadata, arrival)?;
+        self.check_origin(&metadata)?;
+
+        let identity = Identity {
+            event: metadata.identity.clone(),
+            subject: metadata.subject.clone(),
+            recorded_at: Some(metadata.recorded_at),
+        };
+        if exact.is_none() {
+            return Err(unsupported(identity, &metadata, majors));
+        }
+        match route.decoder.decode(arrival, &metadata).await {
+            Ok(data) => route.deliver(identity, metadata, data, arrival),
+            Err(Unopened::Refused(refusal)) if refusal.reason() == Reason::IncompatibleSchema => {
+                Err(Unopened::Unreadable(identity.into(), refusal))
+            }
+            Err(other) => Err(other),
+        }
+    }
+
+    fn check_origin(&self, event: &Metadata) -> Result<(), Refusal> {
+        let listed = |origin| self.origins.iter().any(|accepted| accepted == origin);
+        if self.origins.is_empty() || event.origin().is_some_and(listed) {
+            return Ok(());
+        }
+        let origin = event
+            .origin()
+            .map_or("unnamed".into(), |o| Quoted(o).to_string());
+        let detail = format!("its origin is {origin}, not one of {:?}", self.origins);
+        Err(Refusal::new(Reason::WrongOrigin, detail))
+    }
+}
+
+impl Route {
+    /// Holds what the record claims against what was declared.
+    fn check(&self, event: &Metadata, arrival: &Arrival<'_>) -> Result<(), Refusal> {
+        let claims = [
+            (
+                Reason::WrongTopic,
+                "topic",
+                arrival.record.topic(),
+                &*self.topic,
+            ),
+            (
+                Reason::WrongSource,
+                "source",
+                event.identity.source(),
+                &self.source,
+            ),
+            (
+                Reason::WrongClass,
+                "class",
+                event.class.as_str(),
+                self.contract.class().as_str(),
+            ),
+        ];
+        for (reason, what, found, declared) in claims {
+            if found != declared {
+                let (name, found) = (self.contract.name(), Quoted(found));
+                let detail = format!("its {what} is {found}, but {name} declares {declared}");
+                return Err(Refusal::new(reason, detail));
+            }
+        }
+        if arrival.record.key() != Some(event.subject.as_bytes()) {
+            return Err(Refusal::new(
+                Reason::WrongSubject,
+                "its key is not its subject",
+            ));
+        }
+        Ok(())
+    }
+
+    fn deliver(
+        &self,
+        identity: Identity,
+        metadata: Metadata,
+        data: Erased,
+        arrival: &Arrival<'_>,
+    ) -> Result<Opened, Unopened> {
+        let data = self
+            .upcasts
+            .iter()
+            .try_fold(data, |data, upcast| upcast(data));
+        match data.and_then(|data| (self.handler.envelop)(metadata, data, arrival)) {
+            Some(input) => Ok(Opened {
+                identity,
+                route: self.handler.route,
+                input,
+            }),
+            None => {
+                let refusal = Refusal::new(Reason::Rejected, "an upcaster changed its subject");
+                Err(Unopened::Unreadable(identity.into(), refusal))
+            }
+        }
+    }
+}
+
+/// Decides on a copy in a major version that the consumer does not read.
+///
+/// It is skipped only if a readable copy is still to come. If one came before, the inbox knows
+/// the id and calls this a duplicate. That holds even if the consumer was upgraded in between.
+fn unsupported(identity: Identity, event: &Metadata, readable: &BTreeMap<u32, Route>) -> Unopened {
+    let major = event.version.major();
+    let to_come = event.majors.iter().skip_while(|listed| **listed != major);
+    if to_come
+        .into_iter()
+        .any(|later| readable.contains_key(later))
+    {
+        return Unopened::Skipped;
+    }
+    let readable: Vec<_> = readable.keys().collect();
+    let detail = format!(
+        "it is version {} of {}, and this consumer reads the majors {readable:?}: \
+         add a handler or an upcaster",
+        event.version, event.event_type,
+    );
+    Unopened::Unreadable(
+        identity.into(),
+        Refusal::new(Reason::UnsupportedVersion, detail),
+    )
+}
+
+#[async_trait]
+trait DecodeEvent: Send + Sync {
+    async fn decode(&self, arrival: &Arrival<'_>, event: &Metadata) -> Result<Erased, Unopened>;
+}
+
+struct EventDecoder<E> {
+    format: MediaType,
+    data: Box<dyn Decode<E>>,
+}
+
+#[async_trait]
+impl<E: Event> DecodeEvent for EventDecoder<E> {
+    async fn decode(&self, arrival: &Arrival<'_>, event: &Metadata) -> Result<Erased, Unopened> {
+        check_format(arrival, self.format)?;
+        let data = self.data.decode(arrival).await?;
+        if data.subject() != event.subject {
+            let detail = "its data is about another subject than its `subject` attribute";
+            return Err(Refusal::new(Reason::WrongSubject, detail).into());
+        }
+        Ok(Box::new(data))
+    }
+}

@@ -1,0 +1,121 @@
+//! What a consumer reads, and the checks on that list at start-up.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use super::{Opener, Subscribe, Topic, foreign, governed};
+use crate::class::Class;
+use crate::envelope::Cause;
+use crate::{Deployment, Envelope, Error, ErrorKind, Event, EventRef};
+
+/// What a handler can take: an [`Envelope`] of an event, or a [`Foreign`](crate::Foreign) one.
+#[diagnostic::on_unimplemented(
+    message = "a handler cannot take `&{Self}`",
+    note = "its first parameter is `&Envelope<YourEvent>`, or `&Foreign<YourType>` for another team's topic"
+)]
+pub trait Input: Subscribe {
+    /// The event's class. A foreign event counts as an observation.
+    type Class: Class;
+}
+
+impl<E: Event> Input for Envelope<E> {
+    type Class = E::Class;
+}
+
+impl<E: Event> Subscribe for Envelope<E> {
+    fn subscribe(to: &mut Subscriptions, route: usize) {
+        let added = to.governed.handle::<E>(route, &to.deployment);
+        to.note(added);
+    }
+
+    fn cause(&self) -> Cause<'_> {
+        self.metadata.as_cause()
+    }
+
+    fn identity(&self) -> &EventRef {
+        self.metadata.identity()
+    }
+}
+
+/// Collects what a consumer reads. Mistakes are reported when it is finished.
+pub struct Subscriptions {
+    pub(super) deployment: Deployment,
+    pub(super) foreign: Vec<Box<dyn foreign::Route>>,
+    governed: governed::Declared,
+    routes: usize,
+    mistake: Option<Error>,
+}
+
+impl Subscriptions {
+    /// None yet.
+    pub fn new(deployment: &Deployment) -> Self {
+        Self {
+            deployment: deployment.clone(),
+            foreign: Vec::new(),
+            governed: governed::Declared::default(),
+            routes: 0,
+            mistake: None,
+        }
+    }
+
+    /// Subscribes to `I`. Routes are numbered from 0, in the order of these calls.
+    pub fn add<I: Input>(&mut self) {
+        I::subscribe(self, self.routes);
+        self.routes += 1;
+    }
+
+    /// Reads `Old` too, by way of `New`.
+    pub fn upcast<Old: Event, New: Event>(
+        &mut self,
+        convert: impl Fn(Old) -> New + Send + Sync + 'static,
+    ) {
+        let added = self.governed.upcast(convert, &self.deployment);
+        self.note(added);
+    }
+
+    /// Adds to the origins that are accepted. With none, all are.
+    pub fn accept_origin(&mut self, origin: String) {
+        self.governed.origins.push(origin);
+    }
+
+    pub(super) fn note(&mut self, result: Result<(), Error>) {
+        self.mistake = self.mistake.take().or(result.err());
+    }
+
+    /// Checks the list as a whole.
+    pub fn finish(self) -> Result<Opener, Error> {
+        let config = |message: String| Error::new(ErrorKind::Config, message);
+        if let Some(mistake) = self.mistake {
+            return Err(mistake);
+        }
+        if self.routes == 0 {
+            return Err(config("it has no handler".into()));
+        }
+        let governed = self.governed.finish(&self.deployment)?;
+        let mut topics: HashMap<_, _> = governed.topics().map(|t| (t, Topic::Governed)).collect();
+        for route in self.foreign {
+            let topic = route.topic();
+            match topics.entry(topic.clone()) {
+                Entry::Vacant(entry) => drop(entry.insert(Topic::Foreign(vec![route]))),
+                Entry::Occupied(mut entry) => match entry.get_mut() {
+                    Topic::Foreign(routes) if foreign::are_apart(routes, &*route) => {
+                        routes.push(route);
+                    }
+                    Topic::Foreign(_) => {
+                        let fix = "give each its own `ForeignEvent::TYPE`";
+                        return Err(config(format!("several handlers read {topic}: {fix}")));
+                    }
+                    Topic::Governed => {
+                        let message = format!("{topic} is a product's topic, so it is not foreign");
+                        return Err(config(message));
+                    }
+                },
+            }
+        }
+        Ok(Opener {
+            limits: self.deployment.limits,
+            topics,
+            governed,
+        })
+    }
+}

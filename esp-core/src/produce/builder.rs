@@ -1,0 +1,184 @@
+//! Declaring what a producer publishes, and starting it.
+
+use std::any::{Any, TypeId, type_name};
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::writer::{Publication, Version, Writer};
+use super::{Producer, Shared};
+use crate::wire::check_text;
+use crate::{Actor, Context, Deployment, Error, ErrorKind, Event, EventContract, OwnedBy};
+
+/// Lists what a [`Producer`] publishes.
+#[must_use = "call `.start().await` to get the producer"]
+pub struct ProducerBuilder<C> {
+    deployment: Deployment,
+    actor: Actor,
+    declared: Vec<Box<dyn Declared>>,
+    context: PhantomData<fn() -> C>,
+}
+
+impl<C: Context> ProducerBuilder<C> {
+    pub(super) fn new(deployment: Deployment, actor: Actor) -> Self {
+        Self {
+            deployment,
+            actor,
+            declared: Vec::new(),
+            context: PhantomData,
+        }
+    }
+
+    /// Lets the producer publish `E`.
+    pub fn publishes<E: OwnedBy<C>>(mut self) -> Self {
+        self.declared.push(Box::new(Plain::<E>(PhantomData)));
+        self
+    }
+
+    /// During the rollout of a new major version, publishes each `New` as an `Old` too.
+    ///
+    /// Both copies have one id, and the newer goes first, so each consumer handles the newest that
+    /// it can read, once. Call this for every older major that still has consumers.
+    pub fn also_as<New, Old>(
+        mut self,
+        convert: impl Fn(&New) -> Old + Send + Sync + 'static,
+    ) -> Self
+    where
+        New: OwnedBy<C>,
+        Old: Event<Product = New::Product, Class = New::Class>,
+    {
+        self.declared.push(Box::new(Older(Arc::new(convert))));
+        self
+    }
+
+    /// Checks the declarations and registers their schemas.
+    ///
+    /// # Errors
+    ///
+    /// [`Config`](ErrorKind::Config) if the declarations contradict each other or the registry
+    /// refuses a schema; [`Unavailable`](ErrorKind::Unavailable) if it cannot be reached.
+    pub async fn start(self) -> Result<Producer<C>, Error> {
+        self.check()?;
+        let mut publications = HashMap::new();
+        for declared in &self.declared {
+            let contract = declared.contract();
+            let added = declared.add_to(&mut publications, &self.deployment).await;
+            let name = format!("{} {}", contract.name(), contract.version());
+            added.map_err(|error| error.during(format!("cannot start to publish {name}")))?;
+        }
+        let shared = Arc::new(Shared {
+            deployment: self.deployment,
+            actor: self.actor,
+            publications,
+        });
+        Ok(Producer {
+            shared,
+            context: PhantomData,
+        })
+    }
+
+    fn check(&self) -> Result<(), Error> {
+        check_text("actor", self.actor.id()).map_err(config)?;
+        if let Some(origin) = &self.deployment.origin {
+            check_text("origin", origin).map_err(config)?;
+        }
+        let contracts = || self.declared.iter().map(|declared| declared.contract());
+        self.deployment
+            .check_apart(contracts().map(|c| c.product()))?;
+
+        let mut types = BTreeMap::new();
+        for declared in &self.declared {
+            let contract = declared.contract();
+            let (name, major) = (contract.name(), contract.version().major());
+            let rust = declared.rust_name();
+            if let Some(other) = types
+                .insert((name, major), rust)
+                .filter(|other| *other != rust)
+            {
+                return Err(config(format!(
+                    "`{other}` and `{rust}` both declare major version {major} of {name}: \
+                     change one's `name` or `version`"
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<C> fmt::Debug for ProducerBuilder<C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ProducerBuilder").finish_non_exhaustive()
+    }
+}
+
+fn config(message: String) -> Error {
+    Error::new(ErrorKind::Config, message)
+}
+
+type Publications = HashMap<TypeId, Box<dyn Any + Send + Sync>>;
+
+/// One call of `publishes` or `also_as`, with its types erased.
+#[async_trait]
+trait Declared: Send + Sync {
+    fn contract(&self) -> EventContract;
+    fn rust_name(&self) -> &'static str;
+    async fn add_to(&self, all: &mut Publications, deployment: &Deployment) -> Result<(), Error>;
+}
+
+struct Plain<E>(PhantomData<fn() -> E>);
+
+#[async_trait]
+impl<E: Event> Declared for Plain<E> {
+    fn contract(&self) -> EventContract {
+        E::CONTRACT
+    }
+
+    fn rust_name(&self) -> &'static str {
+        type_name::<E>()
+    }
+
+    async fn add_to(&self, all: &mut Publications, deployment: &Deployment) -> Result<(), Error> {
+        if !all.contains_key(&TypeId::of::<E>()) {
+            let publication = Publication::<E>::start(deployment).await?;
+            all.insert(TypeId::of::<E>(), Box::new(publication));
+        }
+        Ok(())
+    }
+}
+
+struct Older<New, Old>(Arc<dyn Fn(&New) -> Old + Send + Sync>);
+
+#[async_trait]
+impl<New: Event, Old: Event> Declared for Older<New, Old> {
+    fn contract(&self) -> EventContract {
+        Old::CONTRACT
+    }
+
+    fn rust_name(&self) -> &'static str {
+        type_name::<Old>()
+    }
+
+    async fn add_to(&self, all: &mut Publications, deployment: &Deployment) -> Result<(), Error> {
+        Old::CONTRACT.check_precedes(&New::CONTRACT)?;
+        let publication = all.get_mut(&TypeId::of::<New>());
+        let Some(publication) = publication.and_then(|any| any.downcast_mut::<Publication<New>>())
+        else {
+            let new = type_name::<New>();
+            return Err(config(format!(
+                "call `.publishes::<{new}>()` before `.also_as`"
+            )));
+        };
+        let (writer, convert) = (Writer::<Old>::start(deployment).await?, Arc::clone(&self.0));
+        publication.add(Version::new(Old::CONTRACT, move |new: &New, limits| {
+            let old = convert(new);
+            if old.subject() != new.subject() {
+                return Err("the conversion to an older major changed the subject".to_owned());
+            }
+            writer.write(&old, limits)
+        }));
+        Ok(())
+    }
+}

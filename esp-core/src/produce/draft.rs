@@ -1,0 +1,203 @@
+//! An event on its way out.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use chrono::{DateTime, Utc};
+
+use super::Shared;
+use super::writer::Payload;
+use crate::class::Direct;
+use crate::envelope::Cause;
+use crate::transport::{Publish, Record};
+use crate::wire::write_headers;
+use crate::{Actor, Classification, Error, ErrorKind, Event, EventRef, Evidence, Metadata};
+
+/// An event that is ready to be enqueued, emitted or published. Its methods adjust the envelope.
+#[must_use = "a draft goes nowhere until it is enqueued, emitted or published"]
+pub struct Draft<E = AnyEvent> {
+    event_type: &'static str,
+    body: Result<Body, Error>,
+    event: PhantomData<fn() -> E>,
+}
+
+/// Stands for the event type of a [`Draft`] that was [erased](Draft::erase).
+#[derive(Debug)]
+pub enum AnyEvent {}
+
+pub(super) struct Body {
+    pub(super) topic: Arc<str>,
+    pub(super) metadata: Metadata,
+    pub(super) payloads: Vec<Payload>,
+    pub(super) largest_field: Option<String>,
+    pub(super) producer: Arc<Shared>,
+}
+
+impl<E> Draft<E> {
+    pub(super) fn new(event_type: &'static str, body: Result<Body, Error>) -> Self {
+        Self {
+            event_type,
+            body,
+            event: PhantomData,
+        }
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Metadata)) -> Self {
+        if let Ok(body) = &mut self.body {
+            change(&mut body.metadata);
+        }
+        self
+    }
+
+    /// Says who caused the event, in place of the producer's own actor.
+    pub fn actor(self, actor: Actor) -> Self {
+        self.with(|event| event.actor = actor)
+    }
+
+    /// Says when it happened, if not just now.
+    pub fn occurred_at(self, time: DateTime<Utc>) -> Self {
+        self.with(|event| event.occurred_at = time)
+    }
+
+    /// Says when it stops being relevant.
+    pub fn expires_at(self, time: DateTime<Utc>) -> Self {
+        self.with(|event| event.expires_at = Some(time))
+    }
+
+    /// Gives the subject's version in the owner's store, after this change.
+    pub fn sequence(self, sequence: u64) -> Self {
+        self.with(|event| event.sequence = Some(sequence))
+    }
+
+    /// Adds something that supports the event.
+    pub fn evidence(self, evidence: impl Into<Evidence>) -> Self {
+        self.with(|event| event.evidence.push(evidence.into()))
+    }
+
+    /// Raises the event's classification above its product's. It cannot be lowered.
+    pub fn classification(self, at_least: Classification) -> Self {
+        self.with(|event| event.classification = event.classification.max(at_least))
+    }
+
+    /// Names the business flow that the event belongs to.
+    pub fn correlation_id(self, id: impl Into<String>) -> Self {
+        self.with(|event| event.correlation_id = Some(id.into()))
+    }
+
+    /// Takes causation, correlation and trace from an earlier event. A handler's `emit` does this
+    /// by itself.
+    pub fn caused_by(self, cause: &Metadata) -> Self {
+        self.follow(cause.as_cause())
+    }
+
+    #[doc(hidden)]
+    pub fn follow(self, cause: Cause<'_>) -> Self {
+        self.with(|event| event.follow(cause))
+    }
+
+    /// Continues a W3C trace.
+    pub fn trace(self, traceparent: impl Into<String>, tracestate: Option<String>) -> Self {
+        self.with(|event| {
+            event.traceparent = Some(traceparent.into());
+            event.tracestate = tracestate;
+        })
+    }
+
+    /// Adds a CloudEvents extension of your own. Its name is lower-case letters and digits.
+    pub fn extension(self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.with(|event| drop(event.extensions.insert(name.into(), value.into())))
+    }
+
+    /// Forgets the event's Rust type, so that drafts of several types fit in one collection.
+    pub fn erase(self) -> Draft {
+        Draft::new(self.event_type, self.body)
+    }
+
+    /// Checks the envelope and gives the final bytes.
+    #[doc(hidden)]
+    pub async fn seal(self) -> Result<Sealed, Error> {
+        let sealed = self.body.and_then(Body::seal);
+        sealed.map_err(|error| error.during(format_args!("cannot publish {}", self.event_type)))
+    }
+}
+
+impl<E: Event> Draft<E> {
+    /// Publishes at once, with no outbox, and waits for the broker's acknowledgement.
+    ///
+    /// This is for observations and other events that report no transaction. If the process
+    /// dies first, the event is lost.
+    ///
+    /// # Errors
+    ///
+    /// [`Invalid`](ErrorKind::Invalid) if the event is invalid or too large. After
+    /// [`Unavailable`](ErrorKind::Unavailable) it may or may not be in the log, and a new draft
+    /// is a new event.
+    pub async fn publish(self, publisher: &impl Publish) -> Result<EventRef, Error>
+    where
+        E::Class: Direct,
+    {
+        let sealed = self.seal().await?;
+        for record in &sealed.records {
+            publisher.publish(record).await?;
+        }
+        Ok(sealed.identity)
+    }
+}
+
+impl<E> fmt::Debug for Draft<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Draft")
+            .field("metadata", &self.body.as_ref().map(|body| &body.metadata))
+            .finish_non_exhaustive()
+    }
+}
+
+impl Body {
+    fn seal(mut self) -> Result<Sealed, Error> {
+        let invalid = |why: String| Error::new(ErrorKind::Invalid, why);
+        let key = Bytes::copy_from_slice(self.metadata.subject.as_bytes());
+        let limit = self.producer.deployment.limits.record_bytes();
+        let mut records = Vec::with_capacity(self.payloads.len());
+        for payload in self.payloads {
+            self.metadata.version = payload.version;
+            let headers =
+                write_headers(&self.metadata, payload.schema.as_deref()).map_err(invalid)?;
+            let (topic, value) = (Arc::clone(&self.topic), Bytes::from(payload.value));
+            let record = Record::new(topic, Some(key.clone()), headers, Some(value));
+            if record.size() > limit {
+                return Err(invalid(too_large(&record, limit, self.largest_field)));
+            }
+            records.push(record);
+        }
+        Ok(Sealed {
+            identity: self.metadata.identity,
+            records,
+        })
+    }
+}
+
+fn too_large(record: &Record, limit: usize, largest_field: Option<String>) -> String {
+    let largest_header = || {
+        let headers = record.headers().iter();
+        let largest = headers.max_by_key(|(_, value)| value.map_or(0, <[u8]>::len));
+        largest.map(|(name, _)| format!("the header `{}`", String::from_utf8_lossy(name)))
+    };
+    let part = largest_field.map(|field| format!("field `{field}`"));
+    format!(
+        "the record is {} bytes, over the limit of {limit} (`Limits::max_record_bytes`); \
+         its largest part is {}",
+        record.size(),
+        part.or_else(largest_header).unwrap_or_default(),
+    )
+}
+
+/// An event's final bytes: one record for each major version, newest first.
+#[derive(Debug)]
+pub struct Sealed {
+    /// The identity that the records share.
+    pub identity: EventRef,
+    /// The records, in the order in which they must be published.
+    pub records: Vec<Record>,
+}

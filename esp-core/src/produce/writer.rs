@@ -1,0 +1,203 @@
+//! Writing an event's data, in each major version that is published.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use chrono::{SubsecRound, Utc};
+use esp_avro::Schema;
+use uuid::Uuid;
+
+use super::Shared;
+use super::draft::Body;
+use crate::content::holds_proposal;
+use crate::registry::Registration;
+use crate::wire::{framing, json};
+use crate::{Authority, Deployment, Error, ErrorKind, Event, EventClass, EventContract};
+use crate::{EventRef, Limits, Metadata};
+
+/// An event's data in one major version.
+pub(super) struct Payload {
+    pub(super) version: crate::Version,
+    pub(super) value: Vec<u8>,
+    /// The `dataschema`, for Avro.
+    pub(super) schema: Option<Arc<str>>,
+}
+
+/// Writes the data of one Rust type.
+pub(super) struct Writer<E> {
+    schema: Schema,
+    encoding: Encoding<E>,
+}
+
+enum Encoding<E> {
+    Avro { id: u32, urn: Arc<str> },
+    Json(crate::contract::format::JsonCodec<E>),
+}
+
+impl<E: Event> Writer<E> {
+    pub(super) async fn start(deployment: &Deployment) -> Result<Self, Error> {
+        let (contract, product) = (E::CONTRACT, E::CONTRACT.product());
+        let config = |message: String| Error::new(ErrorKind::Config, message);
+        let schema = Schema::of::<E>().map_err(|error| config(error.to_string()))?;
+        if contract.class() != EventClass::ProposedAction && holds_proposal(&schema) {
+            let fix = "refer to the proposal with an `EventRef`";
+            return Err(config(format!("a fact cannot carry a proposal: {fix}")));
+        }
+        let encoding = match E::JSON {
+            Some(codec) => Encoding::Json(codec),
+            None => {
+                let topic = deployment.topic(product.topic())?;
+                let (name, major) = (contract.name(), contract.version().major());
+                let entry =
+                    Registration::new(&topic, name, major, &schema, product.compatibility());
+                Encoding::Avro {
+                    id: deployment.registry_for("it")?.register(&entry).await?,
+                    urn: framing::schema_urn(&schema).into(),
+                }
+            }
+        };
+        Ok(Self { schema, encoding })
+    }
+
+    pub(super) fn write(&self, event: &E, limits: &Limits) -> Result<Payload, String> {
+        let (value, schema) = match &self.encoding {
+            Encoding::Avro { id, urn } => {
+                let value = encode(event, framing::frame(*id), limits)?;
+                (value, Some(Arc::clone(urn)))
+            }
+            Encoding::Json(codec) => {
+                // Serde would follow any depth, and knows no decimal's scale.
+                encode(event, Vec::new(), limits)?;
+                let schema = Some(&self.schema);
+                let value = (codec.write)(event).map_err(|fault| json::explain(&fault, schema))?;
+                // Serde also writes what it cannot read, such as `null` for a NaN.
+                json::read(codec.read, &value, limits, schema)
+                    .map_err(|why| format!("its JSON would not read back: {why}"))?;
+                (value, None)
+            }
+        };
+        Ok(Payload {
+            version: E::CONTRACT.version(),
+            value,
+            schema,
+        })
+    }
+}
+
+fn encode<E: Event>(event: &E, mut value: Vec<u8>, limits: &Limits) -> Result<Vec<u8>, String> {
+    match esp_avro::encode(event, &mut value, limits.record_bytes(), limits.avro()) {
+        Ok(()) => Ok(value),
+        Err(error) if error.is_too_large() => Err(format!("{error} (`Limits::max_record_bytes`)")),
+        Err(error) => Err(error.to_string()),
+    }
+}
+
+/// The field that takes the most room in `event`, once it is known that the record is too large.
+fn largest_field<E: Event>(event: &E, limits: &Limits) -> Option<String> {
+    let mut datum = Vec::new();
+    esp_avro::encode(event, &mut datum, usize::MAX, limits.avro()).ok()?;
+    let too_little = datum.len().checked_sub(1)?;
+    let error = esp_avro::encode(event, &mut Vec::new(), too_little, limits.avro()).err()?;
+    error.field().map(|field| field.to_string())
+}
+
+type Write<E> = dyn Fn(&E, &Limits) -> Result<Payload, String> + Send + Sync;
+
+/// One major version in which an `E` is published.
+pub(super) struct Version<E> {
+    major: u32,
+    write: Box<Write<E>>,
+}
+
+impl<E> Version<E> {
+    pub(super) fn new(
+        contract: EventContract,
+        write: impl Fn(&E, &Limits) -> Result<Payload, String> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            major: contract.version().major(),
+            write: Box::new(write),
+        }
+    }
+}
+
+/// All that a producer needs to publish an `E`.
+pub(super) struct Publication<E> {
+    topic: Arc<str>,
+    source: String,
+    /// Newest first.
+    versions: Vec<Version<E>>,
+}
+
+impl<E: Event> Publication<E> {
+    pub(super) async fn start(deployment: &Deployment) -> Result<Self, Error> {
+        let topic = deployment.topic(E::CONTRACT.product().topic())?;
+        let writer = Writer::<E>::start(deployment).await?;
+        let own = Version::new(E::CONTRACT, move |event, limits| {
+            writer.write(event, limits)
+        });
+        Ok(Self {
+            topic,
+            source: E::CONTRACT.product().source(),
+            versions: vec![own],
+        })
+    }
+
+    pub(super) fn add(&mut self, older: Version<E>) {
+        self.versions.retain(|version| version.major != older.major);
+        self.versions.push(older);
+        self.versions.sort_by_key(|version| Reverse(version.major));
+    }
+
+    pub(super) fn draft(&self, event: &E, producer: &Arc<Shared>) -> Result<Body, Error> {
+        let limits = &producer.deployment.limits;
+        let payloads = (self.versions.iter())
+            .map(|version| (version.write)(event, limits))
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(|why| Error::new(ErrorKind::Invalid, why))?;
+        // The headers may yet tip the record over the limit, and by then the event is gone.
+        let near_limit = |payload: &Payload| payload.value.len() > limits.record_bytes() / 2;
+        let large = payloads.iter().any(near_limit);
+        Ok(Body {
+            topic: Arc::clone(&self.topic),
+            metadata: self.metadata(event, producer),
+            largest_field: large.then(|| largest_field(event, limits)).flatten(),
+            payloads,
+            producer: Arc::clone(producer),
+        })
+    }
+
+    fn metadata(&self, event: &E, producer: &Shared) -> Metadata {
+        let (contract, bindings) = (E::CONTRACT, event.bindings());
+        let floor = contract.product().classification();
+        let now = Utc::now().trunc_subsecs(6);
+        Metadata {
+            identity: EventRef::new(&self.source, Uuid::now_v7().to_string()),
+            event_type: contract.name().into(),
+            subject: event.subject(),
+            class: contract.class(),
+            version: contract.version(),
+            authority: Authority::Authoritative,
+            actor: producer.actor.clone(),
+            occurred_at: now,
+            recorded_at: now,
+            classification: bindings.classification.map_or(floor, |c| c.max(floor)),
+            expires_at: None,
+            correlation_id: None,
+            causation_id: None,
+            traceparent: None,
+            tracestate: None,
+            origin: producer.deployment.origin.clone(),
+            sequence: None,
+            evidence: Vec::new(),
+            lineage: Vec::new(),
+            revises: bindings.revises.map(|original| original.name().into()),
+            majors: match &*self.versions {
+                [_] => Vec::new(),
+                several => several.iter().map(|version| version.major).collect(),
+            },
+            extensions: BTreeMap::new(),
+        }
+    }
+}

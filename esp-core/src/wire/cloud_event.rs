@@ -1,0 +1,192 @@
+//! A record as a CloudEvent: attributes and data, from either content mode, not yet judged.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::{Attribute, Quoted, Reason, Refusal};
+use crate::transport::Record;
+
+/// The media types that mean something here.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum MediaType {
+    Avro,
+    Json,
+    Structured,
+    Other,
+}
+
+impl MediaType {
+    pub(crate) const AVRO: &str = "application/avro";
+    pub(crate) const JSON: &str = "application/json";
+
+    pub(crate) fn parse(text: &str) -> Self {
+        let essence = text.split(';').next().unwrap_or_default().trim();
+        let is = |name: &str| essence.eq_ignore_ascii_case(name);
+        let suffix = essence.rsplit_once('+').map_or("", |(_, suffix)| suffix);
+        if is(Self::AVRO) {
+            Self::Avro
+        } else if is("application/cloudevents+json") {
+            Self::Structured
+        } else if is(Self::JSON) || is("text/json") || suffix.eq_ignore_ascii_case("json") {
+            Self::Json
+        } else {
+            Self::Other
+        }
+    }
+}
+
+/// A record with no CloudEvents attributes parses too, and then has only data.
+#[derive(Default)]
+pub(crate) struct CloudEvent<'a> {
+    known: [Option<Cow<'a, str>>; Attribute::COUNT],
+    extensions: BTreeMap<Cow<'a, str>, Cow<'a, str>>,
+    data: Option<Cow<'a, [u8]>>,
+}
+
+impl<'a> CloudEvent<'a> {
+    pub(crate) fn parse(record: &'a Record) -> Result<Self, Refusal> {
+        let mut event = Self::default();
+        for (header, value) in record.headers().iter() {
+            let name = match header.strip_prefix(b"ce_") {
+                Some(name) => name,
+                None if header.eq_ignore_ascii_case(b"content-type") => b"datacontenttype",
+                None => continue,
+            };
+            if let Some(value) = value {
+                event.set_header(name, value)?;
+            }
+        }
+        if event.media_type() == Some(MediaType::Structured) {
+            event.known[Attribute::ContentType as usize] = None;
+            event.read_structured(record.value().unwrap_or_default())?;
+        } else {
+            event.data = record.value().map(Cow::Borrowed);
+        }
+        Ok(event)
+    }
+
+    fn set_header(&mut self, name: &'a [u8], value: &'a [u8]) -> Result<(), Refusal> {
+        match (Attribute::named(name), str::from_utf8(value)) {
+            (Some(known), Ok(value)) => self.set_known(known, value.into()),
+            (Some(known), Err(_)) => Err(bad(format!("`{}` is not UTF-8", known.name()))),
+            (None, value) => match (str::from_utf8(name), value) {
+                (Ok(name), Ok(value)) => self.set_extension(name.into(), value.into()),
+                // No decision rests on it, so it is just another foreign header.
+                _ => Ok(()),
+            },
+        }
+    }
+
+    fn set_known(&mut self, attribute: Attribute, value: Cow<'a, str>) -> Result<(), Refusal> {
+        match &mut self.known[attribute as usize] {
+            Some(earlier) if *earlier != value => return Err(twice(attribute.name())),
+            slot => *slot = Some(value),
+        }
+        Ok(())
+    }
+
+    fn set_extension(&mut self, name: Cow<'a, str>, value: Cow<'a, str>) -> Result<(), Refusal> {
+        if self.extensions.get(&name).is_some_and(|old| *old != value) {
+            return Err(twice(&name));
+        }
+        self.extensions.insert(name, value);
+        Ok(())
+    }
+
+    fn read_structured(&mut self, json: &'a [u8]) -> Result<(), Refusal> {
+        let mut parser = serde_json::Deserializer::from_slice(json);
+        let members = parser.deserialize_map(Members).ok();
+        let members = members.filter(|_| parser.end().is_ok()).ok_or_else(|| {
+            let detail = "its content type says structured mode, but it is not a JSON object";
+            Refusal::new(Reason::NotACloudEvent, detail)
+        })?;
+        for (name, raw) in members.into_iter().filter(|(_, raw)| raw.get() != "null") {
+            match &*name {
+                "data" => self.set_data(raw.get().as_bytes().into())?,
+                "data_base64" => {
+                    let data = STANDARD.decode(text(&name, raw)?.as_bytes());
+                    let data = data.map_err(|_| bad("`data_base64` is not base64"))?;
+                    self.set_data(data.into())?;
+                }
+                _ => {
+                    let value = text(&name, raw)?;
+                    match Attribute::named(name.as_bytes()) {
+                        Some(known) => self.set_known(known, value)?,
+                        None => self.set_extension(name.into(), value)?,
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn set_data(&mut self, data: Cow<'a, [u8]>) -> Result<(), Refusal> {
+        match self.data.replace(data) {
+            Some(_) => Err(twice("data")),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn get(&self, attribute: Attribute) -> Option<&str> {
+        self.known[attribute as usize].as_deref()
+    }
+
+    /// Every attribute, known or not, by its CloudEvents name.
+    pub(crate) fn attribute(&self, name: &str) -> Option<&str> {
+        match Attribute::named(name.as_bytes()) {
+            Some(known) => self.get(known),
+            None => self.extensions.get(name).map(|value| &**value),
+        }
+    }
+
+    pub(crate) fn extensions(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.extensions.iter().map(|(k, v)| (&**k, &**v))
+    }
+
+    pub(crate) fn media_type(&self) -> Option<MediaType> {
+        self.get(Attribute::ContentType).map(MediaType::parse)
+    }
+
+    pub(crate) fn data(&self) -> Result<&[u8], Refusal> {
+        let missing = || Refusal::new(Reason::NoData, "the record has no value");
+        self.data.as_deref().ok_or_else(missing)
+    }
+}
+
+pub(super) fn bad(detail: impl fmt::Display) -> Refusal {
+    Refusal::new(Reason::BadAttribute, detail)
+}
+
+fn twice(name: &str) -> Refusal {
+    bad(format!("{} has two different values", Quoted(name)))
+}
+
+/// A JSON string's content. Numbers and booleans are their own canonical text.
+fn text<'a>(name: &str, raw: &'a RawValue) -> Result<Cow<'a, str>, Refusal> {
+    if !raw.get().starts_with('"') {
+        return Ok(raw.get().into());
+    }
+    let text = serde_json::from_str::<String>(raw.get()).map(Cow::Owned);
+    text.map_err(|_| bad(format!("{} is not valid Unicode", Quoted(name))))
+}
+
+/// Lists an object's members without merging repeated names, which a map would hide.
+struct Members;
+
+impl<'de> Visitor<'de> for Members {
+    type Value = Vec<(String, &'de RawValue)>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Self::Value, M::Error> {
+        std::iter::from_fn(|| map.next_entry().transpose()).collect()
+    }
+}

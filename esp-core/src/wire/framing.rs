@@ -1,0 +1,64 @@
+//! How an Avro datum names its schema: Confluent's framing, and our fingerprint beside it.
+
+use esp_avro::Schema;
+use uuid::Uuid;
+
+use super::{Reason, Refusal};
+use crate::registry::SchemaId;
+use crate::transport::Headers;
+
+const NUMBER: u8 = 0;
+const GUID: u8 = 1;
+const ID_HEADER: &str = "__value_schema_id";
+
+/// What every `dataschema` that holds a fingerprint starts with.
+pub(crate) const SCHEMA_URN: &str = "urn:esp:schema:sha256:";
+
+/// The `dataschema` attribute for data written with `schema`.
+pub(crate) fn schema_urn(schema: &Schema) -> String {
+    format!("{SCHEMA_URN}{}", hex::encode(schema.fingerprint()))
+}
+
+/// A value's first five bytes, to which the datum is appended.
+pub(crate) fn frame(schema_id: u32) -> Vec<u8> {
+    let mut value = Vec::with_capacity(256);
+    value.push(NUMBER);
+    value.extend_from_slice(&schema_id.to_be_bytes());
+    value
+}
+
+/// Splits a value into the id of its schema and its datum. With the id in a header, the value
+/// is the bare datum.
+pub(crate) fn unframe<'a>(
+    headers: &Headers,
+    value: &'a [u8],
+) -> Result<(SchemaId, &'a [u8]), Refusal> {
+    let (found, problem) = match headers.get(ID_HEADER) {
+        Some(header) => (
+            split_id(header).and_then(|(id, rest)| rest.is_empty().then_some((id, value))),
+            "its `__value_schema_id` header holds no schema id",
+        ),
+        None => (split_id(value), "its value does not start with a schema id"),
+    };
+    found.ok_or_else(|| Refusal::new(Reason::BadData, problem))
+}
+
+fn split_id(bytes: &[u8]) -> Option<(SchemaId, &[u8])> {
+    match bytes.split_first()? {
+        (&NUMBER, rest) => {
+            let (id, rest) = rest.split_first_chunk()?;
+            Some((SchemaId::Number(u32::from_be_bytes(*id)), rest))
+        }
+        (&GUID, rest) => {
+            let (id, rest) = rest.split_first_chunk()?;
+            Some((SchemaId::Guid(Uuid::from_bytes(*id)), rest))
+        }
+        _ => None,
+    }
+}
+
+/// The JSON text in a value, less a schema id or a byte order mark in front of it.
+pub(crate) fn json_text(value: &[u8]) -> &[u8] {
+    let text = split_id(value).map_or(value, |(_, rest)| rest);
+    text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(text)
+}

@@ -1,0 +1,119 @@
+//! Why a record was kept from its handler.
+
+use std::fmt;
+
+use crate::contract::labels;
+
+/// The kind of fault for which a record became a dead letter.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Reason {
+    /// It has no CloudEvents attributes.
+    NotACloudEvent,
+    /// An attribute is missing, malformed, or given twice with different values.
+    BadAttribute,
+    /// It is over the size limit.
+    TooLarge,
+    /// Its type belongs on another topic.
+    WrongTopic,
+    /// Its source is not the product that owns its type.
+    WrongSource,
+    /// Its class is not the one that its type declares, or it is a proposal posing as a fact.
+    WrongClass,
+    /// Its key, its `subject` attribute and its data disagree about what it concerns.
+    WrongSubject,
+    /// It was first published in an environment that the consumer does not accept.
+    WrongOrigin,
+    /// It has no value.
+    NoData,
+    /// The registry does not know its schema.
+    UnknownSchema,
+    /// Its schema id leads to another schema than the one it was written with.
+    WrongSchema,
+    /// Its schema cannot be read as the consumer's type.
+    IncompatibleSchema,
+    /// Its data does not decode.
+    BadData,
+    /// It exists in no major version that the consumer reads.
+    UnsupportedVersion,
+    /// The application's code rejected it.
+    Rejected,
+    /// The application's code failed on it too many times.
+    Exhausted,
+    /// Nothing is wrong with it: it waits behind an earlier dead letter of its subject.
+    Held,
+}
+
+labels!(Reason {
+    NotACloudEvent = "not-a-cloudevent",
+    BadAttribute = "bad-attribute",
+    TooLarge = "too-large",
+    WrongTopic = "wrong-topic",
+    WrongSource = "wrong-source",
+    WrongClass = "wrong-class",
+    WrongSubject = "wrong-subject",
+    WrongOrigin = "wrong-origin",
+    NoData = "no-data",
+    UnknownSchema = "unknown-schema",
+    WrongSchema = "wrong-schema",
+    IncompatibleSchema = "incompatible-schema",
+    BadData = "bad-data",
+    UnsupportedVersion = "unsupported-version",
+    Rejected = "rejected",
+    Exhausted = "exhausted",
+    Held = "held",
+});
+
+/// A [`Reason`], and a sentence on this case of it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Refusal {
+    reason: Reason,
+    detail: String,
+}
+
+impl Refusal {
+    const MAX_DETAIL_BYTES: usize = 2000;
+
+    /// Caps the detail and makes it one line, so that it is safe to store and to log.
+    #[doc(hidden)]
+    pub fn new(reason: Reason, detail: impl fmt::Display) -> Self {
+        let full = detail.to_string();
+        let kept = &full[..full.floor_char_boundary(Self::MAX_DETAIL_BYTES)];
+        let mut detail = kept.replace(char::is_control, " ");
+        if kept.len() < full.len() {
+            detail.push('…');
+        }
+        Self { reason, detail }
+    }
+
+    /// The kind of fault.
+    pub fn reason(&self) -> Reason {
+        self.reason
+    }
+
+    /// What exactly was wrong, in at most about 2,000 bytes.
+    pub fn detail(&self) -> &str {
+        &self.detail
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.reason, self.detail)
+    }
+}
+
+/// The start of a text that came from a record, quoted for a message.
+pub(crate) struct Quoted<'a>(pub(crate) &'a str);
+
+impl fmt::Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let start = &self.0[..self.0.floor_char_boundary(120)];
+        let more = if start.len() < self.0.len() {
+            "…"
+        } else {
+            ""
+        };
+        write!(f, "{start:?}{more}")
+    }
+}

@@ -1,0 +1,125 @@
+//! From typed metadata to headers.
+
+use chrono::{DateTime, Datelike, SecondsFormat, Utc};
+use serde::Serialize;
+
+use super::{Attribute, MediaType, check_text};
+use crate::Metadata;
+use crate::transport::Headers;
+
+/// Writes the headers, or says which attribute a consumer would refuse.
+///
+/// `schema` is the `dataschema` of Avro data, and `None` for JSON.
+pub(crate) fn write_headers(event: &Metadata, schema: Option<&str>) -> Result<Headers, String> {
+    use Attribute as A;
+    let mut write = Writing(Headers::with_capacity(768));
+    write.fixed(A::SpecVersion, "1.0");
+    write.text(A::Id, event.identity.id())?;
+    write.text(A::Source, event.identity.source())?;
+    write.text(A::Type, &event.event_type)?;
+    write.text(A::Subject, &event.subject)?;
+    write.time(A::Time, event.occurred_at)?;
+    match schema {
+        Some(schema) => {
+            write.fixed(A::ContentType, MediaType::AVRO);
+            write.fixed(A::DataSchema, schema);
+        }
+        None => write.fixed(A::ContentType, MediaType::JSON),
+    }
+    write.fixed(A::Class, event.class.as_str());
+    write.fixed(A::Version, &event.version.to_string());
+    write.fixed(A::Authority, event.authority.as_str());
+    check_text("actor", event.actor.id())?;
+    write.text(A::Actor, &event.actor.to_string())?;
+    write.time(A::RecordedTime, event.recorded_at)?;
+    write.fixed(A::Classification, event.classification.as_str());
+
+    let optional = [
+        (A::CorrelationId, &event.correlation_id),
+        (A::CausationId, &event.causation_id),
+        (A::TraceParent, &event.traceparent),
+        (A::TraceState, &event.tracestate),
+        (A::Origin, &event.origin),
+        (A::Revises, &event.revises),
+    ];
+    for (attribute, text) in optional {
+        if let Some(text) = text {
+            write.text(attribute, text)?;
+        }
+    }
+    if let Some(expiry) = event.expires_at {
+        write.time(A::ExpiryTime, expiry)?;
+    }
+    if let Some(sequence) = event.sequence {
+        write.fixed(A::Sequence, &sequence.to_string());
+    }
+    write.list(A::Evidence, &event.evidence)?;
+    write.list(A::Lineage, &event.lineage)?;
+    if !event.majors.is_empty() {
+        let majors: Vec<_> = event.majors.iter().map(u32::to_string).collect();
+        write.fixed(A::Majors, &majors.join(","));
+    }
+    for (name, value) in &event.extensions {
+        write.extension(name, value)?;
+    }
+    // Tracing agents look for the plain headers.
+    for (name, value) in [
+        ("traceparent", &event.traceparent),
+        ("tracestate", &event.tracestate),
+    ] {
+        if let Some(value) = value {
+            write.0.push(name, Some(value.as_bytes()));
+        }
+    }
+    Ok(write.0)
+}
+
+struct Writing(Headers);
+
+impl Writing {
+    /// For text that this library made.
+    fn fixed(&mut self, attribute: Attribute, text: &str) {
+        self.0.push(attribute.header(), Some(text.as_bytes()));
+    }
+
+    fn text(&mut self, attribute: Attribute, text: &str) -> Result<(), String> {
+        check_text(attribute.name(), text)?;
+        self.fixed(attribute, text);
+        Ok(())
+    }
+
+    fn time(&mut self, attribute: Attribute, time: DateTime<Utc>) -> Result<(), String> {
+        if !(0..=9999).contains(&time.year()) {
+            let name = attribute.name();
+            return Err(format!("`{name}` is outside the years 0 to 9999"));
+        }
+        self.fixed(
+            attribute,
+            &time.to_rfc3339_opts(SecondsFormat::Micros, true),
+        );
+        Ok(())
+    }
+
+    fn list<T: Serialize>(&mut self, attribute: Attribute, items: &[T]) -> Result<(), String> {
+        if !items.is_empty() {
+            let json = serde_json::to_string(items).map_err(|error| error.to_string())?;
+            self.fixed(attribute, &json);
+        }
+        Ok(())
+    }
+
+    fn extension(&mut self, name: &str, value: &str) -> Result<(), String> {
+        let legal = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
+        if name.is_empty() || !name.bytes().all(legal) {
+            let rule = "use lower-case ASCII letters and digits";
+            return Err(format!("{name:?} cannot name an extension: {rule}"));
+        }
+        if name == "data" || name.starts_with("esp") || Attribute::named(name.as_bytes()).is_some()
+        {
+            return Err(format!("the extension name `{name}` is reserved"));
+        }
+        check_text(name, value)?;
+        self.0.push(format!("ce_{name}"), Some(value.as_bytes()));
+        Ok(())
+    }
+}

@@ -1,0 +1,189 @@
+//! `#[derive(Event)]`.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{DeriveInput, Fields, Ident, LitStr, Path, Type};
+
+use super::keys::{Form, Key, Keys};
+use super::names;
+use super::subject::Record;
+
+const KEYS: &[Key] = &[
+    Key("product", Form::Type, "product = YourProduct"),
+    Key("class", Form::Word, "class = StateChange"),
+    Key("name", Form::Text, r#"name = "com.acme.order.placed""#),
+    Key("version", Form::Text, r#"version = "1.0""#),
+    Key("record", Form::Text, r#"record = "com.acme.OrderPlaced""#),
+    Key("aliases", Form::List, r#"aliases("com.acme.OrderCreated")"#),
+];
+
+/// Each class and, where the library defines its content, the record field that holds it.
+const CLASSES: [(&str, Option<&str>); 9] = [
+    ("StateChange", None),
+    ("Observation", None),
+    ("Inference", None),
+    ("Recommendation", None),
+    ("Decision", None),
+    ("ProposedAction", Some("proposal")),
+    ("AdmissibilityOutcome", Some("ruling")),
+    ("ExecutionOutcome", Some("outcome")),
+    ("Revision", Some("revision")),
+];
+
+pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
+    let mut keys = Keys::parse(input, "event", KEYS);
+    let product = keys.required::<Path>("product", "has no owner, because it is on no product");
+    let class = (keys.required("class", "has no class"))
+        .and_then(|word| keys.choose(&word, &CLASSES.map(|(class, _)| (class, class))))
+        .unwrap_or_else(|| format_ident!("Observation"));
+    let meaning = keys.meaning("what has happened when it is published");
+    let name = keys.text("name", "has no name on the wire", names::dotted);
+    let (major, minor) = version(&mut keys).unwrap_or_default();
+
+    let content_field = CLASSES
+        .iter()
+        .find(|(name, _)| class == name)
+        .and_then(|c| c.1);
+    let content = content_field.and_then(|_| wrapped(&mut keys, input, &class));
+    let record = Record::new(
+        &mut keys,
+        input,
+        "event",
+        &name,
+        &["subject"],
+        content_field,
+    );
+    let methods = match content {
+        Some(content) => content_methods(content, &class),
+        None => {
+            let subject = record.subject(&mut keys);
+            quote!(fn subject(&self) -> ::std::string::String { #subject })
+        }
+    };
+
+    let (ident, data) = (&input.ident, &record.data);
+    let (params, args, bounds) = input.generics.split_for_impl();
+    let checked = product.as_ref().filter(|_| keys.is_sound());
+    let ownership = ownership(input, checked);
+    let apart = checked.map(|product| proposals_stay_apart(product, &class));
+    let wraps = content.map(|content| wraps(ident, content));
+    let product = product.map_or(
+        quote!(::esp_core::__private::Undeclared),
+        Path::into_token_stream,
+    );
+    let json = quote_spanned! {ident.span()=>
+        <<#product as ::esp_core::Product>::Format as ::esp_core::__private::Format<#ident #args>>::JSON
+    };
+    keys.finish(quote! {
+        #data
+
+        #[automatically_derived]
+        impl #params ::esp_core::Event for #ident #args #bounds {
+            type Product = #product;
+            type Class = ::esp_core::class::#class;
+            const CONTRACT: ::esp_core::EventContract = ::esp_core::EventContract::declare::<Self>(
+                #name,
+                ::esp_core::Version::new(#major, #minor),
+                #meaning,
+            );
+            const JSON: ::core::option::Option<::esp_core::__private::JsonCodec<Self>> = #json;
+
+            #methods
+        }
+
+        #ownership
+        #wraps
+        #apart
+    })
+}
+
+fn version(keys: &mut Keys<'_>) -> Option<(u32, u32)> {
+    let text = keys.required::<LitStr>("version", "has no version")?;
+    let value = text.value();
+    let numbers = value
+        .split_once('.')
+        .and_then(|(a, b)| a.parse().ok().zip(b.parse().ok()));
+    let rule = r#"write the version as "major.minor", such as "1.0""#;
+    keys.ok(numbers.ok_or(syn::Error::new(text.span(), rule)))
+}
+
+/// The type inside an event whose content the library defines.
+fn wrapped<'a>(keys: &mut Keys<'_>, input: &'a DeriveInput, class: &Ident) -> Option<&'a Type> {
+    if let syn::Data::Struct(item) = &input.data
+        && let Fields::Unnamed(fields) = &item.fields
+        && fields.unnamed.len() == 1
+    {
+        return fields.unnamed.first().map(|field| &field.ty);
+    }
+    let about = if class == "Revision" {
+        "TheOriginalEvent"
+    } else {
+        "YourAction"
+    };
+    keys.lacks(&format!(
+        "is of a class whose content the library defines: write `struct {}({class}<{about}>);`",
+        input.ident
+    ));
+    None
+}
+
+fn content_methods(content: &Type, class: &Ident) -> TokenStream {
+    let parts = quote_spanned! {content.span()=>
+        <#content as ::esp_core::__private::Content<::esp_core::class::#class>>::bindings
+    };
+    quote! {
+        fn subject(&self) -> ::std::string::String {
+            ::esp_core::Event::bindings(self).into_subject()
+        }
+
+        fn bindings(&self) -> ::esp_core::__private::Bindings {
+            #parts(&self.0)
+        }
+    }
+}
+
+fn wraps(ident: &Ident, content: &Type) -> TokenStream {
+    quote! {
+        #[automatically_derived]
+        impl ::esp_core::Wraps for #ident {
+            type Content = #content;
+
+            fn content(&self) -> &#content {
+                &self.0
+            }
+
+            fn wrap(content: #content) -> Self {
+                Self(content)
+            }
+        }
+    }
+}
+
+/// An event with a mistake in it is anybody's, so that publishing it is not a second error.
+fn ownership(input: &DeriveInput, product: Option<&Path>) -> Option<TokenStream> {
+    let ident = &input.ident;
+    let implementation = match product {
+        Some(product) => {
+            quote!(impl ::esp_core::OwnedBy<<#product as ::esp_core::Product>::Owner> for #ident {})
+        }
+        None => quote!(impl<__Context> ::esp_core::OwnedBy<__Context> for #ident {}),
+    };
+    (input.generics.params.is_empty()).then(|| quote!(#[automatically_derived] #implementation))
+}
+
+fn proposals_stay_apart(product: &Path, class: &Ident) -> TokenStream {
+    let carries = quote!(<#product as ::esp_core::Product>::CONTRACT.carries_proposals());
+    let (holds, message) = if class == "ProposedAction" {
+        (
+            carries,
+            "a proposal needs a product of its own: declare one with `proposals` in its `#[product(..)]`",
+        )
+    } else {
+        (
+            quote!(!#carries),
+            "a product with `proposals` carries nothing else: put this event on another product",
+        )
+    };
+    quote_spanned!(product.span()=> const _: () = ::core::assert!(#holds, #message);)
+}

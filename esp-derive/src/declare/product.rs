@@ -1,0 +1,130 @@
+//! `#[derive(Product)]`.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, format_ident, quote};
+use syn::{DeriveInput, Ident, LitStr, Path};
+
+use super::keys::{Form, Key, Keys};
+use super::names;
+
+const KEYS: &[Key] = &[
+    Key("owner", Form::Type, "owner = YourContext"),
+    Key("topic", Form::Text, r#"topic = "orders.lifecycle""#),
+    Key("name", Form::Text, r#"name = "order-lifecycle""#),
+    Key("ordered_by", Form::Text, r#"ordered_by = "order""#),
+    Key("retention", Form::Text, r#"retention = "30d""#),
+    Key("classification", Form::Word, "classification = internal"),
+    Key(
+        "purposes",
+        Form::List,
+        r#"purposes("fulfilment", "billing")"#,
+    ),
+    Key("format", Form::Word, "format = json"),
+    Key("compatibility", Form::Word, "compatibility = backward"),
+    Key("proposals", Form::Flag, "proposals"),
+];
+
+const CLASSIFICATIONS: &[(&str, &str)] = &[
+    ("public", "Public"),
+    ("internal", "Internal"),
+    ("confidential", "Confidential"),
+    ("restricted", "Restricted"),
+];
+
+const FORMATS: &[(&str, &str)] = &[("avro", "Avro"), ("json", "Json")];
+
+const COMPATIBILITIES: &[(&str, &str)] = &[
+    ("backward", "Backward"),
+    ("backward_transitive", "BackwardTransitive"),
+    ("forward", "Forward"),
+    ("forward_transitive", "ForwardTransitive"),
+    ("full", "Full"),
+    ("full_transitive", "FullTransitive"),
+];
+
+pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
+    let mut keys = Keys::parse(input, "product", KEYS);
+    let owner = keys.required::<Path>("owner", "has no owner");
+    let meaning = keys.meaning("what this stream holds");
+    let topic = keys.text("topic", "has no topic", names::plain);
+    let name = keys
+        .optional("name")
+        .and_then(|name| keys.checked(name, names::plain));
+    let name = name.as_ref().unwrap_or(&topic);
+    let ordered_by = keys.text(
+        "ordered_by",
+        "does not say what its subjects are",
+        names::not_blank,
+    );
+    let retention = retention(&mut keys);
+    let classification = (keys.required("classification", "has no classification"))
+        .and_then(|word| keys.choose(&word, CLASSIFICATIONS))
+        .unwrap_or_else(|| format_ident!("Restricted"));
+    let purposes = keys.list("purposes");
+    for purpose in &purposes {
+        keys.checked(purpose.clone(), names::not_blank);
+    }
+    let format = format(&mut keys);
+    let compatibility = (keys.optional("compatibility"))
+        .and_then(|word| keys.choose(&word, COMPATIBILITIES))
+        .map(|level| quote!(.with_compatibility(::esp_core::registry::Compatibility::#level)));
+    let proposals = keys.has("proposals").then(|| quote!(.with_proposals()));
+
+    let owner = owner.map_or(
+        quote!(::esp_core::__private::Undeclared),
+        Path::into_token_stream,
+    );
+    let ident = &input.ident;
+    let (params, args, bounds) = input.generics.split_for_impl();
+    keys.finish(quote! {
+        #[automatically_derived]
+        impl #params ::esp_core::Product for #ident #args #bounds {
+            type Owner = #owner;
+            type Format = ::esp_core::#format;
+            const CONTRACT: ::esp_core::ProductContract =
+                ::esp_core::ProductContract::declare::<Self>(
+                    #name,
+                    #topic,
+                    #meaning,
+                    #ordered_by,
+                    #retention,
+                    ::esp_core::Classification::#classification,
+                )
+                .with_purposes(&[#(#purposes),*])
+                #compatibility
+                #proposals;
+        }
+    })
+}
+
+fn retention(keys: &mut Keys<'_>) -> TokenStream {
+    let text = keys.required::<LitStr>("retention", "does not say how long it keeps events");
+    let seconds = text
+        .filter(|text| text.value() != "forever")
+        .and_then(|text| {
+            let seconds = humantime::parse_duration(&text.value()).map(|time| time.as_secs());
+            let rule = r#"write a duration such as "30d" or "12h", or "forever""#;
+            keys.ok(seconds
+                .ok()
+                .filter(|s| *s > 0)
+                .ok_or(syn::Error::new(text.span(), rule)))
+        });
+    match seconds {
+        Some(s) => quote!(::esp_core::Retention::For(::core::time::Duration::from_secs(#s))),
+        None => quote!(::esp_core::Retention::Forever),
+    }
+}
+
+fn format(keys: &mut Keys<'_>) -> Ident {
+    let chosen = keys
+        .optional("format")
+        .and_then(|word| keys.choose(&word, FORMATS));
+    match chosen {
+        Some(json) if json == "Json" && keys.has("proposals") => {
+            let message = "proposals are always in Avro, whose schema shows them to be proposals; remove `format`";
+            keys.report(syn::Error::new(json.span(), message));
+            format_ident!("Avro")
+        }
+        chosen => chosen.unwrap_or_else(|| format_ident!("Avro")),
+    }
+}
