@@ -52,6 +52,12 @@ impl Failure {
         self.said(StatusCode::NOT_FOUND).is_some() && !self.is_absence()
     }
 
+    /// Apicurio answers 409 or 500 to the loser when two writes race.
+    pub(crate) fn may_be_a_race(&self) -> bool {
+        matches!(self, Self::Refused(Refusal { status, .. })
+            if *status == StatusCode::CONFLICT || status.is_server_error())
+    }
+
     /// The registry's reason for turning down what we sent, cut short and on one line.
     pub(crate) fn objection(&self) -> Option<String> {
         let said = (self.said(StatusCode::CONFLICT))

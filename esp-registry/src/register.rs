@@ -1,9 +1,12 @@
 //! Getting a producer's schema an id.
 
+use std::time::Duration;
+
 use esp_core::registry::{Compatibility, Registration};
 use esp_core::{Error, ErrorKind};
 use schema_registry_converter::schema_registry_common::SrCall;
 use serde_json::json;
+use tokio::time::sleep;
 use tracing::{info, warn};
 
 use crate::api::Api;
@@ -21,7 +24,8 @@ pub(crate) async fn register(
     let level = match api.level(subject, false).await.map_err(explain)? {
         Some(level) if implies(&level, wanted) => level,
         was => {
-            api.set_level(subject, wanted).await.map_err(explain)?;
+            let set = write(|| api.set_level(subject, wanted)).await;
+            set.map_err(explain)?;
             info!(%subject, ?was, now = wanted.as_str(), "set a subject's compatibility level");
             wanted.as_str().to_owned()
         }
@@ -30,12 +34,14 @@ pub(crate) async fn register(
     if let Some(id) = find(api, subject, registration).await? {
         return Ok(id);
     }
-    let posted = post(
-        api,
-        |subject, body| SrCall::PostNew(subject, body),
-        subject,
-        registration,
-    );
+    let posted = write(|| {
+        post(
+            api,
+            |subject, body| SrCall::PostNew(subject, body),
+            subject,
+            registration,
+        )
+    });
     posted.await.map_err(|failure| match failure.objection() {
         Some(reason) => {
             let advice = "make the change compatible, or make it a new major version";
@@ -99,6 +105,21 @@ async fn post(
         .call(call(&subject.in_url(), &body), schema.len())
         .await?;
     reply.id.ok_or(Failure::Garbled)
+}
+
+/// Repeats a write that may have lost to another replica's, since replicas start together.
+async fn write<T, F>(attempt: impl Fn() -> F) -> Result<T, Failure>
+where
+    F: Future<Output = Result<T, Failure>>,
+{
+    for longest_ms in [50, 100, 200, 400, 800] {
+        match attempt().await {
+            Err(failure) if failure.may_be_a_race() => {}
+            outcome => return outcome,
+        }
+        sleep(Duration::from_millis(fastrand::u64(..longest_ms))).await;
+    }
+    attempt().await
 }
 
 fn explain(failure: Failure) -> Error {
