@@ -183,7 +183,7 @@ mod tests {
         }
     }
 
-    // The suite runs with every feature on, so these are the words of a build without them.
+    // CI has every feature on, so these are the words of a build without them.
     #[test]
     fn a_missing_feature_is_named() {
         for (complaint, feature) in [

@@ -1,0 +1,43 @@
+//! Everything that is logged in this process, from any thread.
+
+use std::io::{self, Write};
+use std::sync::{Mutex, Once};
+
+static LOGGED: Mutex<String> = Mutex::new(String::new());
+
+struct Capture;
+
+impl Write for Capture {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        LOGGED
+            .lock()
+            .unwrap()
+            .push_str(&String::from_utf8_lossy(line));
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+pub(crate) fn capture() {
+    static STARTED: Once = Once::new();
+    STARTED.call_once(|| {
+        let subscriber = tracing_subscriber::fmt().with_max_level(tracing::Level::TRACE);
+        subscriber.with_writer(|| Capture).init();
+    });
+}
+
+/// The first line that holds all of `parts`.
+pub(crate) fn line_with(parts: &[&str]) -> Option<String> {
+    let logged = LOGGED.lock().unwrap();
+    let mut lines = logged.lines();
+    lines
+        .find(|line| parts.iter().all(|part| line.contains(part)))
+        .map(str::to_owned)
+}
+
+pub(crate) async fn wait_for(parts: &[&str]) {
+    crate::fixtures::until(async || line_with(parts).is_some()).await;
+}
