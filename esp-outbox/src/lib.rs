@@ -1,1 +1,29 @@
-//! The transactional outbox, relay and idempotent consumer of esp.
+//! What esp keeps in a service's own database: the outbox and its relay, and the consumer's inbox.
+//!
+//! Turn on the feature `postgres` or `sqlite`, and [`migrate`]. An [`Outbox`] enqueues events in
+//! your transactions, and its [`Relay`] publishes them. A [`Consumer`] runs [`Handler`]s so that
+//! each event changes the database once.
+
+// With no database chosen, nothing implements the seam.
+#![cfg_attr(not(any(feature = "postgres", feature = "sqlite")), allow(dead_code))]
+
+mod backoff;
+mod consumer;
+mod database;
+mod dead_letters;
+mod handler;
+mod idempotency;
+mod intervention;
+mod migrations;
+mod outbox;
+mod relay;
+
+pub use consumer::{Consumer, ConsumerBuilder, Counts};
+pub use database::Database;
+pub use dead_letters::DeadLetter;
+pub use handler::{Assessment, Effect, Handler, HandlerError, Projection, Reaction};
+pub use intervention::{Authorisation, Intervention, Page};
+pub use migrations::{Migration, migrate, migrations};
+pub use outbox::Outbox;
+pub use outbox::parked::Parked;
+pub use relay::Relay;

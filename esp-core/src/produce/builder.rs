@@ -1,6 +1,7 @@
 //! Declaring what a producer publishes, and starting it.
 
 use std::any::{Any, TypeId, type_name};
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::marker::PhantomData;
@@ -141,9 +142,8 @@ impl<E: Event> Declared for Plain<E> {
     }
 
     async fn add_to(&self, all: &mut Publications, deployment: &Deployment) -> Result<(), Error> {
-        if !all.contains_key(&TypeId::of::<E>()) {
-            let publication = Publication::<E>::start(deployment).await?;
-            all.insert(TypeId::of::<E>(), Box::new(publication));
+        if let Entry::Vacant(entry) = all.entry(TypeId::of::<E>()) {
+            entry.insert(Box::new(Publication::<E>::start(deployment).await?));
         }
         Ok(())
     }

@@ -1,0 +1,71 @@
+-- Times are microseconds since 1970. The PostgreSQL migration says what each table is for.
+
+CREATE TABLE esp_migrations (
+    version    INTEGER PRIMARY KEY,
+    applied_at INTEGER NOT NULL DEFAULT (CAST(unixepoch('subsec') * 1e6 AS INTEGER))
+) STRICT;
+
+-- AUTOINCREMENT, because a reused id could be deleted for its predecessor's acknowledgement.
+CREATE TABLE esp_outbox (
+    id          INTEGER PRIMARY KEY AUTOINCREMENT,
+    lane        INTEGER NOT NULL,
+    topic       TEXT NOT NULL,
+    key         BLOB NOT NULL,
+    headers     BLOB NOT NULL,
+    value       BLOB NOT NULL,
+    enqueued_at INTEGER NOT NULL DEFAULT (CAST(unixepoch('subsec') * 1e6 AS INTEGER))
+) STRICT;
+
+CREATE TABLE esp_parked (
+    id          INTEGER PRIMARY KEY,
+    lane        INTEGER NOT NULL,
+    topic       TEXT NOT NULL,
+    key         BLOB NOT NULL,
+    headers     BLOB NOT NULL,
+    value       BLOB NOT NULL,
+    enqueued_at INTEGER NOT NULL,
+    reason      TEXT
+) STRICT;
+CREATE INDEX esp_parked_lane ON esp_parked (lane, id);
+
+CREATE TABLE esp_inbox (
+    consumer    TEXT NOT NULL,
+    source      TEXT NOT NULL,
+    event_id    TEXT NOT NULL,
+    recorded_at INTEGER,
+    PRIMARY KEY (consumer, source, event_id)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE esp_dead_letters (
+    id               INTEGER PRIMARY KEY AUTOINCREMENT,
+    consumer         TEXT NOT NULL,
+    digest           BLOB NOT NULL,
+    topic            TEXT NOT NULL,
+    record_partition INTEGER NOT NULL,
+    record_offset    INTEGER NOT NULL,
+    key              BLOB,
+    headers          BLOB NOT NULL,
+    value            BLOB,
+    source           TEXT,
+    event_id         TEXT,
+    subject          TEXT,
+    reason           TEXT NOT NULL,
+    detail           TEXT NOT NULL,
+    waiting          INTEGER NOT NULL,
+    due_at           INTEGER,
+    stored_at        INTEGER NOT NULL DEFAULT (CAST(unixepoch('subsec') * 1e6 AS INTEGER)),
+    UNIQUE (consumer, digest)
+) STRICT;
+CREATE INDEX esp_dead_letters_subject ON esp_dead_letters (consumer, source, subject, id);
+CREATE INDEX esp_dead_letters_due ON esp_dead_letters (consumer, due_at) WHERE due_at IS NOT NULL;
+
+CREATE TABLE esp_interventions (
+    id        INTEGER PRIMARY KEY AUTOINCREMENT,
+    operation TEXT NOT NULL,
+    target    TEXT NOT NULL,
+    actor     TEXT NOT NULL,
+    reason    TEXT NOT NULL,
+    done_at   INTEGER NOT NULL DEFAULT (CAST(unixepoch('subsec') * 1e6 AS INTEGER))
+) STRICT;
+
+INSERT INTO esp_migrations (version) VALUES (1);

@@ -1,0 +1,218 @@
+//! Describing a consumer.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use esp_core::__private::Subscriptions;
+use esp_core::class::{Fact, Proposal};
+use esp_core::{Deployment, Error, ErrorKind, Event, Input};
+
+use super::{Consumer, Shared, Tuning};
+use crate::backoff::{Backoff, bounded};
+use crate::database::{Database, Dialect};
+use crate::handler::Erased;
+use crate::{Assessment, Effect, Handler, Outbox, Projection, Reaction};
+
+/// Lists a [`Consumer`]'s handlers. Its topics follow from their event types.
+#[must_use = "call `.build()` to get the consumer"]
+pub struct ConsumerBuilder<Db: Database, S = ()> {
+    parts: Parts<Db>,
+    state: Arc<S>,
+}
+
+struct Parts<Db: Database> {
+    name: String,
+    outbox: Outbox<Db>,
+    subscriptions: Subscriptions,
+    handlers: Vec<Erased<Db>>,
+    tuning: Tuning,
+}
+
+impl<Db: Database> ConsumerBuilder<Db> {
+    pub(super) fn new(name: String, outbox: Outbox<Db>, deployment: &Deployment) -> Self {
+        let connections = outbox.pool().options().get_max_connections() as usize;
+        let tuning = Tuning {
+            transactions: match Db::DIALECT {
+                // Leaves connections for the relay and for the rest of the service.
+                Dialect::Postgres => connections.saturating_sub(2).clamp(1, 8),
+                Dialect::Sqlite => 1,
+            },
+            events_per_transaction: 100,
+            effects: 64,
+            attempts: 8,
+            backoff: Backoff {
+                first: Duration::from_millis(250),
+                longest: Duration::from_secs(60),
+            },
+            deadline: Duration::from_secs(30),
+            schema_wait: Duration::from_secs(5),
+        };
+        let parts = Parts {
+            name,
+            outbox,
+            subscriptions: Subscriptions::new(deployment),
+            handlers: Vec::new(),
+            tuning,
+        };
+        Self {
+            parts,
+            state: Arc::new(()),
+        }
+    }
+}
+
+impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
+    /// Lends `state` to the handlers that are added after this call.
+    pub fn state<T: Send + Sync + 'static>(self, state: T) -> ConsumerBuilder<Db, T> {
+        ConsumerBuilder {
+            parts: self.parts,
+            state: Arc::new(state),
+        }
+    }
+
+    /// Adds a handler that writes a fact to the database.
+    pub fn project<I: Input<Class: Fact>>(
+        self,
+        handler: impl for<'a> Handler<I, Projection<'a, Db, S>>,
+    ) -> Self {
+        self.add::<I>(|state| Erased::projection(handler, state))
+    }
+
+    /// Adds a handler that writes to the database and may publish further events.
+    pub fn react<I: Input<Class: Fact>>(
+        self,
+        handler: impl for<'a> Handler<I, Reaction<'a, Db, S>>,
+    ) -> Self {
+        self.add::<I>(|state| Erased::reaction(handler, state))
+    }
+
+    /// Adds a handler that calls the outside world for something routine, at least once.
+    pub fn effect<I: Input<Class: Fact>>(
+        self,
+        handler: impl for<'a> Handler<I, Effect<'a, S>>,
+    ) -> Self {
+        self.add::<I>(|state| Erased::effect(handler, state))
+    }
+
+    /// Adds a handler that reads a proposal and may rule on it. No other kind is ever given one.
+    pub fn assess<I: Input<Class: Proposal>>(
+        self,
+        handler: impl for<'a> Handler<I, Assessment<'a, Db, S>>,
+    ) -> Self {
+        self.add::<I>(|state| Erased::assessment(handler, state))
+    }
+
+    fn add<I: Input>(mut self, erase: impl FnOnce(Arc<S>) -> Erased<Db>) -> Self {
+        self.parts.subscriptions.add::<I>();
+        self.parts.handlers.push(erase(Arc::clone(&self.state)));
+        self
+    }
+
+    /// Reads an earlier major version too, by converting it for the later one's handler.
+    /// Upcasters chain, and must keep the subject.
+    pub fn upcast<Old, New>(mut self, convert: impl Fn(Old) -> New + Send + Sync + 'static) -> Self
+    where
+        Old: Event<Product = New::Product, Class = New::Class>,
+        New: Event,
+    {
+        self.parts.subscriptions.upcast(convert);
+        self
+    }
+
+    /// Accepts events first published in this [environment](Deployment::origin), and refuses
+    /// those from any that is not accepted. By default the origin is not checked.
+    pub fn accept_origin(mut self, origin: impl Into<String>) -> Self {
+        self.parts.subscriptions.accept_origin(origin.into());
+        self
+    }
+
+    /// Sets how many transactions run at once. The default is 8 on PostgreSQL, or fewer to leave
+    /// two of the pool's connections free, and 1 on SQLite.
+    pub fn max_transactions(mut self, count: usize) -> Self {
+        self.parts.tuning.transactions = count.max(1);
+        self
+    }
+
+    /// Sets how many waiting events may share a transaction. The default is 100. Use 1 if the
+    /// handlers of different subjects lock the same rows, which in shared transactions deadlocks.
+    pub fn max_events_per_transaction(mut self, count: usize) -> Self {
+        self.parts.tuning.events_per_transaction = count.max(1);
+        self
+    }
+
+    /// Sets how many effects run at once. The default is 64.
+    pub fn max_effects(mut self, count: usize) -> Self {
+        self.parts.tuning.effects = count.max(1);
+        self
+    }
+
+    /// Sets how often a handler may fail on one event, and the wait after its first failure, which
+    /// then doubles up to a minute. The default, 8 and 250 ms, gives up after about half a minute.
+    pub fn retries(mut self, attempts: u32, first_wait: Duration) -> Self {
+        let backoff = &mut self.parts.tuning.backoff;
+        backoff.first = first_wait;
+        backoff.longest = first_wait.max(Duration::from_secs(60));
+        self.parts.tuning.attempts = attempts.max(1);
+        self
+    }
+
+    /// Sets how long a handler may take over one event before that counts as a failure. The
+    /// default is 30 s.
+    pub fn handler_deadline(mut self, deadline: Duration) -> Self {
+        self.parts.tuning.deadline = bounded(deadline);
+        self
+    }
+
+    /// Sets how long after a record arrives its schema may still turn up, in a registry that lags
+    /// behind. The default is 5 s.
+    pub fn schema_wait(mut self, wait: Duration) -> Self {
+        self.parts.tuning.schema_wait = wait;
+        self
+    }
+
+    /// Checks the description.
+    ///
+    /// # Errors
+    ///
+    /// [`Config`](ErrorKind::Config) if it has no handler, two for one type, an upcaster that leads
+    /// nowhere, an Avro type but no registry, or an unusable name.
+    pub fn build(self) -> Result<Consumer<Db>, Error> {
+        let Parts {
+            name,
+            outbox,
+            subscriptions,
+            handlers,
+            tuning,
+        } = self.parts;
+        let opener = check_name(&name).and_then(|()| subscriptions.finish());
+        let opener =
+            opener.map_err(|error| error.during(format!("cannot build the consumer {name:?}")))?;
+        let shared = Arc::new(Shared {
+            name,
+            outbox,
+            opener,
+            handlers,
+            tuning,
+            counters: Default::default(),
+            letter_due: Default::default(),
+        });
+        Ok(Consumer { shared })
+    }
+}
+
+fn check_name(name: &str) -> Result<(), Error> {
+    if (1..=255).contains(&name.len()) && !name.contains(char::is_control) {
+        return Ok(());
+    }
+    let rule = "its name must be 1 to 255 bytes long, with no control characters";
+    Err(Error::new(ErrorKind::Config, rule))
+}
+
+impl<Db: Database, S> fmt::Debug for ConsumerBuilder<Db, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ConsumerBuilder")
+            .field("name", &self.parts.name)
+            .finish_non_exhaustive()
+    }
+}

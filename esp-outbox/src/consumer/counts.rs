@@ -1,0 +1,49 @@
+//! What has become of the records so far.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// How many records ended in each way, in this process.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counts {
+    /// A handler ran, and its work committed.
+    pub handled: u64,
+    /// The inbox already had the event.
+    pub duplicates: u64,
+    /// The consumer has no handler for the type, or takes the event in another major version.
+    pub skipped: u64,
+    /// It became a dead letter.
+    pub dead_letters: u64,
+    /// It was stored to wait behind a dead letter of its subject.
+    pub held: u64,
+}
+
+/// One way for a record to end.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ending {
+    Handled,
+    Duplicate,
+    Skipped,
+    DeadLetter,
+    Held,
+}
+
+#[derive(Default)]
+pub(super) struct Counters([AtomicU64; 5]);
+
+impl Counters {
+    pub(super) fn count(&self, ending: Ending) {
+        self.0[ending as usize].fetch_add(1, Relaxed);
+    }
+
+    pub(super) fn read(&self) -> Counts {
+        let read = |ending: Ending| self.0[ending as usize].load(Relaxed);
+        Counts {
+            handled: read(Ending::Handled),
+            duplicates: read(Ending::Duplicate),
+            skipped: read(Ending::Skipped),
+            dead_letters: read(Ending::DeadLetter),
+            held: read(Ending::Held),
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! The consumer's loop: jobs in, workers out, and what they leave unfinished back in line.
+
+use std::sync::Arc;
+
+use esp_core::transport::Delivery;
+use esp_core::{Error, ErrorKind};
+use futures_util::future::BoxFuture;
+use futures_util::stream::BoxStream;
+use futures_util::{FutureExt, StreamExt};
+use tokio::task::{JoinError, JoinSet};
+use tokio::time::{Instant, sleep_until};
+use tokio_util::time::DelayQueue;
+
+use super::attempt::Left;
+use super::job::Job;
+use super::lanes::{Batch, Lanes};
+use super::{Shared, effect, intake, transaction};
+use crate::backoff::Backoff;
+use crate::database::Database;
+
+/// How many jobs are taken in before the workers are looked at again.
+const GULP: usize = 256;
+
+pub(super) async fn run<Db: Database>(
+    consumer: &Arc<Shared<Db>>,
+    deliveries: BoxStream<'static, Delivery>,
+    mut stop: BoxFuture<'static, ()>,
+) -> Result<(), Error> {
+    let mut dispatcher = Dispatcher::new(consumer);
+    {
+        let mut live = intake::live(consumer, deliveries).fuse();
+        let mut redriven = intake::redriven(consumer).fuse();
+        while !(live.is_done() && dispatcher.lanes.is_empty()) {
+            dispatcher.start_workers();
+            let paused_until = dispatcher.paused_until;
+            tokio::select! {
+                () = &mut stop => break,
+                job = live.next(), if !live.is_done() => {
+                    let waiting = std::iter::from_fn(|| live.next().now_or_never().flatten());
+                    job.into_iter().chain(waiting).take(GULP).for_each(|job| dispatcher.push(job));
+                }
+                Some(job) = redriven.next() => dispatcher.push(job),
+                Some(done) = dispatcher.transactions.join_next() => dispatcher.take_back(done)?,
+                Some(done) = dispatcher.effects.join_next() => dispatcher.take_back(done)?,
+                Some(rested) = dispatcher.resting.next() => dispatcher.lanes.open(rested.into_inner()),
+                () = sleep_until(paused_until.unwrap_or_else(Instant::now)), if paused_until.is_some() => {
+                    dispatcher.paused_until = None;
+                }
+            }
+        }
+    }
+    dispatcher.wind_down().await
+}
+
+type Done = (Vec<u64>, Left);
+
+struct Dispatcher<Db: Database> {
+    consumer: Arc<Shared<Db>>,
+    lanes: Lanes<Job>,
+    transactions: JoinSet<Done>,
+    effects: JoinSet<Done>,
+    /// Lanes that wait to try again.
+    resting: DelayQueue<u64>,
+    paused_until: Option<Instant>,
+    /// Pauses with no success between them.
+    pauses: u32,
+}
+
+impl<Db: Database> Dispatcher<Db> {
+    fn new(consumer: &Arc<Shared<Db>>) -> Self {
+        Self {
+            consumer: Arc::clone(consumer),
+            lanes: Lanes::new(),
+            transactions: JoinSet::new(),
+            effects: JoinSet::new(),
+            resting: DelayQueue::new(),
+            paused_until: None,
+            pauses: 0,
+        }
+    }
+
+    fn push(&mut self, job: Job) {
+        self.lanes.push(job.lane(), job.mode(&self.consumer), job);
+    }
+
+    fn start_workers(&mut self) {
+        if self.paused_until.is_some() {
+            return;
+        }
+        let tuning = self.consumer.tuning;
+        while self.transactions.len() < tuning.transactions
+            && let Some(batch) = self
+                .lanes
+                .take_transaction(tuning.events_per_transaction, tuning.transactions)
+        {
+            let (consumer, Batch { lanes, jobs }) = (Arc::clone(&self.consumer), still_ours(batch));
+            self.transactions
+                .spawn(async move { (lanes, transaction::run(&consumer, jobs).await) });
+        }
+        while self.effects.len() < tuning.effects
+            && let Some(batch) = self.lanes.take_outside()
+        {
+            let (consumer, Batch { lanes, jobs }) = (Arc::clone(&self.consumer), still_ours(batch));
+            self.effects
+                .spawn(async move { (lanes, effect::run(&consumer, jobs).await) });
+        }
+    }
+
+    fn take_back(&mut self, done: Result<Done, JoinError>) -> Result<(), Error> {
+        let (lanes, left) = done.map_err(|error| {
+            Error::new(ErrorKind::Unavailable, "a worker of the consumer was lost").caused_by(error)
+        })?;
+        if left.outage && self.paused_until.is_none() {
+            self.pauses = self.pauses.saturating_add(1);
+            self.paused_until = Some(Instant::now() + Backoff::OUTAGE.after(self.pauses));
+        } else if left.jobs.is_empty() {
+            self.pauses = 0;
+        }
+        for job in left.jobs.into_iter().rev() {
+            self.lanes
+                .put_back(job.lane(), job.mode(&self.consumer), job);
+        }
+        for lane in lanes {
+            match left.wait {
+                Some(wait) => drop(self.resting.insert(lane, wait)),
+                None => self.lanes.open(lane),
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits for the running workers, and marks the effects that have run so that they are not
+    /// repeated. What never started is left for the next delivery.
+    async fn wind_down(mut self) -> Result<(), Error> {
+        while let Some(done) = self.effects.join_next().await {
+            self.take_back(done)?;
+        }
+        while let Some(done) = self.transactions.join_next().await {
+            self.take_back(done)?;
+        }
+        for job in self.lanes.into_firsts().filter(Job::is_only_to_mark) {
+            transaction::run(&self.consumer, vec![job]).await;
+        }
+        Ok(())
+    }
+}
+
+/// Drops the jobs whose partition has gone to another consumer. An effect that has run is still
+/// worth marking.
+fn still_ours(mut batch: Batch<Job>) -> Batch<Job> {
+    batch
+        .jobs
+        .retain(|job| job.is_only_to_mark() || !job.origin.is_revoked());
+    batch
+}

@@ -1,0 +1,49 @@
+//! The inbox: which events a consumer has dealt with.
+
+use std::collections::HashSet;
+
+use esp_core::__private::Identity;
+use esp_core::{Error, EventRef};
+
+use crate::database::{Arg, Column, Database, Sql, sql};
+
+/// Marks these events, and returns those that were not marked before.
+///
+/// It waits for any other transaction that is marking one of them, so of two consumers that both
+/// believe they own a partition, one handles the event. They mark in one order, and cannot deadlock.
+pub(super) async fn claim<Db: Database>(
+    conn: &mut Db::Connection,
+    consumer: &str,
+    events: &[&Identity],
+) -> Result<HashSet<EventRef>, Error> {
+    const CLAIM: Sql = sql!(
+        "INSERT INTO esp_inbox (consumer, source, event_id, recorded_at) SELECT $1,"
+        ["* FROM unnest($2::text[], $3::text[], $4::timestamptz[])"
+         | "value ->> 0, value ->> 1, value ->> 2 FROM json_each($2)"]
+        "WHERE true ON CONFLICT DO NOTHING RETURNING source, event_id"
+    );
+    let mut events = events.to_vec();
+    events.sort_by_key(|e| (e.event.source(), e.event.id()));
+    let table = Arg::Table(vec![
+        Column::Text(events.iter().map(|e| e.event.source()).collect()),
+        Column::Text(events.iter().map(|e| e.event.id()).collect()),
+        Column::Time(events.iter().map(|e| e.recorded_at).collect()),
+    ]);
+    let rows = CLAIM
+        .rows::<Db>(conn, &[consumer.into(), table])
+        .await?
+        .into_iter();
+    rows.map(|mut row| Ok(EventRef::new(row.get::<String>()?, row.get::<String>()?)))
+        .collect()
+}
+
+pub(super) async fn contains<Db: Database>(
+    conn: &mut Db::Connection,
+    consumer: &str,
+    event: &EventRef,
+) -> Result<bool, Error> {
+    const FIND: Sql =
+        sql!("SELECT 1 FROM esp_inbox WHERE consumer = $1 AND source = $2 AND event_id = $3");
+    let args = [consumer, event.source(), event.id()].map(Into::into);
+    Ok(FIND.row::<Db>(conn, &args).await?.is_some())
+}

@@ -1,0 +1,138 @@
+//! One record on its way through the consumer.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use esp_core::__private::{Identity, Opened};
+use esp_core::transport::{Delivery, Position, Record};
+use esp_core::{Reason, Refusal};
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::Shared;
+use super::counts::Ending;
+use super::lanes::Mode;
+use crate::DeadLetter;
+use crate::database::Database;
+use crate::handler::Erased;
+
+pub(super) struct Job {
+    pub(super) origin: Origin,
+    pub(super) task: Task,
+    /// Failures that count towards its limit.
+    pub(super) attempts: u32,
+    /// Failures of any sort, which lengthen its next wait.
+    pub(super) setbacks: u32,
+    /// It was in a shared transaction that failed.
+    pub(super) suspect: bool,
+}
+
+pub(super) enum Origin {
+    Live(Delivery),
+    /// A dead letter that is due. The permit bounds how many are in memory.
+    Stored(
+        Box<DeadLetter>,
+        #[expect(dead_code, reason = "held, not read")] OwnedSemaphorePermit,
+    ),
+}
+
+pub(super) enum Task {
+    Handle(Opened),
+    /// Its effect has run, and only the inbox mark is left.
+    Mark(Identity),
+    /// Store it as a dead letter. Only a genuine event has an identity.
+    Bury(Option<Identity>, Refusal),
+}
+
+impl Task {
+    pub(super) fn identity(&self) -> Option<&Identity> {
+        match self {
+            Self::Handle(opened) => Some(&opened.identity),
+            Self::Mark(identity) => Some(identity),
+            Self::Bury(identity, _) => identity.as_ref(),
+        }
+    }
+}
+
+impl Origin {
+    pub(super) fn record(&self) -> (&Record, Position) {
+        match self {
+            Self::Live(delivery) => (delivery.record(), delivery.position()),
+            Self::Stored(letter, _) => (&letter.record, letter.position),
+        }
+    }
+
+    pub(super) fn letter(&self) -> Option<&DeadLetter> {
+        match self {
+            Self::Live(_) => None,
+            Self::Stored(letter, _) => Some(letter),
+        }
+    }
+
+    /// Whether it is a dead letter that has its inbox key already, and is first in its subject.
+    pub(super) fn is_claimed(&self) -> bool {
+        self.letter().is_some_and(|letter| letter.event.is_some())
+    }
+
+    pub(super) fn is_revoked(&self) -> bool {
+        matches!(self, Self::Live(delivery) if delivery.is_revoked())
+    }
+
+    /// Lets the offset move. Call it only when the ending is durable.
+    pub(super) fn finish<Db: Database>(self, ending: Ending, consumer: &Shared<Db>) {
+        consumer.counters.count(ending);
+        match self {
+            Self::Live(delivery) => delivery.finish(),
+            Self::Stored(..) => consumer.letter_due.notify_one(),
+        }
+    }
+}
+
+impl Job {
+    pub(super) fn new(origin: Origin, task: Task) -> Self {
+        Self {
+            origin,
+            task,
+            attempts: 0,
+            setbacks: 0,
+            suspect: false,
+        }
+    }
+
+    /// Jobs with the same lane run in order. Two subjects that collide merely share an order.
+    pub(super) fn lane(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        match self.task.identity() {
+            Some(identity) => (identity.event.source(), &identity.subject).hash(&mut hasher),
+            None => self.origin.record().0.topic().hash(&mut hasher),
+        }
+        hasher.finish()
+    }
+
+    pub(super) fn mode<Db: Database>(&self, consumer: &Shared<Db>) -> Mode {
+        match &self.task {
+            Task::Handle(opened)
+                if matches!(consumer.handlers[opened.route], Erased::Effect(_)) =>
+            {
+                Mode::Outside
+            }
+            _ if self.suspect || self.origin.letter().is_some() => Mode::Alone,
+            _ => Mode::Shared,
+        }
+    }
+
+    pub(super) fn is_only_to_mark(&self) -> bool {
+        matches!(self.task, Task::Mark(_))
+    }
+
+    /// Turns it into a dead letter that has yet to be stored.
+    pub(super) fn bury(&mut self, refusal: Refusal) {
+        self.task = Task::Bury(self.task.identity().cloned(), refusal);
+    }
+}
+
+/// Why a sound event is among the dead letters.
+pub(super) fn held() -> Refusal {
+    Refusal::new(
+        Reason::Held,
+        "an earlier event of its subject is a dead letter",
+    )
+}

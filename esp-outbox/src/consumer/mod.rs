@@ -1,0 +1,120 @@
+//! The idempotent consumer.
+//!
+//! `intake` opens records, in order. `lanes` queues them by subject, and `dispatch` hands them to
+//! workers. `transaction` and `effect` are the workers, and `attempt` decides what follows a failure.
+
+mod attempt;
+mod builder;
+mod counts;
+mod dispatch;
+mod effect;
+mod inbox;
+mod intake;
+mod job;
+mod lanes;
+mod transaction;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use esp_core::__private::Opener;
+use esp_core::transport::{Delivery, Receive};
+use esp_core::{Deployment, Error};
+use futures_util::future::BoxFuture;
+use futures_util::stream::BoxStream;
+use tokio::sync::Notify;
+
+pub use builder::ConsumerBuilder;
+pub use counts::Counts;
+
+use crate::Outbox;
+use crate::backoff::Backoff;
+use crate::database::Database;
+use crate::handler::Erased;
+
+/// Handlers behind an inbox: each event changes the database once, however often it is delivered.
+///
+/// Give it to `esp_kafka::Kafka::consume` to run it. It is cheap to clone.
+pub struct Consumer<Db: Database> {
+    shared: Arc<Shared<Db>>,
+}
+
+struct Shared<Db: Database> {
+    name: String,
+    outbox: Outbox<Db>,
+    opener: Opener,
+    /// By route.
+    handlers: Vec<Erased<Db>>,
+    tuning: Tuning,
+    counters: counts::Counters,
+    /// Says that a dead letter may have become due.
+    letter_due: Notify,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Tuning {
+    transactions: usize,
+    events_per_transaction: usize,
+    effects: usize,
+    attempts: u32,
+    backoff: Backoff,
+    deadline: Duration,
+    schema_wait: Duration,
+}
+
+impl<Db: Database> Consumer<Db> {
+    /// Starts to describe a consumer whose inbox is in `outbox`'s database.
+    ///
+    /// `name` is its consumer group and names its inbox. Replicas share a name. Under a new name,
+    /// every event is handled again.
+    pub fn builder(
+        name: impl Into<String>,
+        outbox: &Outbox<Db>,
+        deployment: &Deployment,
+    ) -> ConsumerBuilder<Db> {
+        ConsumerBuilder::new(name.into(), outbox.clone(), deployment)
+    }
+
+    /// What has become of the records that this process was given.
+    pub fn counts(&self) -> Counts {
+        self.shared.counters.read()
+    }
+}
+
+#[async_trait]
+impl<Db: Database> Receive for Consumer<Db> {
+    fn group(&self) -> &str {
+        &self.shared.name
+    }
+
+    fn topics(&self) -> Vec<String> {
+        self.shared.opener.topics()
+    }
+
+    async fn receive(
+        &self,
+        deliveries: BoxStream<'static, Delivery>,
+        stop: BoxFuture<'static, ()>,
+    ) -> Result<(), Error> {
+        dispatch::run(&self.shared, deliveries, stop).await
+    }
+}
+
+impl<Db: Database> Clone for Consumer<Db> {
+    fn clone(&self) -> Self {
+        Self {
+            shared: Arc::clone(&self.shared),
+        }
+    }
+}
+
+impl<Db: Database> fmt::Debug for Consumer<Db> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Consumer")
+            .field("name", &self.shared.name)
+            .field("topics", &self.topics())
+            .finish_non_exhaustive()
+    }
+}

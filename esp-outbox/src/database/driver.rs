@@ -1,0 +1,79 @@
+//! What each database must supply. Nobody outside can name this trait, which seals `Database`.
+
+use chrono::{DateTime, Utc};
+use futures_util::future::BoxFuture;
+
+use super::{Arg, Dialect};
+
+type Cell<T> = Result<Option<T>, sqlx::Error>;
+
+pub trait Driver: sqlx::Database {
+    const DIALECT: Dialect;
+
+    fn fetch<'a>(
+        conn: &'a mut Self::Connection,
+        sql: &'static str,
+        args: &'a [Arg<'a>],
+    ) -> BoxFuture<'a, Result<Vec<Self::Row>, sqlx::Error>>;
+
+    /// Runs several statements that have no arguments.
+    fn script<'a>(
+        conn: &'a mut Self::Connection,
+        sql: &'static str,
+    ) -> BoxFuture<'a, Result<(), sqlx::Error>>;
+
+    fn int(row: &Self::Row, index: usize) -> Cell<i64>;
+    fn bool(row: &Self::Row, index: usize) -> Cell<bool>;
+    fn text(row: &Self::Row, index: usize) -> Cell<String>;
+    fn bytes(row: &Self::Row, index: usize) -> Cell<Vec<u8>>;
+    fn time(row: &Self::Row, index: usize) -> Cell<DateTime<Utc>>;
+}
+
+/// The methods whose text is the same for every database, though sqlx's bounds keep them from
+/// being generic. `bind` is the database's own function for times and tables.
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+macro_rules! shared_methods {
+    ($bind:ident) => {
+        fn fetch<'a>(
+            conn: &'a mut Self::Connection,
+            sql: &'static str,
+            args: &'a [Arg<'a>],
+        ) -> futures_util::future::BoxFuture<'a, Result<Vec<Self::Row>, sqlx::Error>> {
+            let query = args.iter().fold(sqlx::query(sql), |query, arg| match arg {
+                Arg::Int(value) => query.bind(value),
+                Arg::Bool(value) => query.bind(value),
+                Arg::Text(value) => query.bind(value),
+                Arg::Bytes(value) => query.bind(value),
+                Arg::Time(time) => query.bind(time.map(stored_time)),
+                Arg::Table(columns) => $bind(query, columns),
+            });
+            Box::pin(query.fetch_all(conn))
+        }
+
+        fn script<'a>(
+            conn: &'a mut Self::Connection,
+            sql: &'static str,
+        ) -> futures_util::future::BoxFuture<'a, Result<(), sqlx::Error>> {
+            let done = sqlx::Executor::execute(conn, sqlx::raw_sql(sql));
+            Box::pin(async move { done.await.map(drop) })
+        }
+
+        fn int(row: &Self::Row, index: usize) -> Result<Option<i64>, sqlx::Error> {
+            row.try_get(index)
+        }
+
+        fn bool(row: &Self::Row, index: usize) -> Result<Option<bool>, sqlx::Error> {
+            row.try_get(index)
+        }
+
+        fn text(row: &Self::Row, index: usize) -> Result<Option<String>, sqlx::Error> {
+            row.try_get(index)
+        }
+
+        fn bytes(row: &Self::Row, index: usize) -> Result<Option<Vec<u8>>, sqlx::Error> {
+            row.try_get(index)
+        }
+    };
+}
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+pub(super) use shared_methods;

@@ -1,0 +1,49 @@
+//! Sorting database errors by what to do next.
+
+use esp_core::{Error, ErrorKind};
+
+pub(crate) fn fault(error: sqlx::Error) -> Error {
+    let kind = classify(&error);
+    let message = match kind {
+        ErrorKind::Unavailable => "the database is unavailable",
+        ErrorKind::Conflict => "the transaction lost to a concurrent one; run it again",
+        _ => "the database refused a statement",
+    };
+    Error::new(kind, message).caused_by(error)
+}
+
+pub(crate) fn classify(error: &sqlx::Error) -> ErrorKind {
+    use sqlx::Error as E;
+    match error {
+        E::Io(_) | E::Tls(_) | E::Protocol(_) => ErrorKind::Unavailable,
+        E::PoolTimedOut | E::PoolClosed | E::WorkerCrashed => ErrorKind::Unavailable,
+        E::Database(error) => match error.code() {
+            // An SQLSTATE has five characters, and SQLite's extended codes have at most four.
+            Some(code) if code.len() == 5 => by_sqlstate(&code),
+            Some(code) => by_sqlite_code(code.parse().unwrap_or_default()),
+            None => ErrorKind::Database,
+        },
+        _ => ErrorKind::Database,
+    }
+}
+
+fn by_sqlstate(code: &str) -> ErrorKind {
+    // Connection, authorisation, resources, shutdown, system error, and a read-only standby.
+    const DOWN: [&str; 6] = ["08", "28", "53", "57P", "58", "25006"];
+    match code {
+        // Serialisation failure, deadlock, lock time-out.
+        "40001" | "40P01" | "55P03" => ErrorKind::Conflict,
+        _ if DOWN.iter().any(|class| code.starts_with(class)) => ErrorKind::Unavailable,
+        _ => ErrorKind::Database,
+    }
+}
+
+fn by_sqlite_code(extended: u32) -> ErrorKind {
+    match extended & 0xFF {
+        // BUSY, LOCKED.
+        5 | 6 => ErrorKind::Conflict,
+        // NOMEM, READONLY, IOERR, FULL, CANTOPEN.
+        7 | 8 | 10 | 13 | 14 => ErrorKind::Unavailable,
+        _ => ErrorKind::Database,
+    }
+}

@@ -1,0 +1,33 @@
+//! PostgreSQL.
+
+use std::convert::identity as stored_time;
+
+use chrono::{DateTime, Utc};
+use sqlx::postgres::{PgArguments, PgRow};
+use sqlx::{Postgres, Row};
+
+use super::driver::shared_methods;
+use super::{Arg, Column, Database, Dialect, Driver};
+
+type Query<'q> = sqlx::query::Query<'q, Postgres, PgArguments>;
+
+impl Database for Postgres {}
+
+impl Driver for Postgres {
+    const DIALECT: Dialect = Dialect::Postgres;
+
+    shared_methods!(bind_table);
+
+    fn time(row: &PgRow, index: usize) -> Result<Option<DateTime<Utc>>, sqlx::Error> {
+        row.try_get(index)
+    }
+}
+
+fn bind_table<'q>(query: Query<'q>, columns: &[Column<'_>]) -> Query<'q> {
+    columns.iter().fold(query, |query, column| match column {
+        Column::Int(values) => query.bind(values),
+        Column::Text(values) => query.bind(values),
+        Column::Bytes(values) => query.bind(values),
+        Column::Time(values) => query.bind(values),
+    })
+}

@@ -1,0 +1,207 @@
+//! Statements, their arguments and their rows, in a form that serves both databases.
+
+use chrono::{DateTime, Utc};
+use esp_core::transport::{Headers, Record};
+use esp_core::{Error, ErrorKind};
+use sqlx::Pool;
+
+use super::{Database, fault};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    Postgres,
+    Sqlite,
+}
+
+/// One statement, in each dialect.
+pub(crate) struct Sql {
+    pub(crate) postgres: &'static str,
+    pub(crate) sqlite: &'static str,
+}
+
+/// Writes a [`Sql`], either once for each dialect or as one list of parts. Among the parts, `NOW`
+/// is the database's running clock, `[postgres | sqlite]` differs by dialect, and `(IN "$1")`
+/// tests for membership in a [table](Arg::Table) of one column.
+macro_rules! sql {
+    (postgres: $postgres:expr, sqlite: $sqlite:expr $(,)?) => {
+        Sql { postgres: $postgres, sqlite: $sqlite }
+    };
+    (@postgres NOW) => { "clock_timestamp()" };
+    (@sqlite NOW) => { "CAST(unixepoch('subsec') * 1e6 AS INTEGER)" };
+    (@postgres (IN $table:literal)) => { concat!("IN (SELECT unnest(", $table, "))") };
+    (@sqlite (IN $table:literal)) => { concat!("IN (SELECT value ->> 0 FROM json_each(", $table, "))") };
+    (@postgres [$postgres:literal | $sqlite:literal]) => { $postgres };
+    (@sqlite [$postgres:literal | $sqlite:literal]) => { $sqlite };
+    (@$dialect:ident $text:literal) => { $text };
+    ($($part:tt)+) => {
+        Sql {
+            postgres: concat!($(sql!(@postgres $part), " "),+),
+            sqlite: concat!($(sql!(@sqlite $part), " "),+),
+        }
+    };
+}
+pub(crate) use sql;
+
+impl Sql {
+    pub(crate) fn text<Db: Database>(&self) -> &'static str {
+        match Db::DIALECT {
+            Dialect::Postgres => self.postgres,
+            Dialect::Sqlite => self.sqlite,
+        }
+    }
+
+    pub(crate) async fn rows<Db: Database>(
+        &self,
+        conn: &mut Db::Connection,
+        args: &[Arg<'_>],
+    ) -> Result<Vec<Row<Db>>, Error> {
+        let rows = Db::fetch(conn, self.text::<Db>(), args)
+            .await
+            .map_err(fault)?;
+        Ok(rows.into_iter().map(|row| Row { row, next: 0 }).collect())
+    }
+
+    pub(crate) async fn row<Db: Database>(
+        &self,
+        conn: &mut Db::Connection,
+        args: &[Arg<'_>],
+    ) -> Result<Option<Row<Db>>, Error> {
+        Ok(self.rows(conn, args).await?.pop())
+    }
+
+    pub(crate) async fn run<Db: Database>(
+        &self,
+        conn: &mut Db::Connection,
+        args: &[Arg<'_>],
+    ) -> Result<(), Error> {
+        self.rows::<Db>(conn, args).await.map(drop)
+    }
+
+    /// Runs outside any transaction, and reads each row with `read`.
+    pub(crate) async fn list<Db: Database, T>(
+        &self,
+        pool: &Pool<Db>,
+        args: &[Arg<'_>],
+        read: impl FnMut(Row<Db>) -> Result<T, Error>,
+    ) -> Result<Vec<T>, Error> {
+        let mut conn = pool.acquire().await.map_err(fault)?;
+        self.rows(&mut *conn, args)
+            .await?
+            .into_iter()
+            .map(read)
+            .collect()
+    }
+}
+
+pub enum Arg<'a> {
+    Int(Option<i64>),
+    Bool(bool),
+    Text(Option<&'a str>),
+    Bytes(Option<&'a [u8]>),
+    Time(Option<DateTime<Utc>>),
+    /// Many rows at once. PostgreSQL gets a parameter for each column, as an array. SQLite gets
+    /// one parameter: a JSON array of rows, with bytes in hexadecimal.
+    Table(Vec<Column<'a>>),
+}
+
+pub enum Column<'a> {
+    Int(Vec<i64>),
+    Text(Vec<&'a str>),
+    Bytes(Vec<&'a [u8]>),
+    Time(Vec<Option<DateTime<Utc>>>),
+}
+
+macro_rules! args_from {
+    ($($variant:ident($type:ty),)+) => {$(
+        impl<'a> From<$type> for Arg<'a> {
+            fn from(value: $type) -> Self {
+                Self::$variant(value.into())
+            }
+        }
+    )+};
+}
+
+args_from! {
+    Int(i64),
+    Bool(bool),
+    Text(&'a str),
+    Text(Option<&'a str>),
+    Bytes(&'a [u8]),
+    Bytes(Option<&'a [u8]>),
+    Time(DateTime<Utc>),
+    Time(Option<DateTime<Utc>>),
+}
+
+impl<'a> From<Column<'a>> for Arg<'a> {
+    fn from(column: Column<'a>) -> Self {
+        Self::Table(vec![column])
+    }
+}
+
+impl From<usize> for Arg<'_> {
+    fn from(count: usize) -> Self {
+        i64::try_from(count).unwrap_or(i64::MAX).into()
+    }
+}
+
+/// A row whose columns are read from left to right.
+pub(crate) struct Row<Db: Database> {
+    row: Db::Row,
+    next: usize,
+}
+
+/// A type that a column can be read as.
+pub(crate) trait Cell: Sized {
+    fn read<Db: Database>(row: &Db::Row, index: usize) -> Result<Option<Self>, sqlx::Error>;
+}
+
+macro_rules! cells {
+    ($($type:ty => $read:ident,)+) => {$(
+        impl Cell for $type {
+            fn read<Db: Database>(row: &Db::Row, index: usize) -> Result<Option<Self>, sqlx::Error> {
+                Db::$read(row, index)
+            }
+        }
+    )+};
+}
+
+cells! {
+    i64 => int,
+    bool => bool,
+    String => text,
+    Vec<u8> => bytes,
+    DateTime<Utc> => time,
+}
+
+impl<Db: Database> Row<Db> {
+    pub(crate) fn nullable<T: Cell>(&mut self) -> Result<Option<T>, Error> {
+        self.next += 1;
+        T::read::<Db>(&self.row, self.next - 1).map_err(fault)
+    }
+
+    pub(crate) fn get<T: Cell>(&mut self) -> Result<T, Error> {
+        self.parse(Some)
+    }
+
+    /// Reads a column that holds only values which `parse` accepts.
+    pub(crate) fn parse<T: Cell, U>(
+        &mut self,
+        parse: impl FnOnce(T) -> Option<U>,
+    ) -> Result<U, Error> {
+        self.nullable()?.and_then(parse).ok_or_else(|| {
+            let column = sqlx::Row::columns(&self.row).get(self.next - 1);
+            let column = column.map_or("?", sqlx::Column::name);
+            let message = format!("a stored `{column}` holds what esp never writes there");
+            Error::new(ErrorKind::Database, message)
+        })
+    }
+
+    /// Reads `topic, key, headers, value`.
+    pub(crate) fn record(&mut self) -> Result<Record, Error> {
+        let topic: String = self.get()?;
+        let key = self.nullable::<Vec<u8>>()?.map(Into::into);
+        let headers = self.parse(Headers::from_packed)?;
+        let value = self.nullable::<Vec<u8>>()?.map(Into::into);
+        Ok(Record::new(topic, key, headers, value))
+    }
+}

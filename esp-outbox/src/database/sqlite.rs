@@ -1,0 +1,43 @@
+//! SQLite.
+
+use chrono::{DateTime, Utc};
+use serde_json::{Value, json};
+use sqlx::sqlite::{SqliteArguments, SqliteRow};
+use sqlx::{Row, Sqlite};
+
+use super::driver::shared_methods;
+use super::{Arg, Column, Database, Dialect, Driver};
+
+type Query<'q> = sqlx::query::Query<'q, Sqlite, SqliteArguments>;
+
+impl Database for Sqlite {}
+
+impl Driver for Sqlite {
+    const DIALECT: Dialect = Dialect::Sqlite;
+
+    shared_methods!(bind_table);
+
+    fn time(row: &SqliteRow, index: usize) -> Result<Option<DateTime<Utc>>, sqlx::Error> {
+        Ok(Self::int(row, index)?.and_then(DateTime::from_timestamp_micros))
+    }
+}
+
+fn stored_time(time: DateTime<Utc>) -> i64 {
+    time.timestamp_micros()
+}
+
+fn bind_table<'q>(query: Query<'q>, columns: &[Column<'_>]) -> Query<'q> {
+    let cell = |column: &Column<'_>, row: usize| match column {
+        Column::Int(values) => values.get(row).map(|value| json!(value)),
+        Column::Text(values) => values.get(row).map(|value| json!(value)),
+        Column::Bytes(values) => values.get(row).map(|value| json!(hex::encode(value))),
+        Column::Time(values) => values.get(row).map(|value| json!(value.map(stored_time))),
+    };
+    let row = |row| {
+        columns
+            .iter()
+            .map(|column| cell(column, row))
+            .collect::<Option<Value>>()
+    };
+    query.bind((0..).map_while(row).collect::<Value>().to_string())
+}

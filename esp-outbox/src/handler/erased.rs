@@ -1,0 +1,74 @@
+//! Handlers with their input and state types forgotten, so that one consumer can hold many.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use esp_core::{Draft, Input};
+use futures_util::future::BoxFuture;
+
+use super::{Assessment, Effect, Handler, HandlerError, Projection, Reaction};
+use crate::database::Database;
+
+type AnyInput = dyn Any + Send + Sync;
+type Run<'a> = BoxFuture<'a, Result<(), HandlerError>>;
+
+/// A transaction, as lent to one handler for one event.
+pub(crate) struct Scope<'a, Db: Database> {
+    pub(crate) conn: &'a mut Db::Connection,
+    pub(crate) emitted: &'a mut Vec<Draft>,
+}
+
+pub(crate) enum Erased<Db: Database> {
+    Transactional(Box<dyn for<'a> Fn(&'a AnyInput, Scope<'a, Db>) -> Run<'a> + Send + Sync>),
+    Effect(Box<dyn for<'a> Fn(&'a AnyInput, &'a str) -> Run<'a> + Send + Sync>),
+}
+
+macro_rules! transactional {
+    ($($constructor:ident($context:ident),)+) => {$(
+        pub(crate) fn $constructor<I: Input, S: Send + Sync + 'static>(
+            handler: impl for<'a> Handler<I, $context<'a, Db, S>>,
+            state: Arc<S>,
+        ) -> Self {
+            let shared = Arc::new((handler, state));
+            Self::Transactional(Box::new(move |input, Scope { conn, emitted }| {
+                let shared = Arc::clone(&shared);
+                Box::pin(async move {
+                    let (event, mut drafts) = (downcast::<I>(input)?, Vec::new());
+                    let scope = Scope { conn, emitted: &mut drafts };
+                    shared.0.handle(event, $context { scope, state: &*shared.1 }).await?;
+                    emitted.extend(drafts.into_iter().map(|draft| draft.follow(event.cause())));
+                    Ok(())
+                })
+            }))
+        }
+    )+};
+}
+
+impl<Db: Database> Erased<Db> {
+    transactional! {
+        projection(Projection),
+        reaction(Reaction),
+        assessment(Assessment),
+    }
+
+    pub(crate) fn effect<I: Input, S: Send + Sync + 'static>(
+        handler: impl for<'a> Handler<I, Effect<'a, S>>,
+        state: Arc<S>,
+    ) -> Self {
+        let shared = Arc::new((handler, state));
+        Self::Effect(Box::new(move |input, idempotency_key| {
+            let shared = Arc::clone(&shared);
+            Box::pin(async move {
+                let cx = Effect {
+                    idempotency_key,
+                    state: &*shared.1,
+                };
+                shared.0.handle(downcast::<I>(input)?, cx).await
+            })
+        }))
+    }
+}
+
+fn downcast<I: Input>(input: &AnyInput) -> Result<&I, HandlerError> {
+    input.downcast_ref().ok_or_else(HandlerError::misrouted)
+}

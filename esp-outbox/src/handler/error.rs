@@ -1,0 +1,110 @@
+//! How a handler fails.
+
+use std::error::Error as StdError;
+use std::fmt;
+
+use esp_core::{Error, ErrorKind};
+
+use crate::database::classify;
+
+type Cause = Box<dyn StdError + Send + Sync>;
+
+/// A handler's failure, which says what comes next. Whatever the handler wrote is rolled back.
+///
+/// `?` turns any error into a [retry](Self::retry), except that a database or esp error that
+/// reports an outage becomes a [pause](Self::pause), and a deadlock is retried without counting.
+///
+/// Its text is logged, and stored with a dead letter. Keep sensitive values out of it.
+pub struct HandlerError {
+    pub(crate) next: Next,
+    cause: Cause,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Next {
+    Retry,
+    /// Nobody is at fault, so it does not count as an attempt.
+    Again,
+    Pause,
+    Reject,
+}
+
+impl HandlerError {
+    /// It may work next time. The event is tried again after a wait, and becomes a dead letter
+    /// when its attempts run out. Other subjects go on meanwhile.
+    pub fn retry(cause: impl Into<Cause>) -> Self {
+        Self::new(Next::Retry, cause)
+    }
+
+    /// Something that the handler needs is down. The consumer slows to a probe now and then, for
+    /// as long as it takes, and nothing becomes a dead letter.
+    pub fn pause(cause: impl Into<Cause>) -> Self {
+        Self::new(Next::Pause, cause)
+    }
+
+    /// It will never work. The event becomes a dead letter at once.
+    pub fn reject(cause: impl Into<Cause>) -> Self {
+        Self::new(Next::Reject, cause)
+    }
+
+    fn new(next: Next, cause: impl Into<Cause>) -> Self {
+        Self {
+            next,
+            cause: cause.into(),
+        }
+    }
+
+    /// A failure of our own bookkeeping, for which the event is never to blame.
+    pub(crate) fn ours(error: Error) -> Self {
+        match error.kind() {
+            ErrorKind::Conflict => Self::new(Next::Again, error),
+            _ => Self::pause(error),
+        }
+    }
+
+    /// What a broken invariant gives, in place of a panic.
+    pub(crate) fn misrouted() -> Self {
+        Self::reject("esp routed it to the wrong handler; please report this")
+    }
+
+    fn chain(&self) -> impl Iterator<Item = &(dyn StdError + 'static)> {
+        let first: &(dyn StdError + 'static) = &*self.cause;
+        std::iter::successors(Some(first), |&error| error.source()).take(32)
+    }
+}
+
+impl<E: Into<Cause>> From<E> for HandlerError {
+    fn from(cause: E) -> Self {
+        let mut error = Self::retry(cause);
+        let kind = error.chain().find_map(|cause| match cause.downcast_ref() {
+            Some(database) => Some(classify(database)),
+            None => cause.downcast_ref().map(Error::kind),
+        });
+        error.next = match kind {
+            Some(ErrorKind::Unavailable) => Next::Pause,
+            Some(ErrorKind::Conflict) => Next::Again,
+            _ => Next::Retry,
+        };
+        error
+    }
+}
+
+/// The cause and its own causes, leaving out those that it already quotes.
+impl fmt::Display for HandlerError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = String::new();
+        for cause in self.chain().map(ToString::to_string) {
+            if !text.ends_with(&cause) {
+                text += if text.is_empty() { "" } else { ": " };
+                text += &cause;
+            }
+        }
+        f.write_str(&text)
+    }
+}
+
+impl fmt::Debug for HandlerError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.next)
+    }
+}

@@ -1,0 +1,158 @@
+//! Rows that the broker refused for good, and the rows of their subjects behind them.
+//!
+//! They live in a table of their own, so that the relay's scan never passes over them. Every move
+//! between the two tables takes its turn, so no row is left behind one that has gone.
+
+use chrono::{DateTime, Utc};
+use esp_core::transport::Record;
+use esp_core::{Error, ErrorKind};
+use sqlx::Pool;
+
+use crate::database::{Column, Database, Sql, begin, fault, sql, take_turn};
+use crate::{Authorisation, Outbox, Page};
+
+const TURN: &str = "parked";
+
+/// An event that the broker refused for good. Later events of its subject wait behind it.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Parked {
+    /// Its id in the outbox.
+    pub id: i64,
+    /// The record that was refused.
+    pub record: Record,
+    /// What the broker said.
+    pub reason: String,
+    /// When it was enqueued.
+    pub enqueued_at: DateTime<Utc>,
+    /// How many later rows wait behind it.
+    pub waiting: i64,
+}
+
+/// Moves rows of one subject aside: a refused row with its `reason`, or with none, rows that are
+/// still behind a parked one.
+pub(crate) async fn park<Db: Database>(
+    pool: &Pool<Db>,
+    ids: &[i64],
+    reason: Option<&str>,
+) -> Result<(), Error> {
+    const COPY: Sql = sql!(
+        "INSERT INTO esp_parked"
+        "SELECT id, lane, topic, key, headers, value, enqueued_at, $2 FROM esp_outbox o"
+        "WHERE id" (IN "$1") "AND ($2 IS NOT NULL"
+        "OR EXISTS (SELECT 1 FROM esp_parked p WHERE p.lane = o.lane AND p.id < o.id))"
+        "RETURNING id"
+    );
+    let mut tx = begin(pool).await?;
+    take_turn::<Db>(&mut tx, TURN).await?;
+    let copied = COPY
+        .rows::<Db>(&mut tx, &[Column::Int(ids.into()).into(), reason.into()])
+        .await?;
+    let copied = copied
+        .into_iter()
+        .map(|mut row| row.get())
+        .collect::<Result<_, _>>()?;
+    delete::<Db>(&mut tx, copied).await?;
+    tx.commit().await.map_err(fault)
+}
+
+/// Removes rows from the outbox.
+pub(crate) async fn delete<Db: Database>(
+    conn: &mut Db::Connection,
+    ids: Vec<i64>,
+) -> Result<(), Error> {
+    const DELETE: Sql = sql! {
+        postgres: "DELETE FROM esp_outbox WHERE id = ANY ($1)",
+        sqlite: "DELETE FROM esp_outbox WHERE id IN (SELECT value ->> 0 FROM json_each($1))",
+    };
+    DELETE.run::<Db>(conn, &[Column::Int(ids).into()]).await
+}
+
+impl<Db: Database> Outbox<Db> {
+    /// Lists the events that the broker refused for good.
+    ///
+    /// # Errors
+    ///
+    /// If the database is unavailable.
+    pub async fn parked(&self, page: Page) -> Result<Vec<Parked>, Error> {
+        const LIST: Sql = sql!(
+            "SELECT id, topic, key, headers, value, reason, enqueued_at,"
+            "(SELECT count(*) FROM esp_parked w WHERE w.lane = p.lane AND w.id > p.id)"
+            "FROM esp_parked p WHERE reason IS NOT NULL AND id > $1 ORDER BY id LIMIT $2"
+        );
+        LIST.list(
+            self.pool(),
+            &[page.after.into(), page.size.into()],
+            |mut row| {
+                Ok(Parked {
+                    id: row.get()?,
+                    record: row.record()?,
+                    reason: row.get()?,
+                    enqueued_at: row.get()?,
+                    waiting: row.get()?,
+                })
+            },
+        )
+        .await
+    }
+
+    /// Puts a parked event back in the outbox, in front of those that waited for it.
+    ///
+    /// # Errors
+    ///
+    /// [`NotFound`](ErrorKind::NotFound) if no event is parked under `id`.
+    pub async fn redrive_parked(&self, id: i64, by: &Authorisation) -> Result<(), Error> {
+        self.unpark(id, true, by).await
+    }
+
+    /// Gives a parked event up for good, and lets those that waited for it go.
+    ///
+    /// # Errors
+    ///
+    /// [`NotFound`](ErrorKind::NotFound) if no event is parked under `id`.
+    pub async fn discard_parked(&self, id: i64, by: &Authorisation) -> Result<(), Error> {
+        self.unpark(id, false, by).await
+    }
+
+    async fn unpark(&self, id: i64, keep: bool, by: &Authorisation) -> Result<(), Error> {
+        const FIND: Sql = sql!(
+            "SELECT lane, topic, key, headers, value FROM esp_parked"
+            "WHERE id = $1 AND reason IS NOT NULL"
+        );
+        const RESTORE: Sql = sql!(
+            "INSERT INTO esp_outbox (id, lane, topic, key, headers, value, enqueued_at)"
+            "SELECT id, lane, topic, key, headers, value, enqueued_at FROM esp_parked"
+            "WHERE lane = $1 AND (id <> $2 OR $3)"
+        );
+        const CLEAR: Sql = sql!("DELETE FROM esp_parked WHERE lane = $1");
+
+        let mut tx = begin(self.pool()).await?;
+        take_turn::<Db>(&mut tx, TURN).await?;
+        let absent = || {
+            Error::new(
+                ErrorKind::NotFound,
+                format!("no event is parked under {id}"),
+            )
+        };
+        let mut row = FIND
+            .row::<Db>(&mut tx, &[id.into()])
+            .await?
+            .ok_or_else(absent)?;
+        let (lane, record) = (row.get::<i64>()?, row.record()?);
+        let event = String::from_utf8_lossy(record.headers().get("ce_id").unwrap_or_default());
+        let target = format!("outbox row {id}: event {event} for {}", record.topic());
+        let operation = if keep {
+            "redrive-parked"
+        } else {
+            "discard-parked"
+        };
+        by.record::<Db>(&mut tx, operation, &target).await?;
+        RESTORE
+            .run::<Db>(&mut tx, &[lane.into(), id.into(), keep.into()])
+            .await?;
+        CLEAR.run::<Db>(&mut tx, &[lane.into()]).await?;
+        tx.commit().await.map_err(fault)?;
+        self.wake().notify_one();
+        Ok(())
+    }
+}

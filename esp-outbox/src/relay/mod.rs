@@ -1,0 +1,75 @@
+//! The relay: from the outbox to the broker.
+//!
+//! Order rests on three rules. A subject is read from its first pending row, never from a cursor.
+//! Its rows are sent one at a time, each after the last was acknowledged. It is not read again
+//! until what was acknowledged has been deleted. Relays that overlap each keep all three, so the
+//! worst that they do is repeat a record.
+
+mod chain;
+mod pump;
+mod queue;
+mod window;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use esp_core::transport::Publish;
+
+use crate::Outbox;
+use crate::backoff::bounded;
+use crate::database::Database;
+
+/// Publishes what is in the outbox, and deletes each row once the broker has acknowledged it.
+#[must_use = "a relay does nothing until it is run"]
+pub struct Relay<Db: Database> {
+    outbox: Outbox<Db>,
+    publisher: Arc<dyn Publish>,
+    poll_interval: Duration,
+    shutdown_deadline: Duration,
+}
+
+impl<Db: Database> Outbox<Db> {
+    /// A relay from this outbox to `publisher`.
+    pub fn relay(&self, publisher: impl Publish) -> Relay<Db> {
+        Relay {
+            outbox: self.clone(),
+            publisher: Arc::new(publisher),
+            poll_interval: Duration::from_millis(250),
+            shutdown_deadline: Duration::from_secs(10),
+        }
+    }
+}
+
+impl<Db: Database> Relay<Db> {
+    /// Sets how often an idle relay looks for rows that other processes wrote. The default is
+    /// 250 ms. An enqueue in this process wakes it at once.
+    pub fn poll_interval(mut self, interval: Duration) -> Self {
+        self.poll_interval = bounded(interval);
+        self
+    }
+
+    /// Sets how long a shutdown waits for records in flight. The default is 10 s.
+    pub fn shutdown_deadline(mut self, deadline: Duration) -> Self {
+        self.shutdown_deadline = bounded(deadline);
+        self
+    }
+
+    /// Relays until `shutdown` resolves. It waits out any outage, and logs it.
+    ///
+    /// It then sends nothing new, waits for the records in flight and deletes their rows. The
+    /// rest stay in the outbox for the next run. Dropping the future is safe too: records that
+    /// were in flight are then sent again.
+    pub async fn run(self, shutdown: impl Future<Output = ()>) {
+        pump::run(&self, shutdown).await;
+    }
+}
+
+impl<Db: Database> fmt::Debug for Relay<Db> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Relay")
+            .field("poll_interval", &self.poll_interval)
+            .field("shutdown_deadline", &self.shutdown_deadline)
+            .finish_non_exhaustive()
+    }
+}

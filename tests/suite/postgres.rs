@@ -1,0 +1,196 @@
+//! PostgreSQL as the store suite's database, and what only PostgreSQL needs tested.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use esp_core::ErrorKind;
+use esp_outbox::{HandlerError, Projection};
+use esp_testkit::Stack;
+use sqlx::postgres::PgConnectOptions;
+use sqlx::{AssertSqlSafe, PgPool};
+use uuid::Uuid;
+
+use super::store::world::*;
+use crate::contracts::*;
+use crate::log::deliver;
+use crate::wait::until;
+
+pub type Db = sqlx::Postgres;
+/// The schema's name, which is also the `application_name` of its connections.
+pub type Place = String;
+
+pub const JOURNAL: &str = "CREATE TABLE journal (n bigserial PRIMARY KEY, entry text)";
+
+pub async fn stack() -> Stack {
+    Stack::real().await.unwrap()
+}
+
+pub async fn empty_database() -> (PgPool, Place) {
+    let url = std::env::var("DATABASE_URL").expect("DATABASE_URL: run scripts/test");
+    let schema = format!("test_{}", Uuid::new_v4().simple());
+    let options = url.parse::<PgConnectOptions>().unwrap();
+    let options = options
+        .application_name(&schema)
+        .options([("search_path", &schema)]);
+    let pool = PgPool::connect_with(options).await.unwrap();
+    sqlx::query(AssertSqlSafe(format!("CREATE SCHEMA {schema}")))
+        .execute(&pool)
+        .await
+        .unwrap();
+    (pool, schema)
+}
+
+/// Waits until one of the world's connections is queued for a lock.
+pub async fn someone_waits(world: &World) {
+    let waiting = "SELECT count(*) FROM pg_stat_activity WHERE application_name = $1 AND wait_event_type = 'Lock'";
+    let count = async || {
+        sqlx::query_scalar::<_, i64>(waiting)
+            .bind(&world.place)
+            .fetch_one(&world.pool)
+            .await
+    };
+    until("a lock wait", async || count().await.unwrap() > 0).await;
+}
+
+tests![
+    a_row_that_commits_after_a_later_id_is_still_published,
+    writers_of_one_subject_take_ids_in_commit_order,
+    a_deadlock_between_two_enqueues_is_a_retryable_conflict,
+    bulk_enqueues_in_opposite_orders_do_not_deadlock,
+    a_handler_that_swallows_an_sql_error_is_not_counted_as_done,
+    a_cut_connection_is_never_the_events_fault,
+];
+
+async fn a_row_that_commits_after_a_later_id_is_still_published(world: World) {
+    let _relay = world.relay();
+    let mut slow = world.pool.begin().await.unwrap();
+    world
+        .outbox
+        .enqueue(&mut slow, world.accounts.event(deposited("slow", 1)))
+        .await
+        .unwrap();
+
+    world.commit([deposited("quick", 2)]).await;
+    world.drained().await;
+    assert_eq!(
+        world.published().await,
+        ["quick 2"],
+        "an open transaction holds nobody up"
+    );
+
+    slow.commit().await.unwrap();
+    world.drained().await;
+    assert_eq!(world.published().await, ["quick 2", "slow 1"]);
+}
+
+async fn writers_of_one_subject_take_ids_in_commit_order(world: World) {
+    let mut first = world.pool.begin().await.unwrap();
+    world
+        .outbox
+        .enqueue(&mut first, world.accounts.event(deposited("a", 1)))
+        .await
+        .unwrap();
+
+    let finish_first = async {
+        someone_waits(&world).await;
+        world
+            .outbox
+            .enqueue(&mut first, world.accounts.event(deposited("a", 2)))
+            .await
+            .unwrap();
+        first.commit().await.unwrap();
+    };
+    tokio::join!(
+        world.commit([deposited("a", 3), deposited("b", 1)]),
+        finish_first
+    );
+
+    let _relay = world.relay();
+    world.drained().await;
+    assert_eq!(world.published().await, ["a 1", "a 2", "a 3", "b 1"]);
+}
+
+async fn a_deadlock_between_two_enqueues_is_a_retryable_conflict(world: World) {
+    let both_hold_one = tokio::sync::Barrier::new(2);
+    let write = async |first, second| {
+        let mut tx = world.pool.begin().await.unwrap();
+        world
+            .outbox
+            .enqueue(&mut tx, world.accounts.event(deposited(first, 1)))
+            .await
+            .unwrap();
+        both_hold_one.wait().await;
+        world
+            .outbox
+            .enqueue(&mut tx, world.accounts.event(deposited(second, 2)))
+            .await
+            .err()
+    };
+
+    let (one, other) = tokio::join!(write("a", "b"), write("b", "a"));
+
+    let error = one.xor(other).expect("exactly one loses");
+    assert_eq!(
+        (error.kind(), error.is_retryable()),
+        (ErrorKind::Conflict, true)
+    );
+}
+
+async fn bulk_enqueues_in_opposite_orders_do_not_deadlock(world: World) {
+    let events: Vec<_> = (0..200).map(|n| deposited(&format!("s{n}"), n)).collect();
+    for _ in 0..20 {
+        tokio::join!(
+            world.commit(events.clone()),
+            world.commit(events.iter().rev().cloned())
+        );
+    }
+    assert_eq!(world.pending().await, 8000);
+}
+
+async fn a_handler_that_swallows_an_sql_error_is_not_counted_as_done(world: World) {
+    let handler = async |event: &Envelope<Deposited>, mut cx: Projection<'_, Db>| {
+        note(cx.db(), &line(event.data())).await?;
+        let _ = sqlx::query("SELECT 1 / $1")
+            .bind(event.data().cents)
+            .execute(cx.db())
+            .await;
+        Ok::<_, HandlerError>(())
+    };
+    let builder = world.consumer("c").max_transactions(1).retries(2, SOON);
+    let consumer = builder.project(handler).build().unwrap();
+
+    let events = [deposited("a", 1), deposited("b", 0), deposited("c", 1)];
+    deliver(&consumer, world.sealed(events).await).await;
+
+    assert_eq!(world.journal().await, ["a 1", "c 1"]);
+    let [letter] = world.letters("c").await.try_into().unwrap();
+    assert_eq!(letter.subject.as_deref(), Some("b"));
+    assert!(
+        letter.refusal.detail().contains("ignore an SQL error"),
+        "{letter:?}"
+    );
+}
+
+async fn a_cut_connection_is_never_the_events_fault(world: World) {
+    let cut = Arc::new(AtomicBool::new(false));
+    let handler = async move |event: &Envelope<Deposited>, mut cx: Projection<'_, Db>| {
+        note(cx.db(), &line(event.data())).await?;
+        if !cut.swap(true, Ordering::Relaxed) {
+            sqlx::query("SELECT pg_terminate_backend(pg_backend_pid())")
+                .execute(cx.db())
+                .await?;
+        }
+        Ok::<_, HandlerError>(())
+    };
+    let consumer = world
+        .consumer("c")
+        .retries(1, SOON)
+        .project(handler)
+        .build()
+        .unwrap();
+
+    deliver(&consumer, world.sealed([deposited("a", 1)]).await).await;
+
+    assert_eq!(world.journal().await, ["a 1"]);
+    assert_eq!(world.reasons("c").await, []);
+}
