@@ -119,7 +119,7 @@ async fn a_refused_row_is_parked_and_holds_back_only_its_subject(world: World) {
         (read_deposit(&a.record), a.waiting, b.waiting),
         (large("a"), 2, 1)
     );
-    assert!(a.reason.contains("large"), "{}", a.reason);
+    assert!(a.reason.contains("message.max.bytes"), "{}", a.reason);
 
     world
         .outbox
