@@ -24,6 +24,22 @@ pub enum Reason {
     WrongSubject,
     /// It was first published in an environment that the consumer does not accept.
     WrongOrigin,
+    /// It must be signed, and is not.
+    Unsigned,
+    /// Its signature is malformed, does not verify, or leaves out an attribute that matters.
+    BadSignature,
+    /// The keyring does not have the key that signed it.
+    UnknownKey,
+    /// The key that signed it is marked as compromised.
+    CompromisedKey,
+    /// The key that signed it belongs to another context than its product's owner.
+    WrongOwner,
+    /// Its actor may not publish its class, or its key may not speak for that kind of actor.
+    ForbiddenActor,
+    /// It is classified above the consumer's clearance.
+    AboveClearance,
+    /// It revises a type that the consumer reads, and the consumer neither handles nor ignores it.
+    UnhandledRevision,
     /// It has no value.
     NoData,
     /// The registry does not know its schema.
@@ -53,6 +69,14 @@ labels!(Reason {
     WrongClass = "wrong-class",
     WrongSubject = "wrong-subject",
     WrongOrigin = "wrong-origin",
+    Unsigned = "unsigned",
+    BadSignature = "bad-signature",
+    UnknownKey = "unknown-key",
+    CompromisedKey = "compromised-key",
+    WrongOwner = "wrong-owner",
+    ForbiddenActor = "forbidden-actor",
+    AboveClearance = "above-clearance",
+    UnhandledRevision = "unhandled-revision",
     NoData = "no-data",
     UnknownSchema = "unknown-schema",
     WrongSchema = "wrong-schema",
