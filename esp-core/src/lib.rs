@@ -44,6 +44,7 @@ mod limits;
 mod open;
 mod produce;
 pub mod registry;
+pub mod signing;
 pub mod transport;
 mod wire;
 

@@ -13,6 +13,7 @@ macro_rules! attributes {
 
         impl Attribute {
             pub(crate) const COUNT: usize = [$($name),+].len();
+            pub(crate) const ALL: [Self; Self::COUNT] = [$(Self::$variant),+];
 
             pub(crate) fn named(name: &[u8]) -> Option<Self> {
                 $(if name == $name.as_bytes() { return Some(Self::$variant); })+
@@ -64,6 +65,7 @@ attributes! {
     Lineage = "esplineage",
     Revises = "esprevises",
     Majors = "espmajors",
+    DsseMaterial = "dssematerial",
 }
 
 /// Says what is wrong with `text` as the value of `name`, without quoting it.

@@ -1,7 +1,7 @@
 //! A record as a CloudEvent: attributes and data, from either content mode, not yet judged.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use base64::Engine;
@@ -46,6 +46,7 @@ impl MediaType {
 pub(crate) struct CloudEvent<'a> {
     known: [Option<Cow<'a, str>>; Attribute::COUNT],
     extensions: BTreeMap<Cow<'a, str>, Cow<'a, str>>,
+    untyped: BTreeSet<String>,
     data: Option<Cow<'a, [u8]>>,
 }
 
@@ -116,6 +117,9 @@ impl<'a> CloudEvent<'a> {
                 }
                 _ => {
                     let value = text(&name, raw)?;
+                    if !is_typed(raw) {
+                        self.untyped.insert(name.clone());
+                    }
                     match Attribute::named(name.as_bytes()) {
                         Some(known) => self.set_known(known, value)?,
                         None => self.set_extension(name.into(), value)?,
@@ -145,6 +149,18 @@ impl<'a> CloudEvent<'a> {
         }
     }
 
+    /// The name and value of each attribute that is present: the known ones, then the rest.
+    pub(crate) fn attributes(&self) -> impl Iterator<Item = (&str, &str)> {
+        let known = Attribute::ALL.into_iter();
+        let known = known.filter_map(|known| Some((known.name(), self.get(known)?)));
+        known.chain(self.extensions())
+    }
+
+    /// Whether the structured mode gave it a JSON value that no CloudEvents type maps to.
+    pub(crate) fn is_untyped(&self, name: &str) -> bool {
+        self.untyped.contains(name)
+    }
+
     pub(crate) fn extensions(&self) -> impl Iterator<Item = (&str, &str)> {
         self.extensions.iter().map(|(k, v)| (&**k, &**v))
     }
@@ -165,6 +181,11 @@ pub(super) fn bad(detail: impl fmt::Display) -> Refusal {
 
 fn twice(name: &str) -> Refusal {
     bad(format!("{} has two different values", Quoted(name)))
+}
+
+fn is_typed(raw: &RawValue) -> bool {
+    let json = raw.get();
+    json.starts_with('"') || matches!(json, "true" | "false") || json.parse::<i32>().is_ok()
 }
 
 /// A JSON string's content. Numbers and booleans are their own canonical text.
