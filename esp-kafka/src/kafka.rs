@@ -3,25 +3,29 @@
 use std::error::Error as StdError;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use esp_core::Error;
-use esp_core::transport::Receive;
+use esp_core::transport::{Bounds, Excerpt, History, Receive};
 
 use crate::client::Blueprint;
 use crate::consumer::{self, Load};
+use crate::history;
 use crate::oauth::{OAuthToken, TokenProvider};
 use crate::publisher::Publisher;
 use crate::settings::{Role, Settings};
 
 /// How to reach a Kafka cluster, and how to behave on it.
 ///
-/// Nothing is checked or connected until [`publisher`](Self::publisher) or
-/// [`consume`](Self::consume) is called. `Debug` shows the names of settings, never their values.
+/// Nothing is checked or connected until [`publisher`](Self::publisher),
+/// [`consume`](Self::consume) or [`read`](History::read) is called. `Debug` shows the names of
+/// settings, never their values.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Kafka {
     settings: Settings,
     tokens: Option<TokenProvider>,
     consuming: consumer::Options,
+    history_timeout: Duration,
 }
 
 impl Kafka {
@@ -31,6 +35,7 @@ impl Kafka {
             settings: Settings::new(brokers.into()),
             tokens: None,
             consuming: consumer::Options::default(),
+            history_timeout: Duration::from_secs(30),
         }
     }
 
@@ -60,9 +65,10 @@ impl Kafka {
         self
     }
 
-    /// Bounds what a consumer holds unfinished. The default is 10,000 records and 32 MiB.
+    /// Bounds what a consumer holds unfinished, and what an [`Excerpt`] reads ahead. The default is
+    /// 10,000 records and 32 MiB.
     ///
-    /// Half is set aside in equal shares for the assigned partitions, so that a stuck one cannot
+    /// A consumer sets half aside in equal shares for its partitions, so that a stuck one cannot
     /// starve the rest. Each partition may pass the bound by one record, however large.
     pub fn max_in_flight(mut self, records: usize, bytes: usize) -> Self {
         self.consuming.bound = Load { records, bytes };
@@ -83,6 +89,15 @@ impl Kafka {
     /// this skips nothing when a partition is added or an offset falls out of retention.
     pub fn start_new_group_at_end(mut self) -> Self {
         self.consuming.start_at_end = true;
+        self
+    }
+
+    /// Bounds how long a [`read`](History::read) waits for a cluster that gives it nothing, before
+    /// it fails as [`Unavailable`](esp_core::ErrorKind::Unavailable). The default is 30 seconds.
+    ///
+    /// Time spent waiting for whoever takes the records does not count.
+    pub fn history_timeout(mut self, timeout: Duration) -> Self {
+        self.history_timeout = timeout;
         self
     }
 
@@ -126,5 +141,19 @@ impl Kafka {
 
     fn blueprint(&self, role: Role) -> Result<Blueprint, Error> {
         Blueprint::new(&self.settings, role, self.tokens.as_ref())
+    }
+}
+
+/// Topics are read one after another, in the order given, and each one's partitions side by side.
+/// A partition ends before its first transaction that was open at the call.
+///
+/// Offsets that are negative, overlap, or name a topic outside `topics` are
+/// [`Invalid`](esp_core::ErrorKind::Invalid).
+#[async_trait]
+impl History for Kafka {
+    async fn read(&self, topics: &[String], bounds: &Bounds) -> Result<Excerpt, Error> {
+        let blueprint = self.blueprint(Role::Consumer)?;
+        let (ahead, timeout) = (self.consuming.bound, self.history_timeout);
+        history::read(blueprint, ahead, timeout, topics, bounds).await
     }
 }

@@ -1,7 +1,8 @@
 //! Moves esp's records to and from Kafka.
 //!
-//! [`Kafka`] describes a cluster. It makes a [`Publisher`] for a relay to write through, and it
-//! [feeds](Kafka::consume) a consumer.
+//! [`Kafka`] describes a cluster. It makes a [`Publisher`] for a relay to write through, it
+//! [feeds](Kafka::consume) a consumer, and it is the [`History`](esp_core::transport::History) that
+//! a replay reads.
 //!
 //! ```no_run
 //! # async fn run(consumer: impl esp_core::transport::Receive) -> Result<(), esp_core::Error> {
@@ -22,6 +23,8 @@
 
 mod client;
 mod consumer;
+mod fetch;
+mod history;
 mod kafka;
 mod message;
 mod oauth;
@@ -32,8 +35,5 @@ mod topic;
 #[cfg(feature = "registry")]
 pub use esp_registry::{Registry, SubjectStrategy};
 pub use kafka::Kafka;
-// For esp-testkit, which reads topics without joining a group.
-#[doc(hidden)]
-pub use message::read as __read_message;
 pub use oauth::OAuthToken;
 pub use publisher::Publisher;

@@ -21,7 +21,7 @@ thread_local! {
 }
 
 /// Copies a message out of librdkafka's fetch buffer, so that holding it does not pin the buffer.
-pub fn read(topic: Arc<str>, message: &BorrowedMessage<'_>) -> (Position, Record) {
+pub(crate) fn read(topic: Arc<str>, message: &BorrowedMessage<'_>) -> (Position, Record) {
     let record = Record::new(
         topic,
         message.key().map(Bytes::copy_from_slice),

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::env;
 use std::fmt;
 
-use esp_core::transport::{Position, Record};
+use esp_core::transport::{Bounds, History, Position, Record};
 use esp_core::{Error, ErrorKind};
 use esp_kafka::Kafka;
 use esp_registry::Registry;
+use futures_util::TryStreamExt;
 
 use crate::{TestCluster, TestRegistry, topics};
 
@@ -129,7 +130,10 @@ impl Stack {
     /// [`NotFound`](ErrorKind::NotFound) if there is no such topic. Otherwise, if the cluster does
     /// not answer in thirty seconds.
     pub async fn records(&self, topic: &str) -> Result<Vec<(Position, Record)>, Error> {
-        topics::records(&self.brokers, topic).await
+        let excerpt = self.kafka().read(&[topic.to_owned()], &Bounds::All).await?;
+        let mut records: Vec<_> = excerpt.records.try_collect().await?;
+        records.sort_by_key(|(position, _)| (position.partition(), position.offset()));
+        Ok(records)
     }
 
     /// The offset at which a group would resume each partition. One with no commit is left out.
@@ -139,6 +143,17 @@ impl Stack {
     /// As for [`records`](Self::records).
     pub async fn committed(&self, group: &str, topic: &str) -> Result<BTreeMap<i32, i64>, Error> {
         topics::committed(&self.brokers, group, topic).await
+    }
+
+    /// Moves a stopped group's offsets to the start of a topic, so that it is given every record
+    /// again. On the embedded cluster this takes a few seconds.
+    ///
+    /// # Errors
+    ///
+    /// As for [`records`](Self::records). Real Kafka also refuses if the group still has a member
+    /// after thirty seconds; the embedded cluster may not notice one.
+    pub async fn reset_offsets(&self, group: &str, topic: &str) -> Result<(), Error> {
+        topics::reset(&self.brokers, group, topic, self.embedded.is_some()).await
     }
 }
 

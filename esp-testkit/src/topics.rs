@@ -1,15 +1,13 @@
-//! Creating topics and looking into them, without joining any group.
+//! Creating topics, and reading and resetting a group's offsets on them.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::BTreeMap;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use esp_core::transport::{Position, Record};
 use esp_core::{Error, ErrorKind};
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use tokio::runtime::Handle;
@@ -49,38 +47,6 @@ pub(crate) async fn create(brokers: &str, topic: &str, partitions: i32) -> Resul
     .await
 }
 
-pub(crate) async fn records(brokers: &str, topic: &str) -> Result<Vec<(Position, Record)>, Error> {
-    on_topic("read the topic", brokers, topic, |mut config, topic| {
-        // librdkafka wants a group's name even for partitions assigned by hand.
-        let client: BaseConsumer = config.set("group.id", "esp-testkit").create()?;
-        let mut partitions = partitions_of(&client, topic)?;
-        partitions.set_all_offsets(Offset::Beginning)?;
-        client.assign(&partitions)?;
-
-        let mut unread: BTreeSet<_> = partitions
-            .elements()
-            .iter()
-            .map(|p| p.partition())
-            .collect();
-        let (name, started) = (Arc::<str>::from(topic), Instant::now());
-        let mut records = Vec::new();
-        while !unread.is_empty() {
-            match client.poll(PAUSE) {
-                Some(Ok(message)) => {
-                    records.push(esp_kafka::__read_message(name.clone(), &message))
-                }
-                Some(Err(KafkaError::PartitionEOF(partition))) => drop(unread.remove(&partition)),
-                Some(Err(error)) => return Err(error),
-                None if started.elapsed() < TIMEOUT => {}
-                None => return Err(KafkaError::MessageConsumption(Code::OperationTimedOut)),
-            }
-        }
-        records.sort_by_key(|(position, _)| (position.partition(), position.offset()));
-        Ok(records)
-    })
-    .await
-}
-
 pub(crate) async fn committed(
     brokers: &str,
     group: &str,
@@ -109,6 +75,42 @@ pub(crate) async fn committed(
     .await
 }
 
+/// Real Kafka takes an empty group's offsets from anyone, but the embedded cluster only from a
+/// member, which is what `as_member` is for.
+pub(crate) async fn reset(
+    brokers: &str,
+    group: &str,
+    topic: &str,
+    as_member: bool,
+) -> Result<(), Error> {
+    const DOING: &str = "reset the group's offsets, which needs all of its consumers stopped";
+    let group = group.to_owned();
+    on_topic(DOING, brokers, topic, move |mut config, topic| {
+        // The embedded cluster makes a rebalance last almost a whole session timeout.
+        config
+            .set("session.timeout.ms", "3000")
+            .set("heartbeat.interval.ms", "200");
+        let client: BaseConsumer = config.set("group.id", group).create()?;
+        let starts = partitions_of(&client, topic)?;
+        for mut entry in starts.elements() {
+            let (start, _) = client.fetch_watermarks(topic, entry.partition(), TIMEOUT)?;
+            entry.set_offset(Offset::Offset(start))?;
+        }
+        if as_member {
+            client.subscribe(&[topic])?;
+        }
+        // A consumer that has just stopped may still be leaving.
+        until_ok(|| {
+            client.poll(PAUSE);
+            if as_member && client.assignment()?.count() < starts.count() {
+                return Err(KafkaError::ConsumerCommit(Code::RebalanceInProgress));
+            }
+            client.commit(&starts, CommitMode::Sync)
+        })
+    })
+    .await
+}
+
 /// Runs blocking work on a thread of its own, which a runtime's shutdown does not wait for.
 async fn on_topic<T: Send + 'static>(
     doing: &'static str,
@@ -120,9 +122,7 @@ async fn on_topic<T: Send + 'static>(
     config
         .set("bootstrap.servers", brokers)
         .set("allow.auto.create.topics", "false")
-        .set("enable.auto.commit", "false")
-        .set("enable.partition.eof", "true")
-        .set("fetch.wait.max.ms", "10");
+        .set("enable.auto.commit", "false");
     let (done, finished) = oneshot::channel();
     let name = topic.to_owned();
     let working = thread::Builder::new().spawn(move || drop(done.send(work(config, &name))));

@@ -9,7 +9,7 @@ use esp_core::transport::Delivery;
 use esp_core::{Error, ErrorKind};
 use rdkafka::Message;
 use rdkafka::consumer::Consumer;
-use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::error::KafkaError;
 use rdkafka::message::BorrowedMessage;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tracing::{debug, info_span, warn};
@@ -19,7 +19,7 @@ use super::bound::Level;
 use super::rebalance::{self, Client};
 use super::{Options, start};
 use crate::client::{self, Blueprint, lock};
-use crate::message;
+use crate::{fetch, message};
 
 /// How often offsets are stored and paused partitions looked at. Records do not wait for this.
 const TICK: Duration = Duration::from_millis(20);
@@ -125,7 +125,7 @@ impl Poller {
         while start_at_end && !self.is_closing() {
             // Polling is what fetches a token and writes the client's log.
             while let Some(Err(error)) = self.client.poll(TICK) {
-                self.judge(&error)?;
+                fetch::judge(self.client.client(), &error)?;
             }
             match start::commit_ends_if_new(&self.client, topics) {
                 Ok(()) => break,
@@ -147,7 +147,7 @@ impl Poller {
         while !self.is_closing() {
             match self.client.poll(TICK) {
                 Some(Ok(message)) => self.deliver(&message)?,
-                Some(Err(error)) => self.judge(&error)?,
+                Some(Err(error)) => fetch::judge(self.client.client(), &error)?,
                 None => {}
             }
             if last_tick.elapsed() >= TICK {
@@ -216,35 +216,6 @@ impl Poller {
         }
         let drained = assignment.take_paused(|all, account| all.is_under(Level::Half, account));
         rebalance::resume(&self.client, &drained).map_err(flow_error)
-    }
-
-    /// Passes an error that librdkafka gets over by itself. The context has already logged it.
-    fn judge(&self, error: &KafkaError) -> Result<(), Error> {
-        if let Some((code, reason)) = client::fatal_error(self.client.client()) {
-            let kind = match code {
-                Code::FencedInstanceId | Code::UnreleasedInstanceId => ErrorKind::Config,
-                _ => ErrorKind::Unavailable,
-            };
-            return Err(Error::new(kind, "the Kafka consumer failed").caused_by(reason));
-        }
-        let (kind, message) = match error.rdkafka_error_code() {
-            Some(Code::AutoOffsetReset) => (
-                ErrorKind::Config,
-                "a partition has no usable offset, and `auto.offset.reset` is `error`",
-            ),
-            // librdkafka may go on to the next batch, and the offset would pass this one.
-            Some(Code::NotImplemented | Code::UnsupportedCompressionType) => (
-                ErrorKind::Config,
-                "this build cannot read a batch; if it is zstd, turn on esp-kafka's `zstd` feature",
-            ),
-            Some(Code::BadCompression | Code::BadMessage) => (
-                ErrorKind::Unavailable,
-                "a batch arrived damaged, and going on would skip its records",
-            ),
-            _ => return Ok(()),
-        };
-        let detail = self.client.context().recent_trouble();
-        Err(Error::new(kind, message).caused_by(detail.unwrap_or_else(|| error.to_string())))
     }
 
     fn assignment(&self) -> MutexGuard<'_, Assignment> {

@@ -5,35 +5,13 @@ use std::time::Duration;
 
 use esp_core::transport::{Delivery, Headers, Publish, Record};
 use esp_core::{Error, ErrorKind};
-use rdkafka::ClientConfig;
-use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 
-use crate::fixtures::{KEYS, Scene, record, unique, until};
+use crate::fixtures::{KEYS, Scene, on_both_clusters, record, unique, until};
 use crate::logs;
 use crate::running::Running;
 
 fn offset(delivery: &Delivery) -> i64 {
     delivery.position().offset()
-}
-
-/// Runs a scenario on the embedded cluster, and again on real Kafka.
-macro_rules! on_both_clusters {
-    ($($scenario:ident($partitions:literal),)*) => {$(
-        mod $scenario {
-            use super::*;
-
-            #[tokio::test]
-            async fn embedded() {
-                $scenario(Scene::embedded($partitions).await).await;
-            }
-
-            #[tokio::test]
-            #[ignore = "needs real servers: run scripts/test"]
-            async fn real() {
-                $scenario(Scene::real($partitions).await).await;
-            }
-        }
-    )*};
 }
 
 on_both_clusters! {
@@ -221,19 +199,7 @@ async fn a_missing_topic_is_logged_and_read_once_it_exists() {
 #[ignore = "needs real servers: run scripts/test"]
 async fn records_of_an_aborted_transaction_are_not_delivered() {
     let scene = Scene::real(1).await;
-    let patience = Duration::from_secs(60);
-    let producer: BaseProducer = ClientConfig::new()
-        .set("bootstrap.servers", scene.stack.brokers())
-        .set("transactional.id", unique("transaction"))
-        .create()
-        .unwrap();
-    producer.init_transactions(patience).unwrap();
-    producer.begin_transaction().unwrap();
-    producer
-        .send(BaseRecord::to(&scene.topic).key("aborted").payload(""))
-        .unwrap();
-    producer.flush(patience).unwrap();
-    producer.abort_transaction(patience).unwrap();
+    scene.begin_transaction("aborted").abort();
     scene.publish("kept", 1).await;
 
     let mut consumer = Running::on(&scene, &scene.kafka());

@@ -12,6 +12,7 @@ use esp_kafka::{Kafka, Registry};
 use esp_testkit::Stack;
 use rdkafka::ClientConfig;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use uuid::Uuid;
 
 /// Turns a hang into a failure. No test depends on its length.
@@ -44,6 +45,27 @@ pub(crate) fn record(topic: &str, key: &str, value: impl Into<Bytes>) -> Record 
     Record::new(topic, Some(key), Headers::new(), Some(value.into()))
 }
 
+/// Runs a scenario on the embedded cluster, and again on real Kafka.
+macro_rules! on_both_clusters {
+    ($($scenario:ident($partitions:literal),)*) => {$(
+        mod $scenario {
+            use super::*;
+
+            #[tokio::test]
+            async fn embedded() {
+                $scenario(Scene::embedded($partitions).await).await;
+            }
+
+            #[tokio::test]
+            #[ignore = "needs real servers: run scripts/test"]
+            async fn real() {
+                $scenario(Scene::real($partitions).await).await;
+            }
+        }
+    )*};
+}
+pub(crate) use on_both_clusters;
+
 /// Keys that Java's partitioner sends to partitions 0 and 1 of two.
 pub(crate) const KEYS: [&str; 2] = ["a", "d"];
 
@@ -70,13 +92,18 @@ impl Scene {
 
     /// One partition on real Kafka, with a topic setting.
     pub(crate) async fn real_with(setting: &str, value: &str) -> Self {
+        Self::real_with_all(&[(setting, value)]).await
+    }
+
+    pub(crate) async fn real_with_all(settings: &[(&str, &str)]) -> Self {
         let (stack, topic) = (Stack::real().await.unwrap(), unique("topic"));
         let mut config = ClientConfig::new();
         let admin: AdminClient<_> = config
             .set("bootstrap.servers", stack.brokers())
             .create()
             .unwrap();
-        let new = NewTopic::new(&topic, 1, TopicReplication::Fixed(1)).set(setting, value);
+        let new = NewTopic::new(&topic, 1, TopicReplication::Fixed(1));
+        let new = (settings.iter()).fold(new, |new, (name, value)| new.set(name, value));
         let created = admin.create_topics([&new], &AdminOptions::new()).await;
         created.unwrap().remove(0).unwrap();
         Self::on(stack, topic.clone(), 1).await
@@ -105,6 +132,21 @@ impl Scene {
         futures_util::future::try_join_all(all).await.unwrap();
     }
 
+    /// Writes one record in a transaction that stays open.
+    pub(crate) fn begin_transaction(&self, key: &str) -> Transaction {
+        let producer: BaseProducer = ClientConfig::new()
+            .set("bootstrap.servers", self.stack.brokers())
+            .set("transactional.id", unique("transaction"))
+            .create()
+            .unwrap();
+        producer.init_transactions(PATIENCE).unwrap();
+        producer.begin_transaction().unwrap();
+        let record = BaseRecord::to(&self.topic).key(key).payload("");
+        producer.send(record).unwrap();
+        producer.flush(PATIENCE).unwrap();
+        Transaction(producer)
+    }
+
     pub(crate) async fn committed(&self, partition: i32) -> Option<i64> {
         let all = self.stack.committed(&self.group, &self.topic).await;
         all.unwrap().get(&partition).copied()
@@ -113,6 +155,20 @@ impl Scene {
     pub(crate) async fn until_committed(&self, partition: i32, offset: i64) {
         until(async || self.committed(partition).await >= Some(offset)).await;
         assert_eq!(self.committed(partition).await, Some(offset));
+    }
+}
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub(crate) struct Transaction(BaseProducer);
+
+impl Transaction {
+    pub(crate) fn commit(self) {
+        self.0.commit_transaction(PATIENCE).unwrap();
+    }
+
+    pub(crate) fn abort(self) {
+        self.0.abort_transaction(PATIENCE).unwrap();
     }
 }
 

@@ -9,6 +9,7 @@ mod consuming;
 mod features_off;
 mod fixtures;
 mod groups;
+mod history;
 #[cfg(feature = "tls")]
 mod https;
 mod logs;
