@@ -5,13 +5,15 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::registry::SchemaRegistry;
+use crate::signing::Keyring;
 use crate::{Error, ErrorKind, Limits, Product, ProductContract};
 
-/// The settings that a service's producers and consumers share: its registry, its topic names and
-/// its limits. Contracts stay the same in every environment; this is what does not.
+/// The settings that a service's producers and consumers share: its registry, keyring, topic names and
+/// limits. Contracts stay the same in every environment; this is what does not.
 #[derive(Clone, Default)]
 pub struct Deployment {
     registry: Option<Arc<dyn SchemaRegistry>>,
+    pub(crate) keyring: Option<Keyring>,
     topic_prefix: String,
     topics: BTreeMap<String, String>,
     pub(crate) origin: Option<String>,
@@ -28,6 +30,14 @@ impl Deployment {
     #[must_use]
     pub fn registry(mut self, registry: impl SchemaRegistry) -> Self {
         self.registry = Some(Arc::new(registry));
+        self
+    }
+
+    /// Sets the keyring, which a consumer of signed events needs. A producer checks its own key
+    /// against it.
+    #[must_use]
+    pub fn keyring(mut self, keyring: Keyring) -> Self {
+        self.keyring = Some(keyring);
         self
     }
 

@@ -20,6 +20,10 @@ pub enum ErrorKind {
     Conflict,
     /// The database refused a statement for some other reason.
     Database,
+    /// A rule of governance forbids it: a purpose, a clearance, an actor's kind or a replay.
+    Forbidden,
+    /// The application's own code failed, and what it wrote was rolled back.
+    Handler,
 }
 
 /// An error from any esp crate.

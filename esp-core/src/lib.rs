@@ -35,6 +35,7 @@
 // Lets this crate use its own derives, whose output names it.
 extern crate self as esp_core;
 
+mod admissibility;
 mod content;
 mod contract;
 mod deployment;
@@ -43,15 +44,22 @@ mod error;
 mod limits;
 mod open;
 mod produce;
+mod refusal;
 pub mod registry;
+mod replaying;
 pub mod signing;
 pub mod transport;
 mod wire;
 
-pub use content::{ProposedAction, Revision};
+pub use admissibility::{
+    AdmissibilityOutcome, Condition, ExecutionOutcome, ExecutionStatus, RulesOn, Ruling, Settles,
+    Verdict,
+};
+pub use content::{ProposedAction, Proposes, Retraction, Revision};
 pub use contract::{
     Action, ActionContract, Avro, Classification, Context, ContextContract, Event, EventClass,
-    EventContract, Json, OwnedBy, Product, ProductContract, Retention, Version, Wraps, class,
+    EventContract, Json, OwnedBy, Product, ProductContract, ReplayMode, Retention, Version, Wraps,
+    class,
 };
 pub use deployment::Deployment;
 pub use envelope::{Actor, ActorKind, Authority, Envelope, EventRef, Evidence, Metadata};
@@ -59,17 +67,21 @@ pub use error::{Error, ErrorKind};
 pub use esp_avro::Data;
 pub use esp_derive::{Action, Context, Data, Event, Product};
 pub use limits::Limits;
-pub use open::{Foreign, ForeignEvent, ForeignFormat, ForeignId, ForeignRecord, Input};
-pub use produce::{AnyEvent, Draft, Producer, ProducerBuilder};
-pub use wire::{Reason, Refusal};
+pub use open::{Access, Foreign, ForeignEvent, ForeignFormat, ForeignId, ForeignRecord, Input};
+pub use produce::{AnyEvent, Draft, Producer, ProducerBuilder, Unpublished};
+pub use refusal::{Reason, Refusal};
 
 /// What the derives and the other esp crates need. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
     pub use esp_avro as avro;
 
+    pub use crate::admissibility::Settlement;
     pub use crate::contract::derived::*;
     pub use crate::envelope::Cause;
     pub use crate::open::{Identity, Opened, Opener, Subscribe, Subscriptions, Unopened};
     pub use crate::produce::Sealed;
+    pub use crate::refusal::one_line;
+    pub use crate::replaying::{in_replay, refuse_in_replay};
+    pub use crate::wire::check_text;
 }

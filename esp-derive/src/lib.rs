@@ -53,6 +53,8 @@ pub fn derive_context(input: TokenStream) -> TokenStream {
 /// | `name = ".."` | Optional: its name in the `source` attribute, if not the topic |
 /// | `format = json` | Optional: JSON through serde, in place of Avro |
 /// | `compatibility = backward` | Optional: the registry's level, if not `full_transitive` |
+/// | `replay("rebuild", ..)` | Optional: the only replays allowed, of `reconstruction`, `analytical`, `rebuild`, `simulation` and `live` |
+/// | `signed` | Optional: all of its events must be signed |
 /// | `proposals` | It carries proposals, and nothing else |
 #[proc_macro_derive(Product, attributes(product))]
 pub fn derive_product(input: TokenStream) -> TokenStream {

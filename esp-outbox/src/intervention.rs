@@ -1,6 +1,7 @@
 //! The record of what operators do by hand.
 
 use chrono::{DateTime, Utc};
+use esp_core::__private::refuse_in_replay;
 use esp_core::{Actor, Error, ErrorKind};
 
 use crate::Outbox;
@@ -31,6 +32,7 @@ impl Authorisation {
         const INSERT: Sql = sql!(
             "INSERT INTO esp_interventions (operation, target, actor, reason) VALUES ($1, $2, $3, $4)"
         );
+        refuse_in_replay()?;
         let unusable = |text: &str| text.trim().is_empty() || text.contains('\0');
         if unusable(self.actor.id()) || unusable(&self.reason) {
             let message = "an authorisation needs an actor and a reason, with no NUL in either";

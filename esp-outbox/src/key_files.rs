@@ -190,3 +190,129 @@ fn unreadable(cause: io::Error) -> Error {
     };
     Error::new(kind, "cannot read the file").caused_by(cause)
 }
+
+#[cfg(test)]
+mod tests {
+    use esp_core::signing::{KeyStatus, PrivateKey, Signer};
+    use tempfile::TempDir;
+
+    use super::*;
+
+    const MANIFEST: &str = r#"[[key]]
+file = "till.pem"
+principal = "till"
+context = "billing"
+actors = ["service", "human"]
+status = "compromised"
+"#;
+
+    fn folder() -> (TempDir, PublicKey) {
+        let (folder, key) = (
+            TempDir::new().unwrap(),
+            PrivateKey::generate_ed25519().unwrap(),
+        );
+        fs::write(folder.path().join("till.pem"), key.public_key().to_pem()).unwrap();
+        fs::write(folder.path().join("secret.pem"), key.to_pem()).unwrap();
+        (folder, key.public_key().clone())
+    }
+
+    async fn load_in(folder: &TempDir, manifest: impl AsRef<[u8]>) -> Result<Vec<Key>, Error> {
+        let path = folder.path().join("keys.toml");
+        fs::write(&path, manifest).unwrap();
+        KeyFiles::new(path).load().await
+    }
+
+    #[tokio::test]
+    async fn signing_keys_are_read_with_their_binding_and_status() {
+        let (folder, public_key) = folder();
+        let key = Key::new(
+            public_key,
+            "till",
+            "billing",
+            [ActorKind::Human, ActorKind::Service],
+        );
+        let windows = format!("\u{feff}{}", MANIFEST.replace('\n', "\r\n"));
+        assert_eq!(
+            load_in(&folder, windows).await.unwrap(),
+            [key.compromised()]
+        );
+
+        let manifest = [
+            MANIFEST.replace("status", "# status"),
+            MANIFEST.replace("compromised", "active"),
+            MANIFEST.replace("compromised", "retired"),
+        ];
+        let keys = load_in(&folder, manifest.concat()).await.unwrap();
+        let statuses: Vec<_> = keys.iter().map(Key::status).collect();
+        assert_eq!(
+            statuses,
+            [KeyStatus::Active, KeyStatus::Active, KeyStatus::Retired]
+        );
+    }
+
+    #[tokio::test]
+    async fn a_fault_in_the_signing_manifest_names_its_line() {
+        let (folder, _) = folder();
+        fs::write(folder.path().join("big.pem"), vec![b' '; 70_000]).unwrap();
+        for (good, bad, line, cause) in [
+            (
+                "compromised",
+                "compromized",
+                6,
+                "unknown variant `compromized`",
+            ),
+            ("compromised", "", 6, "unknown variant"),
+            ("status", "staus", 6, "unknown field `staus`"),
+            ("status", "status = \"active\"\nstatus", 7, "duplicate key"),
+            ("[[key]]", "[[keys]]", 1, "unknown field `keys`"),
+            (
+                "[[key]]",
+                "status = \"retired\"\n[[key]]",
+                1,
+                "unknown field `status`",
+            ),
+            ("context = \"billing\"", "", 1, "missing field `context`"),
+            ("human", "person", 5, "unknown actor kind \"person\""),
+            ("\"service\", \"human\"", "", 5, "`actors` is empty"),
+            ("till.pem", "gone.pem", 2, "gone.pem: cannot read"),
+            (
+                "till.pem",
+                "secret.pem",
+                2,
+                "secret.pem: this is a private key",
+            ),
+            ("till.pem", "big.pem", 2, "over the limit"),
+            ("till.pem", ".", 2, "not a regular file"),
+            (MANIFEST, "", 1, "no `[[key]]`"),
+        ] {
+            let error = load_in(&folder, MANIFEST.replace(good, bad))
+                .await
+                .unwrap_err();
+            let message = error.to_string();
+            assert_eq!(error.kind(), ErrorKind::Config);
+            assert!(
+                message.contains(&format!("keys.toml:{line}: ")),
+                "{message}"
+            );
+            assert!(message.contains(cause), "{message}");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_file_that_is_no_signing_manifest_is_refused_unquoted() {
+        let (folder, _) = folder();
+        let secret = fs::read_to_string(folder.path().join("secret.pem")).unwrap();
+        let line = secret.lines().nth(1).unwrap();
+        for (content, cause) in [
+            (line.into(), "keys.toml:1: "),
+            (b"\n# Zo\xe9".to_vec(), "keys.toml:2: this is not UTF-8"),
+            (vec![b'\n'; 1024 * 1024 + 1], "over the limit"),
+        ] {
+            let message = format!("{:?}", load_in(&folder, content).await.unwrap_err());
+            assert!(
+                message.contains(cause) && !message.contains(line),
+                "{message}"
+            );
+        }
+    }
+}

@@ -2,7 +2,8 @@
 //!
 //! Turn on the feature `postgres` or `sqlite`, and [`migrate`]. An [`Outbox`] enqueues events in
 //! your transactions, and its [`Relay`] publishes them. A [`Consumer`] runs [`Handler`]s so that
-//! each event changes the database once.
+//! each event changes the database once. A [`Ruler`] rules on proposals, and a [`gate`] executes
+//! what it admits.
 
 // With no database chosen, nothing implements the seam.
 #![cfg_attr(not(any(feature = "postgres", feature = "sqlite")), allow(dead_code))]
@@ -11,15 +12,21 @@ mod backoff;
 mod consumer;
 mod database;
 mod dead_letters;
+pub mod gate;
 mod handler;
 mod idempotency;
 mod intervention;
 mod key_files;
 mod migrations;
 mod outbox;
+mod patience;
 mod relay;
+mod ruler;
 
-pub use consumer::{Consumer, ConsumerBuilder, Counts};
+pub use consumer::{
+    Consumer, ConsumerBuilder, Counts, Replay, ReplayProgress, Replayed, Simulated, Simulation,
+    WouldHave,
+};
 pub use database::Database;
 pub use dead_letters::DeadLetter;
 pub use handler::{Assessment, Effect, Handler, HandlerError, Projection, Reaction};
@@ -29,3 +36,4 @@ pub use migrations::{Migration, migrate, migrations};
 pub use outbox::Outbox;
 pub use outbox::parked::Parked;
 pub use relay::Relay;
+pub use ruler::{Escalation, Evaluator, Ruler};

@@ -21,7 +21,7 @@ macro_rules! migration {
     };
 }
 
-const ALL: &[(i64, &str, Sql)] = &[migration!(1, "0001_events")];
+const ALL: &[(i64, &str, Sql)] = &[migration!(1, "0001_events"), migration!(2, "0002_gate")];
 
 /// One step of the schema, for those who apply migrations with a tool of their own.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,9 +1,9 @@
-//! The content that the library defines for four of the classes. A team declares an event of one
-//! of them as a newtype, on a product of its own.
+//! The content that the library defines for proposals and revisions. A team declares such an
+//! event as a newtype, on a product of its own.
 
 mod proposal;
 mod revision;
 
-pub use proposal::ProposedAction;
-pub(crate) use proposal::holds_proposal;
-pub use revision::Revision;
+pub use proposal::{ProposedAction, Proposes};
+pub(crate) use proposal::{check_action, holds_proposal};
+pub use revision::{Retraction, Revision};

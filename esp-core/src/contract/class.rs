@@ -100,3 +100,29 @@ impl Direct for Observation {}
 impl Direct for Inference {}
 impl Direct for Recommendation {}
 impl Direct for ProposedAction {}
+
+/// The classes that a producer drafts by itself.
+#[diagnostic::on_unimplemented(
+    message = "an event of class `{Self}` cannot be published by hand",
+    label = "only the library makes this event",
+    note = "a ruling comes from a `Ruler`, and an execution's outcome from a `Gate`"
+)]
+pub trait Authored: Class {}
+
+#[diagnostic::do_not_recommend]
+impl<C: Revisable> Authored for C {}
+impl Authored for ProposedAction {}
+impl Authored for Revision {}
+
+/// The classes whose content is their owner's own, and can be corrected.
+#[diagnostic::on_unimplemented(
+    message = "an event of class `{Self}` cannot be revised",
+    note = "withdraw a proposal with a `Retraction`, follow a ruling with another, and settle an execution at its gate"
+)]
+pub trait Revisable: Class {}
+
+impl Revisable for StateChange {}
+impl Revisable for Observation {}
+impl Revisable for Inference {}
+impl Revisable for Recommendation {}
+impl Revisable for Decision {}

@@ -7,7 +7,7 @@ use esp_avro::Data;
 use super::class::Class;
 use super::format::JsonCodec;
 use super::{Classification, EventClass, Product, ProductContract};
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Refusal};
 
 /// One major version of one type of event.
 #[diagnostic::on_unimplemented(
@@ -27,12 +27,15 @@ pub trait Event: Data {
     #[doc(hidden)]
     const JSON: Option<JsonCodec<Self>>;
 
+    #[doc(hidden)]
+    const REVISES: Option<&'static EventContract> = None;
+
     /// What the event is about: the record's key, and the scope of its order.
     fn subject(&self) -> String;
 
     #[doc(hidden)]
-    fn bindings(&self) -> Bindings {
-        Bindings::default()
+    fn bindings(&self) -> Option<Bindings> {
+        None
     }
 }
 
@@ -82,6 +85,7 @@ pub struct EventContract {
     name: &'static str,
     version: Version,
     meaning: &'static str,
+    revises: Option<&'static EventContract>,
 }
 
 impl EventContract {
@@ -97,6 +101,7 @@ impl EventContract {
             name,
             version,
             meaning,
+            revises: E::REVISES,
         }
     }
 
@@ -123,6 +128,29 @@ impl EventContract {
     /// The doc comment.
     pub const fn meaning(&self) -> &'static str {
         self.meaning
+    }
+
+    /// For a revision, the type of event that it revises.
+    pub const fn revises(&self) -> Option<&'static EventContract> {
+        self.revises
+    }
+
+    /// Whether it must be signed: its product says so, it is a proposal or a ruling, or it
+    /// revises an event that is signed.
+    pub fn is_signed(&self) -> bool {
+        self.product.is_signed()
+            || matches!(
+                self.class,
+                EventClass::ProposedAction | EventClass::AdmissibilityOutcome
+            )
+            || self.revises.is_some_and(Self::is_signed)
+    }
+
+    /// Its product's classification, or the original's if that is higher.
+    pub(crate) fn classification(&self) -> Classification {
+        let own = self.product.classification();
+        self.revises
+            .map_or(own, |original| own.max(original.classification()))
     }
 
     /// Fails unless this is an earlier major version of the same event type.
@@ -155,13 +183,17 @@ impl<T: fmt::Display> Subject for T {
     }
 }
 
-/// The library-defined content of an event of class `C`.
+/// The library-defined content of an event of class `C` on product `P`.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` is not the content of class `{C}`",
-    note = "the class and the type that the event wraps have the same name, as in `class = ProposedAction` on `struct CreditProposed(ProposedAction<IssueCredit>)`"
+    message = "`{Self}` cannot be the content of an event of class `{C}` on `{P}`",
+    note = "the class names the type that the event wraps, as in `class = ProposedAction` on `struct CreditProposed(ProposedAction<IssueCredit>)`",
+    note = "a revision goes on its original's product, a retraction on a product of the proposer, and an execution's outcome on a product of the executor"
 )]
-pub trait Content<C>: Data {
-    /// What it asks of the envelope of the event that wraps it.
+pub trait Content<C, P>: Data {
+    /// The event type that it revises.
+    const REVISES: Option<&'static EventContract> = None;
+
+    /// What it gives the event that wraps it.
     fn bindings(&self) -> Bindings;
 }
 
@@ -178,17 +210,26 @@ pub trait Wraps: Event {
     fn wrap(content: Self::Content) -> Self;
 }
 
-/// What library-defined content asks of its envelope.
-#[derive(Debug, Default)]
+/// What library-defined content gives its event.
+#[derive(Debug)]
 pub struct Bindings {
-    pub(crate) subject: String,
-    pub(crate) revises: Option<EventContract>,
-    pub(crate) classification: Option<Classification>,
+    subject: String,
+    /// Whether it keeps the rules of its class. Producer and consumer both look.
+    pub(crate) soundness: Result<(), Refusal>,
 }
 
 impl Bindings {
+    pub(crate) fn new(subject: impl Into<String>, soundness: Result<(), Refusal>) -> Self {
+        Self {
+            subject: subject.into(),
+            soundness,
+        }
+    }
+
     /// The subject that the content gives its event.
-    pub fn into_subject(self) -> String {
-        self.subject
+    pub fn subject(bindings: Option<Self>) -> String {
+        bindings
+            .map(|bindings| bindings.subject)
+            .unwrap_or_default()
     }
 }

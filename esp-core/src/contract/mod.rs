@@ -15,17 +15,20 @@ pub use class::EventClass;
 pub use context::{Context, ContextContract};
 pub use event::{Event, EventContract, OwnedBy, Version, Wraps};
 pub use format::{Avro, Json};
-pub use product::{Classification, Product, ProductContract, Retention};
+pub use product::{Classification, Product, ProductContract, ReplayMode, Retention};
 
 pub(crate) mod derived {
     pub use super::action::business_key;
     pub use super::event::{Bindings, Content, Subject};
     pub use super::format::{Format, JsonCodec};
+    pub use super::labels;
     pub use super::undeclared::Undeclared;
 }
 
 /// Gives an enum its spelling on the wire, in both directions, from one table.
-macro_rules! labels {
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __labels {
     ($name:ident { $($variant:ident = $label:literal),+ $(,)? }) => {
         impl $name {
             /// The spelling on the wire and in the database.
@@ -51,4 +54,4 @@ macro_rules! labels {
         }
     };
 }
-pub(crate) use labels;
+pub use __labels as labels;

@@ -52,6 +52,30 @@ pub enum Retention {
     Forever,
 }
 
+/// A reason to read a product's events again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ReplayMode {
+    /// To show how things stood at some time.
+    Reconstruction,
+    /// To learn from what happened.
+    Analytical,
+    /// To make a consumer's state anew.
+    Rebuild,
+    /// To see what handlers would do.
+    Simulation,
+    /// To let a live consumer do what it missed, under a recorded authorisation.
+    Live,
+}
+
+labels!(ReplayMode {
+    Reconstruction = "reconstruction",
+    Analytical = "analytical",
+    Rebuild = "rebuild",
+    Simulation = "simulation",
+    Live = "live",
+});
+
 /// What a [`Product`] declares.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct ProductContract {
@@ -65,6 +89,8 @@ pub struct ProductContract {
     purposes: &'static [&'static str],
     compatibility: Compatibility,
     proposals: bool,
+    signed: bool,
+    replay: &'static [ReplayMode],
 }
 
 #[doc(hidden)]
@@ -88,6 +114,14 @@ impl ProductContract {
             purposes: &[],
             compatibility: Compatibility::FullTransitive,
             proposals: false,
+            signed: false,
+            replay: &[
+                ReplayMode::Reconstruction,
+                ReplayMode::Analytical,
+                ReplayMode::Rebuild,
+                ReplayMode::Simulation,
+                ReplayMode::Live,
+            ],
         }
     }
 
@@ -100,6 +134,17 @@ impl ProductContract {
             compatibility,
             ..self
         }
+    }
+
+    pub const fn with_signatures(self) -> Self {
+        Self {
+            signed: true,
+            ..self
+        }
+    }
+
+    pub const fn with_replay(self, replay: &'static [ReplayMode]) -> Self {
+        Self { replay, ..self }
     }
 
     pub const fn with_proposals(self) -> Self {
@@ -159,6 +204,16 @@ impl ProductContract {
     /// Which schema changes the registry must allow within a major version.
     pub const fn compatibility(&self) -> Compatibility {
         self.compatibility
+    }
+
+    /// The modes in which it may be replayed.
+    pub const fn replay(&self) -> &'static [ReplayMode] {
+        self.replay
+    }
+
+    /// Whether all of its events must be signed.
+    pub const fn is_signed(&self) -> bool {
+        self.signed
     }
 
     /// Whether it carries proposals. If so it carries nothing else, because a stock sink

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::contract::labels;
+use crate::{EventClass, Reason, Refusal};
 
 /// What sort of party an [`Actor`] is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -25,6 +26,23 @@ labels!(ActorKind {
     Workflow = "workflow",
     AiAgent = "ai-agent",
 });
+
+impl ActorKind {
+    /// An AI agent may say what it saw, concluded, advises and proposes. It settles nothing.
+    pub(crate) fn check_publishes(self, class: EventClass) -> Result<(), Refusal> {
+        use EventClass as C;
+        match (self, class) {
+            (_, C::Observation | C::Inference | C::Recommendation | C::ProposedAction) => Ok(()),
+            (Self::Human | Self::Service | Self::Workflow, _) => Ok(()),
+            (Self::AiAgent, _) => {
+                let allowed = "observations, inferences, recommendations and proposals";
+                let detail =
+                    format!("an AI agent may publish {allowed}, and this is of class {class}");
+                Err(Refusal::new(Reason::ForbiddenActor, detail))
+            }
+        }
+    }
+}
 
 /// The party that caused an event. It is written `<kind>:<id>`.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

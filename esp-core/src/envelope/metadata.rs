@@ -6,6 +6,9 @@ use chrono::{DateTime, Utc};
 
 use super::{Actor, EventRef, Evidence};
 use crate::contract::{Classification, EventClass, Version, labels};
+use crate::signing::Key;
+use crate::transport::Record;
+use crate::wire::check_text;
 
 /// How an event stands to the truth that it reports.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -50,6 +53,7 @@ pub struct Metadata {
     pub(crate) revises: Option<String>,
     pub(crate) majors: Vec<u32>,
     pub(crate) extensions: BTreeMap<String, String>,
+    pub(crate) signed_by: Option<Key>,
 }
 
 impl Metadata {
@@ -158,6 +162,11 @@ impl Metadata {
         &self.extensions
     }
 
+    /// The key whose signature was verified, if the event is of a type that must be signed.
+    pub fn signed_by(&self) -> Option<&Key> {
+        self.signed_by.as_ref()
+    }
+
     pub(crate) fn as_cause(&self) -> Cause<'_> {
         Cause {
             id: self.identity.id(),
@@ -186,4 +195,20 @@ pub struct Cause<'a> {
     pub(crate) correlation_id: Option<&'a str>,
     pub(crate) traceparent: Option<&'a str>,
     pub(crate) tracestate: Option<&'a str>,
+}
+
+impl<'a> Cause<'a> {
+    /// A stored event as a cause. Its trace comes from its record.
+    pub fn new(id: &'a str, correlation_id: &'a str, record: &'a Record) -> Self {
+        let header = |name| {
+            let text = str::from_utf8(record.headers().get(name)?).ok();
+            text.filter(|text| check_text(name, text).is_ok())
+        };
+        Self {
+            id,
+            correlation_id: Some(correlation_id),
+            traceparent: header("ce_traceparent"),
+            tracestate: header("ce_tracestate"),
+        }
+    }
 }

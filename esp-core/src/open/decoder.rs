@@ -11,7 +11,7 @@ use crate::content::holds_proposal;
 use crate::contract::format::ReadJson;
 use crate::registry::{SchemaId, SchemaRegistry};
 use crate::wire::{Attribute, MediaType, Quoted, Reason, Refusal, framing, json};
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, EventClass, EventContract};
 
 /// Decodes a `T` from the data of a record that has passed the checks on its attributes.
 #[async_trait]
@@ -52,6 +52,8 @@ impl<T> Decode<T> for JsonDecoder<T> {
 pub(super) struct AvroDecoder<T> {
     registry: Arc<dyn SchemaRegistry>,
     takes_proposals: bool,
+    /// No signature covers the header that can name a schema, so signed data must name its own.
+    signed: bool,
     plans: Mutex<HashMap<SchemaId, Arc<Plan<T>>>>,
 }
 
@@ -67,10 +69,11 @@ impl<T: Data> AvroDecoder<T> {
     /// Far more than one type has versions. Only a flood of strange ids reaches it.
     const MAX_PLANS: usize = 256;
 
-    pub(super) fn new(registry: Arc<dyn SchemaRegistry>, takes_proposals: bool) -> Self {
+    pub(super) fn new(registry: Arc<dyn SchemaRegistry>, contract: Option<EventContract>) -> Self {
         Self {
             registry,
-            takes_proposals,
+            takes_proposals: contract.is_some_and(|c| c.class() == EventClass::ProposedAction),
+            signed: contract.is_some_and(|c| c.is_signed()),
             plans: Mutex::default(),
         }
     }
@@ -79,7 +82,8 @@ impl<T: Data> AvroDecoder<T> {
         &self,
         arrival: &'a Arrival<'_>,
     ) -> Result<(Arc<Plan<T>>, &'a [u8]), Unopened> {
-        let (id, datum) = framing::unframe(arrival.record.headers(), arrival.event.data()?)?;
+        let headers = (!self.signed).then(|| arrival.record.headers());
+        let (id, datum) = framing::unframe(headers, arrival.event.data()?)?;
         let plans = || self.plans.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(plan) = plans().get(&id) {
             return Ok((Arc::clone(plan), datum));

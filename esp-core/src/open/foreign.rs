@@ -12,8 +12,10 @@ use super::{Arrival, Identity, Input, Opened, Subscribe, Subscriptions, Unopened
 use crate::contract::format::read_json;
 use crate::envelope::Cause;
 use crate::transport::{Position, Record};
-use crate::wire::{Attribute, Reason, Refusal, check_text};
-use crate::{Avro, Deployment, Error, ErrorKind, EventClass, EventRef, Json, class};
+use crate::wire::{Attribute, Quoted, Reason, Refusal, check_text};
+use crate::{
+    Avro, Classification, Deployment, Error, ErrorKind, EventClass, EventRef, Json, class,
+};
 
 /// A type of record on another team's topic: plain CloudEvents, Confluent Avro or JSON.
 ///
@@ -165,7 +167,7 @@ impl<T: Data> ForeignFormat<T> for Avro {
     fn decoder(deployment: &Deployment, topic: &str) -> Result<Decoder<T>, Error> {
         Schema::of::<T>().map_err(|e| Error::new(ErrorKind::Config, format!("{topic}: {e}")))?;
         let registry = deployment.registry_for(topic)?;
-        Ok(Decoder(Box::new(AvroDecoder::new(registry, false))))
+        Ok(Decoder(Box::new(AvroDecoder::new(registry, None))))
     }
 }
 
@@ -198,6 +200,17 @@ pub(super) async fn open(
     if arrival.event.get(Attribute::Class) == Some(EventClass::ProposedAction.as_str()) {
         let detail = "it is a proposal, which only an assessment may read";
         return Err(Refusal::new(Reason::WrongClass, detail).into());
+    }
+    if let Some(label) = arrival.event.get(Attribute::Classification) {
+        let unknown = || {
+            Refusal::new(
+                Reason::BadAttribute,
+                format!("{} is no known classification", Quoted(label)),
+            )
+        };
+        arrival
+            .access
+            .check_label(Classification::from_label(label).ok_or_else(unknown)?)?;
     }
     for route in routes {
         match route.open(arrival).await {

@@ -1,5 +1,6 @@
 //! From a record to what a handler takes: parse, check against the contract, decode.
 
+mod access;
 mod decoder;
 mod foreign;
 mod governed;
@@ -11,19 +12,21 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 
+pub use access::Access;
 pub use foreign::{Foreign, ForeignEvent, ForeignFormat, ForeignId, ForeignRecord};
 pub use subscriptions::{Input, Subscriptions};
 
 use crate::envelope::Cause;
 use crate::transport::{Position, Record};
 use crate::wire::{CloudEvent, Reason, Refusal};
-use crate::{Error, EventRef, Limits};
+use crate::{Error, ErrorKind, EventRef, Limits, ReplayMode};
 
 type Erased = Box<dyn Any + Send + Sync>;
 
 /// Opens the records of a set of [`Subscriptions`].
 pub struct Opener {
     limits: Limits,
+    access: Access,
     topics: HashMap<Arc<str>, Topic>,
     governed: governed::Routes,
 }
@@ -76,7 +79,36 @@ impl From<Refusal> for Unopened {
     }
 }
 
+impl Unopened {
+    /// What is wrong with the record, or `None` if it was only not asked for. An outage is an error.
+    pub fn into_refusal(self) -> Result<Option<Refusal>, Error> {
+        match self {
+            Self::Skipped => Ok(None),
+            Self::Refused(refusal) | Self::Missing(refusal) | Self::Unreadable(_, refusal) => {
+                Ok(Some(refusal))
+            }
+            Self::Unavailable(error) => Err(error),
+        }
+    }
+}
+
 impl Opener {
+    /// Fails unless every product that is read allows `mode`.
+    pub fn check_replay(&self, mode: ReplayMode) -> Result<(), Error> {
+        let Some(product) = self
+            .governed
+            .products()
+            .find(|product| !product.replay().contains(&mode))
+        else {
+            return Ok(());
+        };
+        let allowed: Vec<_> = product.replay().iter().map(|mode| mode.as_str()).collect();
+        let (name, contact) = (product.name(), product.owner().contact());
+        let message =
+            format!("the replay policy of {name} allows {allowed:?}, not {mode}: ask {contact}");
+        Err(Error::new(ErrorKind::Forbidden, message))
+    }
+
     /// The topics to read, as the cluster names them.
     pub fn topics(&self) -> Vec<String> {
         let mut topics: Vec<_> = self.topics.keys().map(ToString::to_string).collect();
@@ -86,18 +118,7 @@ impl Opener {
 
     /// Judges one record. It calls the registry only for a schema that it has not seen.
     pub async fn open(&self, record: &Record, position: Position) -> Result<Opened, Unopened> {
-        let (size, limit) = (record.size(), self.limits.record_bytes());
-        if size > limit {
-            let setting = "`Limits::max_record_bytes`";
-            let detail = format!("it is {size} bytes, over the limit of {limit} ({setting})");
-            return Err(Refusal::new(Reason::TooLarge, detail).into());
-        }
-        let arrival = Arrival {
-            event: CloudEvent::parse(record)?,
-            record,
-            position,
-            limits: &self.limits,
-        };
+        let arrival = self.parse(record, Some(position))?;
         match self.topics.get(record.topic()) {
             Some(Topic::Governed) => self.governed.open(&arrival).await,
             Some(Topic::Foreign(routes)) => foreign::open(routes, &arrival).await,
@@ -107,6 +128,32 @@ impl Opener {
             }
         }
     }
+
+    /// Judges a signed record that did not come from a topic. Its position is -1 of -1.
+    pub async fn open_unplaced(&self, record: &Record) -> Result<Opened, Unopened> {
+        self.governed.open(&self.parse(record, None)?).await
+    }
+
+    fn parse<'a>(
+        &'a self,
+        record: &'a Record,
+        position: Option<Position>,
+    ) -> Result<Arrival<'a>, Refusal> {
+        let (size, limit) = (record.size(), self.limits.record_bytes());
+        if size > limit {
+            let setting = "`Limits::max_record_bytes`";
+            let detail = format!("it is {size} bytes, over the limit of {limit} ({setting})");
+            return Err(Refusal::new(Reason::TooLarge, detail));
+        }
+        Ok(Arrival {
+            event: CloudEvent::parse(record)?,
+            record,
+            position: position.unwrap_or(Position::new(-1, -1)),
+            placed: position.is_some(),
+            limits: &self.limits,
+            access: &self.access,
+        })
+    }
 }
 
 /// A parsed record on its way through the checks.
@@ -114,7 +161,10 @@ struct Arrival<'a> {
     event: CloudEvent<'a>,
     record: &'a Record,
     position: Position,
+    /// Whether it came from its topic.
+    placed: bool,
     limits: &'a Limits,
+    access: &'a Access,
 }
 
 /// The part of an [`Input`] that only the SDK uses.

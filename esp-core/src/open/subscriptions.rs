@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use super::{Opener, Subscribe, Topic, foreign, governed};
+use super::{Access, Opener, Subscribe, Topic, foreign, governed};
 use crate::class::Class;
 use crate::envelope::Cause;
-use crate::{Deployment, Envelope, Error, ErrorKind, Event, EventRef};
+use crate::{Deployment, Envelope, Error, ErrorKind, Event, EventContract, EventRef};
 
 /// What a handler can take: an [`Envelope`] of an event, or a [`Foreign`](crate::Foreign) one.
 #[diagnostic::on_unimplemented(
@@ -42,6 +42,7 @@ pub struct Subscriptions {
     pub(super) deployment: Deployment,
     pub(super) foreign: Vec<Box<dyn foreign::Route>>,
     governed: governed::Declared,
+    access: Access,
     routes: usize,
     mistake: Option<Error>,
 }
@@ -53,6 +54,7 @@ impl Subscriptions {
             deployment: deployment.clone(),
             foreign: Vec::new(),
             governed: governed::Declared::default(),
+            access: Access::default(),
             routes: 0,
             mistake: None,
         }
@@ -78,6 +80,22 @@ impl Subscriptions {
         self.governed.origins.push(origin);
     }
 
+    /// Declares the reader's purpose and clearance.
+    pub fn access(&mut self, access: Access) {
+        self.access = access;
+    }
+
+    /// Skips the revisions of an event type, where otherwise they would be refused.
+    pub fn ignore_revisions(&mut self, of: EventContract) {
+        self.governed.unrevised.push(of.name());
+    }
+
+    /// Refuses an event type that has no business on these topics, where otherwise it would be
+    /// skipped. A handler for it takes precedence.
+    pub fn refuse(&mut self, stray: EventContract) {
+        self.governed.strays.push(stray.name());
+    }
+
     pub(super) fn note(&mut self, result: Result<(), Error>) {
         self.mistake = self.mistake.take().or(result.err());
     }
@@ -92,6 +110,9 @@ impl Subscriptions {
             return Err(config("it has no handler".into()));
         }
         let governed = self.governed.finish(&self.deployment)?;
+        governed
+            .products()
+            .try_for_each(|product| self.access.check_product(product))?;
         let mut topics: HashMap<_, _> = governed.topics().map(|t| (t, Topic::Governed)).collect();
         for route in self.foreign {
             let topic = route.topic();
@@ -114,6 +135,7 @@ impl Subscriptions {
         }
         Ok(Opener {
             limits: self.deployment.limits,
+            access: self.access,
             topics,
             governed,
         })

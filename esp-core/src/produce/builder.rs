@@ -11,6 +11,7 @@ use async_trait::async_trait;
 
 use super::writer::{Publication, Version, Writer};
 use super::{Producer, Shared};
+use crate::signing::{Key, Signer, check_signer};
 use crate::wire::check_text;
 use crate::{Actor, Context, Deployment, Error, ErrorKind, Event, EventContract, OwnedBy};
 
@@ -19,6 +20,7 @@ use crate::{Actor, Context, Deployment, Error, ErrorKind, Event, EventContract, 
 pub struct ProducerBuilder<C> {
     deployment: Deployment,
     actor: Actor,
+    signer: Option<Arc<dyn Signer>>,
     declared: Vec<Box<dyn Declared>>,
     context: PhantomData<fn() -> C>,
 }
@@ -28,9 +30,16 @@ impl<C: Context> ProducerBuilder<C> {
         Self {
             deployment,
             actor,
+            signer: None,
             declared: Vec::new(),
             context: PhantomData,
         }
+    }
+
+    /// Sets the key for the events that must be signed.
+    pub fn signer(mut self, signer: impl Signer) -> Self {
+        self.signer = Some(Arc::new(signer));
+        self
     }
 
     /// Lets the producer publish `E`.
@@ -60,9 +69,11 @@ impl<C: Context> ProducerBuilder<C> {
     /// # Errors
     ///
     /// [`Config`](ErrorKind::Config) if the declarations contradict each other or the registry
-    /// refuses a schema; [`Unavailable`](ErrorKind::Unavailable) if it cannot be reached.
+    /// refuses a schema; [`Unavailable`](ErrorKind::Unavailable) if it cannot be reached;
+    /// [`Forbidden`](ErrorKind::Forbidden) if its actor is an AI agent and a class is not for those.
     pub async fn start(self) -> Result<Producer<C>, Error> {
         self.check()?;
+        let key = self.check_key().await?;
         let mut publications = HashMap::new();
         for declared in &self.declared {
             let contract = declared.contract();
@@ -73,12 +84,32 @@ impl<C: Context> ProducerBuilder<C> {
         let shared = Arc::new(Shared {
             deployment: self.deployment,
             actor: self.actor,
+            signer: self.signer,
+            key,
             publications,
         });
         Ok(Producer {
             shared,
             context: PhantomData,
         })
+    }
+
+    /// Finds at start-up a key that every consumer would refuse.
+    async fn check_key(&self) -> Result<Option<Key>, Error> {
+        let Some(signer) = &self.signer else {
+            return Ok(None);
+        };
+        let key = check_signer(&**signer, self.deployment.keyring.as_ref()).await?;
+        match &key {
+            Some(key) if key.context() != C::CONTRACT.name() => {
+                let (principal, context, own) =
+                    (key.principal(), key.context(), C::CONTRACT.name());
+                Err(config(format!(
+                    "the signing key is that of {principal} in {context}, not of {own}"
+                )))
+            }
+            _ => Ok(key),
+        }
     }
 
     fn check(&self) -> Result<(), Error> {
@@ -95,6 +126,15 @@ impl<C: Context> ProducerBuilder<C> {
             let contract = declared.contract();
             let (name, major) = (contract.name(), contract.version().major());
             let rust = declared.rust_name();
+            if contract.is_signed() && self.signer.is_none() {
+                return Err(config(format!(
+                    "{name} must be signed: call `ProducerBuilder::signer`"
+                )));
+            }
+            if let Err(refusal) = self.actor.kind().check_publishes(contract.class()) {
+                let message = format!("{} cannot publish {name}: {}", self.actor, refusal.detail());
+                return Err(Error::new(ErrorKind::Forbidden, message));
+            }
             if let Some(other) = types
                 .insert((name, major), rust)
                 .filter(|other| *other != rust)

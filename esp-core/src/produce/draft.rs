@@ -2,18 +2,15 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::Arc;
 
-use bytes::Bytes;
 use chrono::{DateTime, Utc};
 
-use super::Shared;
-use super::writer::Payload;
-use crate::class::Direct;
+use super::sealing::{Body, Sealed, Unpublished};
+use crate::class::{Direct, Proposal};
 use crate::envelope::Cause;
+use crate::replaying::refuse_in_replay;
 use crate::transport::{Publish, Record};
-use crate::wire::write_headers;
-use crate::{Actor, Classification, Error, ErrorKind, Event, EventRef, Evidence, Metadata};
+use crate::{Actor, Classification, Error, Event, EventRef, Evidence, Metadata};
 
 /// An event that is ready to be enqueued, emitted or published. Its methods adjust the envelope.
 #[must_use = "a draft goes nowhere until it is enqueued, emitted or published"]
@@ -27,16 +24,8 @@ pub struct Draft<E = AnyEvent> {
 #[derive(Debug)]
 pub enum AnyEvent {}
 
-pub(super) struct Body {
-    pub(super) topic: Arc<str>,
-    pub(super) metadata: Metadata,
-    pub(super) payloads: Vec<Payload>,
-    pub(super) largest_field: Option<String>,
-    pub(super) producer: Arc<Shared>,
-}
-
 impl<E> Draft<E> {
-    pub(super) fn new(event_type: &'static str, body: Result<Body, Error>) -> Self {
+    pub(crate) fn new(event_type: &'static str, body: Result<Body, Error>) -> Self {
         Self {
             event_type,
             body,
@@ -118,12 +107,32 @@ impl<E> Draft<E> {
     /// Checks the envelope and gives the final bytes.
     #[doc(hidden)]
     pub async fn seal(self) -> Result<Sealed, Error> {
-        let sealed = self.body.and_then(Body::seal);
+        let sealed = async { refuse_in_replay().and(self.body)?.seal().await }.await;
         sealed.map_err(|error| error.during(format_args!("cannot publish {}", self.event_type)))
+    }
+
+    /// Checks the envelope and says what would be published.
+    #[doc(hidden)]
+    pub fn preview(self) -> Result<Unpublished, Error> {
+        let preview = self.body.and_then(Body::preview);
+        preview.map_err(|error| error.during(format_args!("cannot publish {}", self.event_type)))
     }
 }
 
 impl<E: Event> Draft<E> {
+    /// Signs a proposal without publishing it, to hand to a ruler in a request. The ruling will
+    /// carry it into the log.
+    ///
+    /// # Errors
+    ///
+    /// If it is invalid or too large, or the signer fails.
+    pub async fn sign(self) -> Result<Record, Error>
+    where
+        E::Class: Proposal,
+    {
+        Ok(self.seal().await?.into_newest())
+    }
+
     /// Publishes at once, with no outbox, and waits for the broker's acknowledgement.
     ///
     /// This is for observations and other events that report no transaction. If the process
@@ -131,8 +140,8 @@ impl<E: Event> Draft<E> {
     ///
     /// # Errors
     ///
-    /// [`Invalid`](ErrorKind::Invalid) if the event is invalid or too large. After
-    /// [`Unavailable`](ErrorKind::Unavailable) it may or may not be in the log, and a new draft
+    /// [`Invalid`](crate::ErrorKind::Invalid) if the event is invalid or too large. After
+    /// [`Unavailable`](crate::ErrorKind::Unavailable) it may or may not be in the log, and a new draft
     /// is a new event.
     pub async fn publish(self, publisher: &impl Publish) -> Result<EventRef, Error>
     where
@@ -152,52 +161,4 @@ impl<E> fmt::Debug for Draft<E> {
             .field("metadata", &self.body.as_ref().map(|body| &body.metadata))
             .finish_non_exhaustive()
     }
-}
-
-impl Body {
-    fn seal(mut self) -> Result<Sealed, Error> {
-        let invalid = |why: String| Error::new(ErrorKind::Invalid, why);
-        let key = Bytes::copy_from_slice(self.metadata.subject.as_bytes());
-        let limit = self.producer.deployment.limits.record_bytes();
-        let mut records = Vec::with_capacity(self.payloads.len());
-        for payload in self.payloads {
-            self.metadata.version = payload.version;
-            let headers =
-                write_headers(&self.metadata, payload.schema.as_deref()).map_err(invalid)?;
-            let (topic, value) = (Arc::clone(&self.topic), Bytes::from(payload.value));
-            let record = Record::new(topic, Some(key.clone()), headers, Some(value));
-            if record.size() > limit {
-                return Err(invalid(too_large(&record, limit, self.largest_field)));
-            }
-            records.push(record);
-        }
-        Ok(Sealed {
-            identity: self.metadata.identity,
-            records,
-        })
-    }
-}
-
-fn too_large(record: &Record, limit: usize, largest_field: Option<String>) -> String {
-    let largest_header = || {
-        let headers = record.headers().iter();
-        let largest = headers.max_by_key(|(_, value)| value.map_or(0, <[u8]>::len));
-        largest.map(|(name, _)| format!("the header `{}`", String::from_utf8_lossy(name)))
-    };
-    let part = largest_field.map(|field| format!("field `{field}`"));
-    format!(
-        "the record is {} bytes, over the limit of {limit} (`Limits::max_record_bytes`); \
-         its largest part is {}",
-        record.size(),
-        part.or_else(largest_header).unwrap_or_default(),
-    )
-}
-
-/// An event's final bytes: one record for each major version, newest first.
-#[derive(Debug)]
-pub struct Sealed {
-    /// The identity that the records share.
-    pub identity: EventRef,
-    /// The records, in the order in which they must be published.
-    pub records: Vec<Record>,
 }

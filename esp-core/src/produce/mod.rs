@@ -2,6 +2,7 @@
 
 mod builder;
 mod draft;
+mod sealing;
 mod writer;
 
 use std::any::{Any, TypeId};
@@ -11,15 +12,18 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 pub use builder::ProducerBuilder;
-pub use draft::{AnyEvent, Draft, Sealed};
+pub use draft::{AnyEvent, Draft};
+pub use sealing::{Sealed, Unpublished};
 use writer::Publication;
 
+use crate::class::Authored;
+use crate::signing::{Key, Signer};
 use crate::{Actor, Context, Deployment, Error, ErrorKind, OwnedBy};
 
 /// Turns the events of context `C` into drafts. It is cheap to clone.
 ///
 /// Its schemas are registered when it starts, so making and enqueueing a draft never calls the
-/// network.
+/// network, unless its signer does.
 pub struct Producer<C> {
     shared: Arc<Shared>,
     context: PhantomData<fn() -> C>,
@@ -28,6 +32,9 @@ pub struct Producer<C> {
 struct Shared {
     deployment: Deployment,
     actor: Actor,
+    signer: Option<Arc<dyn Signer>>,
+    /// The signer's entry in the keyring, if the deployment has one.
+    key: Option<Key>,
     /// A `Publication<E>` under the id of each `E`.
     publications: HashMap<TypeId, Box<dyn Any + Send + Sync>>,
 }
@@ -41,17 +48,36 @@ impl<C: Context> Producer<C> {
     /// Makes a draft of `event`, to enqueue or to emit from a handler.
     ///
     /// If the event is invalid or too large, the call that takes the draft says so.
-    pub fn event<E: OwnedBy<C>>(&self, event: E) -> Draft<E> {
+    pub fn event<E: OwnedBy<C, Class: Authored>>(&self, event: E) -> Draft<E> {
+        self.draft(&event)
+    }
+
+    pub(crate) fn draft<E: OwnedBy<C>>(&self, event: &E) -> Draft<E> {
+        let body = self
+            .publication()
+            .and_then(|publication| publication.draft(event, &self.shared));
+        Draft::new(E::CONTRACT.name(), body)
+    }
+
+    #[doc(hidden)]
+    pub fn check_publishes<E: OwnedBy<C>>(&self) -> Result<(), Error> {
+        self.publication::<E>().map(drop)
+    }
+
+    #[doc(hidden)]
+    pub fn deployment(&self) -> &Deployment {
+        &self.shared.deployment
+    }
+
+    fn publication<E: OwnedBy<C>>(&self) -> Result<&Publication<E>, Error> {
         let publication = self.shared.publications.get(&TypeId::of::<E>());
-        let body = match publication.and_then(|any| any.downcast_ref::<Publication<E>>()) {
-            Some(publication) => publication.draft(&event, &self.shared),
-            None => {
+        publication
+            .and_then(|any| any.downcast_ref())
+            .ok_or_else(|| {
                 let fix = format!("add `.publishes::<{}>()`", std::any::type_name::<E>());
                 let message = format!("the producer was started without this type: {fix}");
-                Err(Error::new(ErrorKind::Config, message))
-            }
-        };
-        Draft::new(E::CONTRACT.name(), body)
+                Error::new(ErrorKind::Config, message)
+            })
     }
 }
 

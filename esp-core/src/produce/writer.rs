@@ -9,7 +9,7 @@ use esp_avro::Schema;
 use uuid::Uuid;
 
 use super::Shared;
-use super::draft::Body;
+use super::sealing::Body;
 use crate::content::holds_proposal;
 use crate::registry::Registration;
 use crate::wire::{framing, json};
@@ -152,6 +152,9 @@ impl<E: Event> Publication<E> {
 
     pub(super) fn draft(&self, event: &E, producer: &Arc<Shared>) -> Result<Body, Error> {
         let limits = &producer.deployment.limits;
+        if let Some(Err(refusal)) = event.bindings().map(|bindings| bindings.soundness) {
+            return Err(Error::new(ErrorKind::Invalid, refusal.detail()));
+        }
         let payloads = (self.versions.iter())
             .map(|version| (version.write)(event, limits))
             .collect::<Result<Vec<_>, _>>()
@@ -161,6 +164,7 @@ impl<E: Event> Publication<E> {
         let large = payloads.iter().any(near_limit);
         Ok(Body {
             topic: Arc::clone(&self.topic),
+            signed: E::CONTRACT.is_signed(),
             metadata: self.metadata(event, producer),
             largest_field: large.then(|| largest_field(event, limits)).flatten(),
             payloads,
@@ -169,8 +173,7 @@ impl<E: Event> Publication<E> {
     }
 
     fn metadata(&self, event: &E, producer: &Shared) -> Metadata {
-        let (contract, bindings) = (E::CONTRACT, event.bindings());
-        let floor = contract.product().classification();
+        let contract = E::CONTRACT;
         let now = Utc::now().trunc_subsecs(6);
         Metadata {
             identity: EventRef::new(&self.source, Uuid::now_v7().to_string()),
@@ -182,7 +185,7 @@ impl<E: Event> Publication<E> {
             actor: producer.actor.clone(),
             occurred_at: now,
             recorded_at: now,
-            classification: bindings.classification.map_or(floor, |c| c.max(floor)),
+            classification: contract.classification(),
             expires_at: None,
             correlation_id: None,
             causation_id: None,
@@ -192,12 +195,13 @@ impl<E: Event> Publication<E> {
             sequence: None,
             evidence: Vec::new(),
             lineage: Vec::new(),
-            revises: bindings.revises.map(|original| original.name().into()),
+            revises: contract.revises().map(|original| original.name().into()),
             majors: match &*self.versions {
                 [_] => Vec::new(),
                 several => several.iter().map(|version| version.major).collect(),
             },
             extensions: BTreeMap::new(),
+            signed_by: None,
         }
     }
 }

@@ -189,3 +189,15 @@ impl fmt::Debug for Keyring {
             .finish_non_exhaustive()
     }
 }
+
+#[cfg(test)]
+impl Keyring {
+    /// As if `time` had passed.
+    pub(super) fn age(&self, time: Duration) {
+        let mut state = self.state();
+        state.as_of = state.as_of.map(|as_of| as_of - time);
+        if let Some((ended, _)) = &mut state.last_load {
+            *ended -= time;
+        }
+    }
+}

@@ -23,6 +23,8 @@ mod private_key;
 mod public_key;
 mod signer;
 mod statement;
+#[cfg(test)]
+mod tests;
 mod verification;
 
 pub use key::{Key, KeyStatus};
@@ -30,10 +32,9 @@ pub use keyring::{KeySource, Keyring};
 pub use private_key::PrivateKey;
 pub use public_key::PublicKey;
 pub use signer::Signer;
-#[allow(unused_imports)]
 pub(crate) use {
     signer::{check_signer, sign},
-    verification::{Unverified, Verified, verify},
+    verification::{Unverified, verify},
 };
 
 use crate::{Error, ErrorKind};

@@ -28,7 +28,6 @@ pub trait Signer: Send + Sync + 'static {
 }
 
 /// Adds a signature over the value and every attribute.
-#[allow(dead_code)]
 pub(crate) async fn sign(record: Record, signer: &dyn Signer) -> Result<Record, Error> {
     let invalid = |fault| Error::new(ErrorKind::Invalid, fault).during("signing the event");
     let payload = CloudEvent::parse(&record)
@@ -46,7 +45,6 @@ pub(crate) async fn sign(record: Record, signer: &dyn Signer) -> Result<Record, 
 }
 
 /// Checks at start-up that `signer` works and may still sign, and gives its entry if it has one.
-#[allow(dead_code)]
 pub(crate) async fn check_signer(
     signer: &dyn Signer,
     keyring: Option<&Keyring>,

@@ -8,13 +8,11 @@ use crate::{Error, ErrorKind, Reason, Refusal};
 /// Proof that `key` signed the data, the core attributes and every known attribute but the trace.
 /// Whether that key may sign this event is still to be checked.
 #[derive(Debug)]
-#[allow(dead_code)]
 pub(crate) struct Verified {
     pub(crate) key: Key,
     extensions: Vec<String>,
 }
 
-#[allow(dead_code)]
 impl Verified {
     /// Whether the event has this extension attribute, and the signature vouches for its value.
     pub(crate) fn covers(&self, extension_name: &str) -> bool {
@@ -23,7 +21,6 @@ impl Verified {
 }
 
 #[derive(Debug)]
-#[allow(dead_code)]
 pub(crate) enum Unverified {
     Refused(Refusal),
     /// The key may be on its way to the keyring, so a later try can succeed.
@@ -33,7 +30,6 @@ pub(crate) enum Unverified {
 }
 
 /// Of several signatures, the first that verifies under a key that is not compromised counts.
-#[allow(dead_code)]
 pub(crate) async fn verify(
     event: &CloudEvent<'_>,
     keyring: &Keyring,

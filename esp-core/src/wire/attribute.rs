@@ -72,7 +72,7 @@ attributes! {
 ///
 /// CloudEvents bans control characters, which also keeps NUL out of PostgreSQL and line breaks
 /// out of logs.
-pub(crate) fn check_text(name: &str, text: &str) -> Result<(), String> {
+pub fn check_text(name: &str, text: &str) -> Result<(), String> {
     if text.is_empty() {
         Err(format!("`{name}` is empty"))
     } else if text.len() > MAX_TEXT_BYTES {

@@ -30,10 +30,10 @@ pub(crate) fn frame(schema_id: u32) -> Vec<u8> {
 /// Splits a value into the id of its schema and its datum. With the id in a header, the value
 /// is the bare datum.
 pub(crate) fn unframe<'a>(
-    headers: &Headers,
+    headers: Option<&Headers>,
     value: &'a [u8],
 ) -> Result<(SchemaId, &'a [u8]), Refusal> {
-    let (found, problem) = match headers.get(ID_HEADER) {
+    let (found, problem) = match headers.and_then(|headers| headers.get(ID_HEADER)) {
         Some(header) => (
             split_id(header).and_then(|(id, rest)| rest.is_empty().then_some((id, value))),
             "its `__value_schema_id` header holds no schema id",

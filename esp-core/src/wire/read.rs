@@ -36,6 +36,7 @@ pub(crate) fn read_metadata(event: &CloudEvent<'_>) -> Result<Metadata, Refusal>
         lineage: read.optional(A::Lineage, json)?.unwrap_or_default(),
         revises: read.optional(A::Revises, name)?,
         majors: read.optional(A::Majors, majors)?.unwrap_or_default(),
+        signed_by: None,
         extensions: event
             .extensions()
             .map(|(k, v)| (k.into(), v.into()))

@@ -129,16 +129,19 @@ fn wrapped<'a>(keys: &mut Keys<'_>, input: &'a DeriveInput, class: &Ident) -> Op
 }
 
 fn content_methods(content: &Type, class: &Ident) -> TokenStream {
+    // Spanned alike, so that the compiler reports a mismatch once.
     let parts = quote_spanned! {content.span()=>
-        <#content as ::esp_core::__private::Content<::esp_core::class::#class>>::bindings
+        <#content as ::esp_core::__private::Content<::esp_core::class::#class, <Self as ::esp_core::Event>::Product>>
     };
     quote! {
+        const REVISES: ::core::option::Option<&'static ::esp_core::EventContract> = #parts::REVISES;
+
         fn subject(&self) -> ::std::string::String {
-            ::esp_core::Event::bindings(self).into_subject()
+            ::esp_core::__private::Bindings::subject(::esp_core::Event::bindings(self))
         }
 
-        fn bindings(&self) -> ::esp_core::__private::Bindings {
-            #parts(&self.0)
+        fn bindings(&self) -> ::core::option::Option<::esp_core::__private::Bindings> {
+            ::core::option::Option::Some(#parts::bindings(&self.0))
         }
     }
 }

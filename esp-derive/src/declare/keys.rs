@@ -131,15 +131,24 @@ impl<'a> Keys<'a> {
 
     /// Looks `word` up among `choices`, and gives the name beside it.
     pub(super) fn choose(&mut self, word: &Ident, choices: &[(&str, &str)]) -> Option<Ident> {
-        let found = choices.iter().find(|(choice, _)| word == choice);
+        self.look_up(&word.to_string(), word.span(), choices)
+    }
+
+    pub(super) fn look_up(
+        &mut self,
+        word: &str,
+        span: Span,
+        choices: &[(&str, &str)],
+    ) -> Option<Ident> {
+        let found = choices.iter().find(|(choice, _)| word == *choice);
         let found = found
-            .map(|(_, name)| Ident::new(name, word.span()))
+            .map(|(_, name)| Ident::new(name, span))
             .ok_or_else(|| {
                 let words: Vec<_> = choices
                     .iter()
                     .map(|(word, _)| format!("`{word}`"))
                     .collect();
-                syn::Error::new(word.span(), format!("use one of {}", words.join(", ")))
+                syn::Error::new(span, format!("use one of {}", words.join(", ")))
             });
         self.ok(found)
     }

@@ -21,6 +21,8 @@ const KEYS: &[Key] = &[
     ),
     Key("format", Form::Word, "format = json"),
     Key("compatibility", Form::Word, "compatibility = backward"),
+    Key("replay", Form::List, r#"replay("rebuild", "simulation")"#),
+    Key("signed", Form::Flag, "signed"),
     Key("proposals", Form::Flag, "proposals"),
 ];
 
@@ -29,6 +31,14 @@ const CLASSIFICATIONS: &[(&str, &str)] = &[
     ("internal", "Internal"),
     ("confidential", "Confidential"),
     ("restricted", "Restricted"),
+];
+
+const REPLAY_MODES: &[(&str, &str)] = &[
+    ("reconstruction", "Reconstruction"),
+    ("analytical", "Analytical"),
+    ("rebuild", "Rebuild"),
+    ("simulation", "Simulation"),
+    ("live", "Live"),
 ];
 
 const FORMATS: &[(&str, &str)] = &[("avro", "Avro"), ("json", "Json")];
@@ -68,6 +78,14 @@ pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
     let compatibility = (keys.optional("compatibility"))
         .and_then(|word| keys.choose(&word, COMPATIBILITIES))
         .map(|level| quote!(.with_compatibility(::esp_core::registry::Compatibility::#level)));
+    let replay = keys.has("replay").then(|| {
+        let modes = keys.list("replay").into_iter();
+        let modes: Vec<_> = modes
+            .filter_map(|mode| keys.look_up(&mode.value(), mode.span(), REPLAY_MODES))
+            .collect();
+        quote!(.with_replay(&[#(::esp_core::ReplayMode::#modes),*]))
+    });
+    let signed = keys.has("signed").then(|| quote!(.with_signatures()));
     let proposals = keys.has("proposals").then(|| quote!(.with_proposals()));
 
     let owner = owner.map_or(
@@ -92,6 +110,8 @@ pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
                 )
                 .with_purposes(&[#(#purposes),*])
                 #compatibility
+                #replay
+                #signed
                 #proposals;
         }
     })

@@ -1,10 +1,9 @@
-//! Calling the application's code, and deciding what follows when it fails.
+//! Deciding what follows a failure.
 
-use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
+use esp_core::__private::one_line;
 use esp_core::{Reason, Refusal};
-use futures_util::FutureExt;
 use tokio::time::timeout;
 
 use super::Shared;
@@ -30,21 +29,6 @@ impl Left {
             jobs,
             ..Self::default()
         }
-    }
-}
-
-/// Runs a handler within its deadline, and contains its panic. The panic's message may quote a
-/// sensitive value, so it is left to the process's panic hook.
-pub(super) async fn guard(
-    deadline: Duration,
-    handler: impl Future<Output = Result<(), HandlerError>>,
-) -> Result<(), HandlerError> {
-    match timeout(deadline, AssertUnwindSafe(handler).catch_unwind()).await {
-        Ok(Ok(result)) => result,
-        Ok(Err(_)) => Err(HandlerError::retry("the handler panicked")),
-        Err(_) => Err(HandlerError::retry(format!(
-            "the handler outlasted its deadline of {deadline:?}"
-        ))),
     }
 }
 
@@ -87,7 +71,7 @@ pub(super) async fn failed<Db: Database>(
             partition = position.partition(),
             offset = position.offset(),
             "an event will be tried again in {wait:.0?}: {}",
-            Refusal::new(Reason::Rejected, &error).detail(),
+            one_line(&error),
         );
     }
     Left {

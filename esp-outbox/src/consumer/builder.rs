@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use esp_core::__private::Subscriptions;
 use esp_core::class::{Fact, Proposal};
-use esp_core::{Deployment, Error, ErrorKind, Event, Input};
+use esp_core::{Access, Action, Deployment, Error, ErrorKind, Event, EventClass, Input};
 
 use super::{Consumer, Shared, Tuning};
 use crate::backoff::{Backoff, bounded};
 use crate::database::{Database, Dialect};
+use crate::gate::{AnyGate, Gate};
 use crate::handler::Erased;
+use crate::patience::WAIT_FOR_MISSING;
 use crate::{Assessment, Effect, Handler, Outbox, Projection, Reaction};
 
 /// Lists a [`Consumer`]'s handlers. Its topics follow from their event types.
@@ -26,6 +28,7 @@ struct Parts<Db: Database> {
     outbox: Outbox<Db>,
     subscriptions: Subscriptions,
     handlers: Vec<Erased<Db>>,
+    gates: Vec<Arc<dyn AnyGate<Db>>>,
     tuning: Tuning,
 }
 
@@ -46,13 +49,14 @@ impl<Db: Database> ConsumerBuilder<Db> {
                 longest: Duration::from_secs(60),
             },
             deadline: Duration::from_secs(30),
-            schema_wait: Duration::from_secs(5),
+            schema_wait: WAIT_FOR_MISSING,
         };
         let parts = Parts {
             name,
             outbox,
             subscriptions: Subscriptions::new(deployment),
             handlers: Vec::new(),
+            gates: Vec::new(),
             tuning,
         };
         Self {
@@ -101,6 +105,35 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
         handler: impl for<'a> Handler<I, Assessment<'a, Db, S>>,
     ) -> Self {
         self.add::<I>(|state| Erased::assessment(handler, state))
+    }
+
+    /// Puts a gate's rulings and retractions before it, as they arrive.
+    pub fn execute<A: Action>(mut self, gate: Gate<A, Db>) -> Self {
+        let parts = &mut self.parts;
+        for source in &gate.shared.sources {
+            if source.contract.class() == EventClass::ProposedAction {
+                parts.subscriptions.refuse(source.contract);
+            } else {
+                (source.subscribe)(&mut parts.subscriptions);
+                parts.handlers.push(Erased::Execution(gate.shared.clone()));
+            }
+        }
+        parts.gates.push(gate.shared);
+        self
+    }
+
+    /// Declares why the consumer reads, and how much it may see. It does not start on a product
+    /// that forbids either, and refuses a record that is classified above its clearance.
+    pub fn access(mut self, access: Access) -> Self {
+        self.parts.subscriptions.access(access);
+        self
+    }
+
+    /// Says that corrections and retractions of `E` do not matter to this consumer. Without this,
+    /// or a handler for them, they become dead letters.
+    pub fn ignore_revisions<E: Event>(mut self) -> Self {
+        self.parts.subscriptions.ignore_revisions(E::CONTRACT);
+        self
     }
 
     fn add<I: Input>(mut self, erase: impl FnOnce(Arc<S>) -> Erased<Db>) -> Self {
@@ -164,8 +197,8 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
         self
     }
 
-    /// Sets how long after a record arrives its schema may still turn up, in a registry that lags
-    /// behind. The default is 5 s.
+    /// Sets how long after a record arrives its schema or its key may still turn up, in a
+    /// registry or a keyring that lags behind. The default is 5 s.
     pub fn schema_wait(mut self, wait: Duration) -> Self {
         self.parts.tuning.schema_wait = wait;
         self
@@ -176,13 +209,15 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
     /// # Errors
     ///
     /// [`Config`](ErrorKind::Config) if it has no handler, two for one type, an upcaster that leads
-    /// nowhere, an Avro type but no registry, or an unusable name.
+    /// nowhere, an Avro type but no registry, a signed one but no keyring, or an unusable name.
+    /// [`Forbidden`](ErrorKind::Forbidden) if a product does not allow its [access](Self::access).
     pub fn build(self) -> Result<Consumer<Db>, Error> {
         let Parts {
             name,
             outbox,
             subscriptions,
             handlers,
+            gates,
             tuning,
         } = self.parts;
         let opener = check_name(&name).and_then(|()| subscriptions.finish());
@@ -191,8 +226,10 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
         let shared = Arc::new(Shared {
             name,
             outbox,
-            opener,
-            handlers,
+            opener: Arc::new(opener),
+            handlers: handlers.into(),
+            gates,
+            replaying: None,
             tuning,
             counters: Default::default(),
             letter_due: Default::default(),
@@ -201,7 +238,7 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
     }
 }
 
-fn check_name(name: &str) -> Result<(), Error> {
+pub(super) fn check_name(name: &str) -> Result<(), Error> {
     if (1..=255).contains(&name.len()) && !name.contains(char::is_control) {
         return Ok(());
     }

@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use esp_core::{Reason, Refusal};
+
 /// How many records ended in each way, in this process.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -10,12 +12,15 @@ pub struct Counts {
     pub handled: u64,
     /// The inbox already had the event.
     pub duplicates: u64,
-    /// The consumer has no handler for the type, or takes the event in another major version.
+    /// The consumer has no handler for the type, takes the event in another major version, or
+    /// is replaying other subjects.
     pub skipped: u64,
     /// It became a dead letter.
     pub dead_letters: u64,
     /// It was stored to wait behind a dead letter of its subject.
     pub held: u64,
+    /// A replay kept it from a handler that would have had a consequence.
+    pub withheld: u64,
 }
 
 /// One way for a record to end.
@@ -26,10 +31,22 @@ pub(super) enum Ending {
     Skipped,
     DeadLetter,
     Held,
+    Withheld,
+}
+
+impl Ending {
+    /// For a record that is stored among the dead letters.
+    pub(super) fn stored(why: &Refusal) -> Self {
+        if why.reason() == Reason::Held {
+            Self::Held
+        } else {
+            Self::DeadLetter
+        }
+    }
 }
 
 #[derive(Default)]
-pub(super) struct Counters([AtomicU64; 5]);
+pub(super) struct Counters([AtomicU64; 6]);
 
 impl Counters {
     pub(super) fn count(&self, ending: Ending) {
@@ -44,6 +61,7 @@ impl Counters {
             skipped: read(Ending::Skipped),
             dead_letters: read(Ending::DeadLetter),
             held: read(Ending::Held),
+            withheld: read(Ending::Withheld),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Running an effect: look at the inbox, call out with no connection held, and leave the mark
+//! Running an effect or a gate: look at the inbox, call out with no connection held, and leave the mark
 //! to a transaction.
 
 use esp_core::__private::Identity;
@@ -12,7 +12,7 @@ use super::job::{Job, Origin, Task, held};
 use crate::HandlerError;
 use crate::database::{Database, fault};
 use crate::dead_letters::queue;
-use crate::handler::Erased;
+use crate::handler::{Erased, guard};
 use crate::idempotency::idempotency_key;
 
 enum Standing {
@@ -51,7 +51,11 @@ async fn advance<Db: Database>(
         (Standing::Due, Erased::Effect(handler)) => {
             let event = &opened.identity.event;
             let key = idempotency_key(&["effect", &consumer.name, event.source(), event.id()]);
-            attempt::guard(consumer.tuning.deadline, handler(&*opened.input, &key)).await?;
+            guard(consumer.tuning.deadline, handler(&*opened.input, &key)).await?;
+            job.task = Task::Mark(opened.identity.clone());
+        }
+        (Standing::Due, Erased::Execution(gate)) => {
+            gate.take(job.origin.record().0).await?;
             job.task = Task::Mark(opened.identity.clone());
         }
         (Standing::Held, _) => job.bury(held()),

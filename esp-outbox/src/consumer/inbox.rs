@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use esp_core::__private::Identity;
 use esp_core::{Error, EventRef};
+use sqlx::Pool;
 
 use crate::database::{Arg, Column, Database, Sql, sql};
 
@@ -46,4 +47,13 @@ pub(super) async fn contains<Db: Database>(
         sql!("SELECT 1 FROM esp_inbox WHERE consumer = $1 AND source = $2 AND event_id = $3");
     let args = [consumer, event.source(), event.id()].map(Into::into);
     Ok(FIND.row::<Db>(conn, &args).await?.is_some())
+}
+
+/// Whether a consumer of this name has dealt with any event.
+pub(super) async fn exists<Db: Database>(pool: &Pool<Db>, consumer: &str) -> Result<bool, Error> {
+    const ANY: Sql = sql!("SELECT 1 FROM esp_inbox WHERE consumer = $1 LIMIT 1");
+    Ok(!ANY
+        .list(pool, &[consumer.into()], |_| Ok(()))
+        .await?
+        .is_empty())
 }

@@ -1,14 +1,13 @@
 //! Turning deliveries and due dead letters into jobs.
 
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use esp_core::__private::Unopened;
 use esp_core::transport::Delivery;
-use esp_core::{Reason, Refusal};
+use esp_core::{Reason, Refusal, ReplayMode};
+use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
-use futures_util::{FutureExt, StreamExt};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
@@ -18,6 +17,8 @@ use super::job::{Job, Origin, Task};
 use crate::backoff::Backoff;
 use crate::database::Database;
 use crate::dead_letters::queue;
+use crate::handler::Erased;
+use crate::patience;
 
 const MAX_DEAD_LETTERS_IN_HAND: usize = 32;
 const REDRIVE_POLL: Duration = Duration::from_secs(1);
@@ -32,6 +33,9 @@ pub(super) fn live<'a, Db: Database>(
 }
 
 pub(super) fn redriven<Db: Database>(consumer: &Shared<Db>) -> BoxStream<'_, Job> {
+    if consumer.replaying.is_some() {
+        return stream::pending().boxed();
+    }
     let room = Arc::new(Semaphore::new(MAX_DEAD_LETTERS_IN_HAND));
     let due = stream::unfold(room, move |room| async move {
         let permit = Arc::clone(&room).acquire_owned().await.ok()?;
@@ -48,10 +52,8 @@ pub(super) fn redriven<Db: Database>(consumer: &Shared<Db>) -> BoxStream<'_, Job
         .boxed()
 }
 
-/// Opens a record, waiting out the registry if need be. Later records wait too, which keeps order.
-///
-/// The wait for a missing schema counts from the record's arrival, so a run of such records waits
-/// once, not once each.
+/// Opens a record, waiting out the registry or the keyring if need be. Later records wait too,
+/// which keeps order.
 async fn admit<Db: Database>(
     consumer: &Shared<Db>,
     arrived: Instant,
@@ -63,19 +65,8 @@ async fn admit<Db: Database>(
             return None;
         }
         let (record, position) = origin.record();
-        let opened = AssertUnwindSafe(consumer.opener.open(record, position))
-            .catch_unwind()
-            .await;
-        let opened = opened.unwrap_or_else(|_| {
-            let detail = "an upcaster, a `Deserialize` or an `identify` panicked on it";
-            Err(Refusal::new(Reason::Rejected, detail).into())
-        });
-        let patience = consumer
-            .tuning
-            .schema_wait
-            .saturating_sub(arrived.elapsed());
-        failures = failures.saturating_add(1);
-        match opened {
+        let open = || consumer.opener.open(record, position);
+        match patience::open(open, arrived, consumer.tuning.schema_wait).await {
             Ok(opened) => break Task::Handle(opened),
             Err(Unopened::Skipped) if origin.letter().is_some() => {
                 let detail = "this consumer has no handler for it";
@@ -88,9 +79,6 @@ async fn admit<Db: Database>(
             Err(Unopened::Unreadable(identity, refusal)) => {
                 break Task::Bury(Some(*identity), refusal);
             }
-            Err(Unopened::Missing(_)) if !patience.is_zero() => {
-                sleep(Backoff::OUTAGE.after(failures).min(patience)).await;
-            }
             Err(Unopened::Refused(refusal) | Unopened::Missing(refusal)) => {
                 break Task::Bury(None, refusal);
             }
@@ -99,9 +87,44 @@ async fn admit<Db: Database>(
                     consumer = consumer.name,
                     "paused until a record can be opened: {error:#}"
                 );
+                failures = failures.saturating_add(1);
                 sleep(Backoff::OUTAGE.after(failures)).await;
             }
         }
     };
-    Some(Job::new(origin, task))
+    let job = Job::new(origin, task);
+    match left_out_of_replay(consumer, &job) {
+        Some(ending) => {
+            job.origin.finish(ending, consumer);
+            None
+        }
+        None => Some(job),
+    }
+}
+
+fn left_out_of_replay<Db: Database>(consumer: &Shared<Db>, job: &Job) -> Option<Ending> {
+    let replaying = consumer.replaying.as_ref()?;
+    let key = String::from_utf8_lossy(job.origin.record().0.key().unwrap_or_default());
+    if !replaying.range.includes(
+        job.task
+            .identity()
+            .map_or(&key, |identity| &identity.subject),
+    ) {
+        return Some(Ending::Skipped);
+    }
+    let Task::Handle(opened) = &job.task else {
+        return None;
+    };
+    match (replaying.mode, &consumer.handlers[opened.route]) {
+        // A simulation reports what it keeps from running.
+        (ReplayMode::Live | ReplayMode::Simulation, _) => None,
+        (
+            _,
+            Erased::Transactional {
+                only_projects: true,
+                ..
+            },
+        ) => None,
+        _ => Some(Ending::Withheld),
+    }
 }

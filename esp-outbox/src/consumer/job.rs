@@ -110,7 +110,10 @@ impl Job {
     pub(super) fn mode<Db: Database>(&self, consumer: &Shared<Db>) -> Mode {
         match &self.task {
             Task::Handle(opened)
-                if matches!(consumer.handlers[opened.route], Erased::Effect(_)) =>
+                if !matches!(
+                    consumer.handlers[opened.route],
+                    Erased::Transactional { .. }
+                ) =>
             {
                 Mode::Outside
             }

@@ -12,6 +12,7 @@ mod inbox;
 mod intake;
 mod job;
 mod lanes;
+mod replay;
 mod transaction;
 
 use std::fmt;
@@ -19,20 +20,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use esp_core::__private::Opener;
+use esp_core::__private::{Opened, Opener, in_replay};
 use esp_core::transport::{Delivery, Receive};
-use esp_core::{Deployment, Error};
+use esp_core::{Deployment, Draft, Error, ReplayMode};
 use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
 use tokio::sync::Notify;
 
 pub use builder::ConsumerBuilder;
 pub use counts::Counts;
+pub use replay::{Replay, ReplayProgress, Replayed, Simulated, Simulation, WouldHave};
 
-use crate::Outbox;
 use crate::backoff::Backoff;
 use crate::database::Database;
-use crate::handler::Erased;
+use crate::gate::AnyGate;
+use crate::handler::{Erased, Scope, guard};
+use crate::{HandlerError, Outbox};
 
 /// Handlers behind an inbox: each event changes the database once, however often it is delivered.
 ///
@@ -44,13 +47,50 @@ pub struct Consumer<Db: Database> {
 struct Shared<Db: Database> {
     name: String,
     outbox: Outbox<Db>,
-    opener: Opener,
+    opener: Arc<Opener>,
     /// By route.
-    handlers: Vec<Erased<Db>>,
+    handlers: Arc<[Erased<Db>]>,
+    gates: Vec<Arc<dyn AnyGate<Db>>>,
     tuning: Tuning,
     counters: counts::Counters,
     /// Says that a dead letter may have become due.
     letter_due: Notify,
+    replaying: Option<replay::Replaying>,
+}
+
+impl<Db: Database> Shared<Db> {
+    /// The mode of a replay that must cause no consequence.
+    fn harmless_mode(&self) -> Option<ReplayMode> {
+        let mode = self.replaying.as_ref().map(|replaying| replaying.mode);
+        mode.filter(|mode| *mode != ReplayMode::Live)
+    }
+
+    /// Runs a transactional handler, and returns what it emitted.
+    async fn handle(
+        &self,
+        conn: &mut Db::Connection,
+        opened: &Opened,
+    ) -> Result<Vec<Draft>, HandlerError> {
+        let Erased::Transactional { run, .. } = &self.handlers[opened.route] else {
+            return Err(HandlerError::misrouted());
+        };
+        let mut drafts = Vec::new();
+        let running = guard(
+            self.tuning.deadline,
+            run(
+                &*opened.input,
+                Scope {
+                    conn,
+                    emitted: &mut drafts,
+                },
+            ),
+        );
+        match self.harmless_mode() {
+            Some(_) => in_replay(running).await?,
+            None => running.await?,
+        }
+        Ok(drafts)
+    }
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use esp_core::__private::{Identity, Opened, Sealed};
-use esp_core::{Error, ErrorKind, EventRef, Reason, Refusal};
+use esp_core::{Error, ErrorKind, EventRef, Reason, Refusal, ReplayMode};
 
 use super::attempt::{self, Left};
 use super::counts::Ending;
@@ -12,7 +12,6 @@ use super::{Shared, inbox};
 use crate::HandlerError;
 use crate::database::{Database, Dialect, begin, fault};
 use crate::dead_letters::queue;
-use crate::handler::{Erased, Scope};
 use crate::outbox::seal_all;
 
 /// Finishes all of `jobs`, or none.
@@ -69,8 +68,19 @@ async fn commit<Db: Database>(
         }
     }
 
+    if let Some(rebuild) = consumer
+        .replaying
+        .as_ref()
+        .filter(|replay| replay.mode == ReplayMode::Rebuild)
+    {
+        let projected: Vec<_> = plan.iter().filter_map(Step::handled).collect();
+        inbox::claim::<Db>(&mut tx, &rebuild.live_name, &projected)
+            .await
+            .map_err(HandlerError::ours)?;
+    }
+
     // These take locks that other transactions queue for, so they come last.
-    write_letters::<Db>(&mut tx, &consumer.name, jobs, &plan)
+    write_letters::<Db>(&mut tx, consumer, jobs, &plan)
         .await
         .map_err(HandlerError::ours)?;
     consumer
@@ -94,11 +104,17 @@ enum Step<'a> {
 }
 
 impl Step<'_> {
+    fn handled(&self) -> Option<&Identity> {
+        match self {
+            Self::Handle(opened) => Some(&opened.identity),
+            _ => None,
+        }
+    }
+
     fn ending(&self) -> Ending {
         match self {
             Self::Handle(_) => Ending::Handled,
-            Self::Store(_, refusal) if refusal.reason() == Reason::Held => Ending::Held,
-            Self::Store(..) => Ending::DeadLetter,
+            Self::Store(_, refusal) => Ending::stored(refusal),
             Self::Nothing(ending) => *ending,
         }
     }
@@ -162,15 +178,7 @@ async fn handle<Db: Database>(
     conn: &mut Db::Connection,
     opened: &Opened,
 ) -> Result<Vec<Sealed>, HandlerError> {
-    let Erased::Transactional(handler) = &consumer.handlers[opened.route] else {
-        return Err(HandlerError::misrouted());
-    };
-    let mut drafts = Vec::new();
-    let scope = Scope {
-        conn,
-        emitted: &mut drafts,
-    };
-    attempt::guard(consumer.tuning.deadline, handler(&*opened.input, scope)).await?;
+    let drafts = consumer.handle(conn, opened).await?;
     seal_all(drafts)
         .await
         .map_err(|error| match error.is_retryable() {
@@ -191,24 +199,33 @@ async fn check_intact<Db: Database>(
     match inbox::contains::<Db>(conn, consumer, marked).await {
         Ok(true) => Ok(()),
         Err(error) if error.kind() != ErrorKind::Database => Err(HandlerError::ours(error)),
-        Ok(false) | Err(_) => Err(HandlerError::retry(
-            "the handler returned Ok, but its transaction was aborted: did it ignore an SQL error?",
-        )),
+        Ok(false) | Err(_) => Err(HandlerError::aborted()),
     }
 }
 
 async fn write_letters<Db: Database>(
     conn: &mut Db::Connection,
-    consumer: &str,
+    consumer: &Shared<Db>,
     jobs: &[Job],
     plan: &[Step<'_>],
 ) -> Result<(), Error> {
     for (job, step) in jobs.iter().zip(plan) {
         if let Step::Store(genuine, refusal) = step {
-            queue::store::<Db>(conn, consumer, job.origin.record(), *genuine, refusal).await?;
+            let record = job.origin.record();
+            let is_new =
+                queue::store::<Db>(conn, &consumer.name, record, *genuine, refusal).await?;
+            let never_opened = !matches!(
+                refusal.reason(),
+                Reason::Held | Reason::Rejected | Reason::Exhausted
+            );
+            if is_new && never_opened && consumer.harmless_mode().is_none() {
+                for gate in &consumer.gates {
+                    gate.note_refusal(conn, record.0, refusal).await?;
+                }
+            }
         }
         if let Some(letter) = job.origin.letter().filter(|_| job.origin.is_claimed()) {
-            queue::advance::<Db>(conn, consumer, letter).await?;
+            queue::advance::<Db>(conn, &consumer.name, letter).await?;
         }
     }
     Ok(())

@@ -7,10 +7,12 @@ mod driver;
 mod fault;
 #[cfg(feature = "postgres")]
 mod postgres;
+pub(crate) mod savepoint;
 mod sql;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
+use chrono::{DateTime, Utc};
 use esp_core::Error;
 use sqlx::{Pool, Transaction};
 
@@ -38,6 +40,12 @@ pub(crate) async fn begin<Db: Database>(
         Dialect::Sqlite => "BEGIN IMMEDIATE",
     };
     pool.begin_with(statement).await.map_err(fault)
+}
+
+/// The database's running clock, which all replicas share.
+pub(crate) async fn now<Db: Database>(conn: &mut Db::Connection) -> Result<DateTime<Utc>, Error> {
+    const CLOCK: Sql = sql!("SELECT" NOW);
+    CLOCK.one::<Db>(conn, &[]).await?.get()
 }
 
 /// Makes the transactions that name the same `scope` take turns, until each ends.

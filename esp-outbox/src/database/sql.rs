@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use esp_core::transport::{Headers, Record};
-use esp_core::{Error, ErrorKind};
+use esp_core::{Error, ErrorKind, EventRef};
 use sqlx::Pool;
 
 use super::{Database, fault};
@@ -69,6 +69,17 @@ impl Sql {
         Ok(self.rows(conn, args).await?.pop())
     }
 
+    /// For a statement that always gives a row.
+    pub(crate) async fn one<Db: Database>(
+        &self,
+        conn: &mut Db::Connection,
+        args: &[Arg<'_>],
+    ) -> Result<Row<Db>, Error> {
+        self.row(conn, args)
+            .await?
+            .ok_or_else(|| fault(sqlx::Error::RowNotFound))
+    }
+
     pub(crate) async fn run<Db: Database>(
         &self,
         conn: &mut Db::Connection,
@@ -109,6 +120,18 @@ pub enum Column<'a> {
     Text(Vec<&'a str>),
     Bytes(Vec<&'a [u8]>),
     Time(Vec<Option<DateTime<Utc>>>),
+}
+
+impl<'a> Arg<'a> {
+    /// The arguments for `topic, key, headers, value`.
+    pub(crate) fn record(record: &'a Record) -> [Self; 4] {
+        [
+            record.topic().into(),
+            record.key().into(),
+            record.headers().as_packed().into(),
+            record.value().into(),
+        ]
+    }
 }
 
 macro_rules! args_from {
@@ -194,6 +217,12 @@ impl<Db: Database> Row<Db> {
             let message = format!("a stored `{column}` holds what esp never writes there");
             Error::new(ErrorKind::Database, message)
         })
+    }
+
+    /// Reads a source and an id, which may be null.
+    pub(crate) fn event(&mut self) -> Result<Option<EventRef>, Error> {
+        let (source, id) = (self.nullable::<String>()?, self.nullable::<String>()?);
+        Ok(source.zip(id).map(|(source, id)| EventRef::new(source, id)))
     }
 
     /// Reads `topic, key, headers, value`.

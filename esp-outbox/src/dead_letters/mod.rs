@@ -50,8 +50,7 @@ impl DeadLetter {
             id: row.get()?,
             record: row.record()?,
             position: Position::new(row.parse(|n: i64| n.try_into().ok())?, row.get()?),
-            event: Option::zip(row.nullable::<String>()?, row.nullable::<String>()?)
-                .map(|(source, id)| EventRef::new(source, id)),
+            event: row.event()?,
             subject: row.nullable()?,
             refusal: Refusal::new(
                 // A newer replica may know more reasons than this one.

@@ -38,19 +38,19 @@ pub(crate) async fn held<Db: Database>(
         .collect()
 }
 
-/// Adds a row. A record that is delivered again from the same place adds none.
+/// Adds a row, and says so. A record that is delivered again from the same place adds none.
 pub(crate) async fn store<Db: Database>(
     conn: &mut Db::Connection,
     consumer: &str,
     (record, position): (&Record, Position),
     genuine: Option<&Identity>,
     refusal: &Refusal,
-) -> Result<(), Error> {
+) -> Result<bool, Error> {
     const INSERT: Sql = sql!(
         "INSERT INTO esp_dead_letters (consumer, digest, topic, record_partition, record_offset,"
         "key, headers, value, source, event_id, subject, reason, detail, waiting)"
         "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)"
-        "ON CONFLICT (consumer, digest) DO NOTHING"
+        "ON CONFLICT (consumer, digest) DO NOTHING RETURNING id"
     );
     let digest = digest(record, position, genuine.is_some());
     let waiting = refusal.reason() == Reason::Held;
@@ -70,13 +70,11 @@ pub(crate) async fn store<Db: Database>(
         refusal.detail().into(),
         waiting.into(),
     ];
-    INSERT.run::<Db>(conn, &args).await?;
-    match genuine.filter(|_| waiting) {
-        Some(event) => {
-            advance_subject::<Db>(conn, consumer, event.event.source(), &event.subject).await
-        }
-        None => Ok(()),
+    let is_new = INSERT.row::<Db>(conn, &args).await?.is_some();
+    if let Some(event) = genuine.filter(|_| waiting) {
+        advance_subject::<Db>(conn, consumer, event.event.source(), &event.subject).await?;
     }
+    Ok(is_new)
 }
 
 /// The bytes count too, because a recreated topic uses its offsets again. So does genuineness: a

@@ -8,6 +8,7 @@ use futures_util::future::BoxFuture;
 
 use super::{Assessment, Effect, Handler, HandlerError, Projection, Reaction};
 use crate::database::Database;
+use crate::gate::AnyGate;
 
 type AnyInput = dyn Any + Send + Sync;
 type Run<'a> = BoxFuture<'a, Result<(), HandlerError>>;
@@ -19,18 +20,24 @@ pub(crate) struct Scope<'a, Db: Database> {
 }
 
 pub(crate) enum Erased<Db: Database> {
-    Transactional(Box<dyn for<'a> Fn(&'a AnyInput, Scope<'a, Db>) -> Run<'a> + Send + Sync>),
+    Transactional {
+        only_projects: bool,
+        run: Box<RunInTransaction<Db>>,
+    },
     Effect(Box<dyn for<'a> Fn(&'a AnyInput, &'a str) -> Run<'a> + Send + Sync>),
+    Execution(Arc<dyn AnyGate<Db>>),
 }
 
+type RunInTransaction<Db> = dyn for<'a> Fn(&'a AnyInput, Scope<'a, Db>) -> Run<'a> + Send + Sync;
+
 macro_rules! transactional {
-    ($($constructor:ident($context:ident),)+) => {$(
+    ($($constructor:ident($context:ident, only_projects: $only_projects:literal),)+) => {$(
         pub(crate) fn $constructor<I: Input, S: Send + Sync + 'static>(
             handler: impl for<'a> Handler<I, $context<'a, Db, S>>,
             state: Arc<S>,
         ) -> Self {
             let shared = Arc::new((handler, state));
-            Self::Transactional(Box::new(move |input, Scope { conn, emitted }| {
+            let run: Box<RunInTransaction<Db>> = Box::new(move |input, Scope { conn, emitted }| {
                 let shared = Arc::clone(&shared);
                 Box::pin(async move {
                     let (event, mut drafts) = (downcast::<I>(input)?, Vec::new());
@@ -39,16 +46,17 @@ macro_rules! transactional {
                     emitted.extend(drafts.into_iter().map(|draft| draft.follow(event.cause())));
                     Ok(())
                 })
-            }))
+            });
+            Self::Transactional { only_projects: $only_projects, run }
         }
     )+};
 }
 
 impl<Db: Database> Erased<Db> {
     transactional! {
-        projection(Projection),
-        reaction(Reaction),
-        assessment(Assessment),
+        projection(Projection, only_projects: true),
+        reaction(Reaction, only_projects: false),
+        assessment(Assessment, only_projects: false),
     }
 
     pub(crate) fn effect<I: Input, S: Send + Sync + 'static>(

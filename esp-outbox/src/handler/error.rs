@@ -12,7 +12,8 @@ type Cause = Box<dyn StdError + Send + Sync>;
 /// A handler's failure, which says what comes next. Whatever the handler wrote is rolled back.
 ///
 /// `?` turns any error into a [retry](Self::retry), except that a database or esp error that
-/// reports an outage becomes a [pause](Self::pause), and a deadlock is retried without counting.
+/// reports an outage becomes a [pause](Self::pause), a deadlock is retried without counting,
+/// and what esp forbids is [rejected](Self::reject).
 ///
 /// Its text is logged, and stored with a dead letter. Keep sensitive values out of it.
 pub struct HandlerError {
@@ -67,6 +68,29 @@ impl HandlerError {
         Self::reject("esp routed it to the wrong handler; please report this")
     }
 
+    /// For a handler that ruined its transaction and said nothing.
+    pub(crate) fn aborted() -> Self {
+        Self::retry(
+            "the handler returned Ok, but its transaction was aborted: did it ignore an SQL error?",
+        )
+    }
+
+    /// For a caller that is not a consumer.
+    pub(crate) fn into_error(self) -> Error {
+        let (kind, message) = match self.next {
+            Next::Pause => (
+                ErrorKind::Unavailable,
+                "something that is needed is unavailable",
+            ),
+            Next::Again => (ErrorKind::Conflict, "it lost to a concurrent transaction"),
+            Next::Retry | Next::Reject => (ErrorKind::Handler, "the application's code failed"),
+        };
+        match self.cause.downcast::<Error>() {
+            Ok(ours) => *ours,
+            Err(cause) => Error::new(kind, message).caused_by(cause),
+        }
+    }
+
     fn chain(&self) -> impl Iterator<Item = &(dyn StdError + 'static)> {
         let first: &(dyn StdError + 'static) = &*self.cause;
         std::iter::successors(Some(first), |&error| error.source()).take(32)
@@ -83,6 +107,7 @@ impl<E: Into<Cause>> From<E> for HandlerError {
         error.next = match kind {
             Some(ErrorKind::Unavailable) => Next::Pause,
             Some(ErrorKind::Conflict) => Next::Again,
+            Some(ErrorKind::Forbidden) => Next::Reject,
             _ => Next::Retry,
         };
         error

@@ -3,11 +3,13 @@
 mod contexts;
 mod erased;
 mod error;
+mod guard;
 
 pub use contexts::{Assessment, Effect, Projection, Reaction};
 pub(crate) use erased::{Erased, Scope};
 pub use error::HandlerError;
 pub(crate) use error::Next;
+pub(crate) use guard::guard;
 
 /// Handles an input `I`, an [`Envelope`](esp_core::Envelope) or a [`Foreign`](esp_core::Foreign),
 /// with the context `Cx` of its kind.

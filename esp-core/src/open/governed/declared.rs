@@ -9,13 +9,16 @@ use esp_avro::Schema;
 use super::{DecodeEvent, EventDecoder, Handler, Route, Routes, Upcast};
 use crate::open::decoder::{AvroDecoder, JsonDecoder};
 use crate::open::{Arrival, Erased};
+use crate::signing::Keyring;
 use crate::wire::MediaType;
-use crate::{Deployment, Envelope, Error, ErrorKind, Event, EventClass, EventContract, Metadata};
+use crate::{Deployment, Envelope, Error, ErrorKind, Event, EventContract, Metadata};
 
 #[derive(Default)]
 pub(in crate::open) struct Declared {
     versions: Vec<Version>,
     pub(in crate::open) origins: Vec<String>,
+    pub(in crate::open) unrevised: Vec<&'static str>,
+    pub(in crate::open) strays: Vec<&'static str>,
 }
 
 /// One major version that the consumer reads.
@@ -84,6 +87,10 @@ impl Declared {
                 contract,
                 topic: deployment.topic(contract.product().topic())?,
                 source: contract.product().source(),
+                keyring: contract
+                    .is_signed()
+                    .then(|| keyring(deployment, contract))
+                    .transpose()?,
                 decoder: Arc::clone(&version.decoder),
                 upcasts,
                 handler,
@@ -94,6 +101,8 @@ impl Declared {
         Ok(Routes {
             types,
             origins: self.origins,
+            unrevised: self.unrevised,
+            strays: self.strays,
         })
     }
 
@@ -118,6 +127,16 @@ fn config(message: String) -> Error {
     Error::new(ErrorKind::Config, message)
 }
 
+fn keyring(deployment: &Deployment, contract: EventContract) -> Result<Keyring, Error> {
+    let missing = || {
+        format!(
+            "{} is signed, which needs a keyring: call `Deployment::keyring`",
+            contract.name()
+        )
+    };
+    deployment.keyring.clone().ok_or_else(|| config(missing()))
+}
+
 fn decoder<E: Event>(deployment: &Deployment) -> Result<EventDecoder<E>, Error> {
     let name = E::CONTRACT.name();
     let schema = Schema::of::<E>().map_err(|error| config(format!("{name}: {error}")))?;
@@ -129,13 +148,13 @@ fn decoder<E: Event>(deployment: &Deployment) -> Result<EventDecoder<E>, Error> 
                 schema: Some(schema),
             }),
         },
-        None => {
-            let proposals = E::CONTRACT.class() == EventClass::ProposedAction;
-            EventDecoder {
-                format: MediaType::Avro,
-                data: Box::new(AvroDecoder::new(deployment.registry_for(name)?, proposals)),
-            }
-        }
+        None => EventDecoder {
+            format: MediaType::Avro,
+            data: Box::new(AvroDecoder::new(
+                deployment.registry_for(name)?,
+                Some(E::CONTRACT),
+            )),
+        },
     })
 }
 

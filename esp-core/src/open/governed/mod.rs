@@ -1,6 +1,8 @@
 //! Opening events that have a declared contract.
 
 mod declared;
+mod signature;
+mod unsubscribed;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -11,13 +13,18 @@ pub(super) use declared::Declared;
 
 use super::decoder::{Decode, check_format};
 use super::{Arrival, Erased, Identity, Opened, Unopened};
+use crate::signing::Keyring;
 use crate::wire::{Attribute, MediaType, Quoted, Reason, Refusal, read_metadata};
-use crate::{Event, EventContract, Metadata};
+use crate::{Event, EventClass, EventContract, Metadata, ProductContract};
 
 pub(super) struct Routes {
     /// By event type, then by major version.
     types: HashMap<&'static str, BTreeMap<u32, Route>>,
     origins: Vec<String>,
+    /// The types whose revisions are ignored.
+    unrevised: Vec<&'static str>,
+    /// The types that are refused though they have no handler.
+    strays: Vec<&'static str>,
 }
 
 /// The way from one major version on the wire to a handler.
@@ -25,6 +32,8 @@ struct Route {
     contract: EventContract,
     topic: Arc<str>,
     source: String,
+    /// There if the event must be signed.
+    keyring: Option<Keyring>,
     decoder: Arc<dyn DecodeEvent>,
     upcasts: Vec<Upcast>,
     handler: Handler,
@@ -44,35 +53,69 @@ impl Routes {
         routes.map(|route| Arc::clone(&route.topic))
     }
 
+    pub(super) fn products(&self) -> impl Iterator<Item = ProductContract> {
+        let routes = self.types.values().flat_map(BTreeMap::values);
+        routes.map(|route| route.contract.product())
+    }
+
     pub(super) async fn open(&self, arrival: &Arrival<'_>) -> Result<Opened, Unopened> {
         let Some(event_type) = arrival.event.get(Attribute::Type) else {
             let detail = "it has no `ce_type` header, and is not in the structured mode";
             return Err(Refusal::new(Reason::NotACloudEvent, detail).into());
         };
-        let majors = self.types.get(event_type).ok_or(Unopened::Skipped)?;
-        let metadata = read_metadata(&arrival.event)?;
+        let Some(majors) = self.types.get(event_type) else {
+            return Err(self.unsubscribed(event_type, arrival).await);
+        };
+        let mut metadata = read_metadata(&arrival.event)?;
         let exact = majors.get(&metadata.version.major());
         let route = exact
             .or(majors.values().next_back())
             .ok_or(Unopened::Skipped)?;
-        route.check(&metadata, arrival)?;
-        self.check_origin(&metadata)?;
+        let identity = self
+            .verify(route, route.contract.class(), &mut metadata, arrival)
+            .await?;
 
-        let identity = Identity {
-            event: metadata.identity.clone(),
-            subject: metadata.subject.clone(),
-            recorded_at: Some(metadata.recorded_at),
-        };
         if exact.is_none() {
             return Err(unsupported(identity, &metadata, majors));
         }
+        if let Err(refusal) = arrival.access.check_label(metadata.classification) {
+            return Err(Unopened::Unreadable(identity.into(), refusal));
+        }
         match route.decoder.decode(arrival, &metadata).await {
             Ok(data) => route.deliver(identity, metadata, data, arrival),
-            Err(Unopened::Refused(refusal)) if refusal.reason() == Reason::IncompatibleSchema => {
+            // With no signature, data that does not decode could be anybody's.
+            Err(Unopened::Refused(refusal))
+                if metadata.signed_by.is_some()
+                    || refusal.reason() == Reason::IncompatibleSchema =>
+            {
                 Err(Unopened::Unreadable(identity.into(), refusal))
             }
             Err(other) => Err(other),
         }
+    }
+
+    /// Shows that a record is what it claims to be, short of decoding it.
+    async fn verify(
+        &self,
+        route: &Route,
+        class: EventClass,
+        event: &mut Metadata,
+        arrival: &Arrival<'_>,
+    ) -> Result<Identity, Unopened> {
+        route.check(class, event, arrival)?;
+        if let Some(keyring) = &route.keyring {
+            let owner = route.contract.product().owner();
+            signature::check(event, owner, route.decoder.format(), arrival, keyring).await?;
+        }
+        event.actor.kind().check_publishes(class)?;
+        self.check_origin(event)?;
+        // A label cannot make an event less closely held than its product is today.
+        event.classification = event.classification.max(route.contract.classification());
+        Ok(Identity {
+            event: event.identity.clone(),
+            subject: event.subject.clone(),
+            recorded_at: Some(event.recorded_at),
+        })
     }
 
     fn check_origin(&self, event: &Metadata) -> Result<(), Refusal> {
@@ -90,14 +133,19 @@ impl Routes {
 
 impl Route {
     /// Holds what the record claims against what was declared.
-    fn check(&self, event: &Metadata, arrival: &Arrival<'_>) -> Result<(), Refusal> {
+    fn check(
+        &self,
+        class: EventClass,
+        event: &Metadata,
+        arrival: &Arrival<'_>,
+    ) -> Result<(), Refusal> {
+        let topic = if arrival.placed {
+            arrival.record.topic()
+        } else {
+            &self.topic
+        };
         let claims = [
-            (
-                Reason::WrongTopic,
-                "topic",
-                arrival.record.topic(),
-                &*self.topic,
-            ),
+            (Reason::WrongTopic, "topic", topic, &*self.topic),
             (
                 Reason::WrongSource,
                 "source",
@@ -108,7 +156,7 @@ impl Route {
                 Reason::WrongClass,
                 "class",
                 event.class.as_str(),
-                self.contract.class().as_str(),
+                class.as_str(),
             ),
         ];
         for (reason, what, found, declared) in claims {
@@ -179,6 +227,7 @@ fn unsupported(identity: Identity, event: &Metadata, readable: &BTreeMap<u32, Ro
 
 #[async_trait]
 trait DecodeEvent: Send + Sync {
+    fn format(&self) -> MediaType;
     async fn decode(&self, arrival: &Arrival<'_>, event: &Metadata) -> Result<Erased, Unopened>;
 }
 
@@ -189,6 +238,10 @@ struct EventDecoder<E> {
 
 #[async_trait]
 impl<E: Event> DecodeEvent for EventDecoder<E> {
+    fn format(&self) -> MediaType {
+        self.format
+    }
+
     async fn decode(&self, arrival: &Arrival<'_>, event: &Metadata) -> Result<Erased, Unopened> {
         check_format(arrival, self.format)?;
         let data = self.data.decode(arrival).await?;
@@ -196,6 +249,12 @@ impl<E: Event> DecodeEvent for EventDecoder<E> {
             let detail = "its data is about another subject than its `subject` attribute";
             return Err(Refusal::new(Reason::WrongSubject, detail).into());
         }
+        if event.revises() != E::CONTRACT.revises().map(EventContract::name) {
+            let detail = "its `esprevises` is not the type that its contract revises";
+            return Err(Refusal::new(Reason::BadAttribute, detail).into());
+        }
+        data.bindings()
+            .map_or(Ok(()), |bindings| bindings.soundness)?;
         Ok(Box::new(data))
     }
 }

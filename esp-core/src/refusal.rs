@@ -40,6 +40,8 @@ pub enum Reason {
     AboveClearance,
     /// It revises a type that the consumer reads, and the consumer neither handles nor ignores it.
     UnhandledRevision,
+    /// It is about another action, or another executor, than its type declares.
+    WrongAction,
     /// It has no value.
     NoData,
     /// The registry does not know its schema.
@@ -77,6 +79,7 @@ labels!(Reason {
     ForbiddenActor = "forbidden-actor",
     AboveClearance = "above-clearance",
     UnhandledRevision = "unhandled-revision",
+    WrongAction = "wrong-action",
     NoData = "no-data",
     UnknownSchema = "unknown-schema",
     WrongSchema = "wrong-schema",
@@ -96,18 +99,12 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    const MAX_DETAIL_BYTES: usize = 2000;
-
-    /// Caps the detail and makes it one line, so that it is safe to store and to log.
     #[doc(hidden)]
     pub fn new(reason: Reason, detail: impl fmt::Display) -> Self {
-        let full = detail.to_string();
-        let kept = &full[..full.floor_char_boundary(Self::MAX_DETAIL_BYTES)];
-        let mut detail = kept.replace(char::is_control, " ");
-        if kept.len() < full.len() {
-            detail.push('…');
+        Self {
+            reason,
+            detail: one_line(detail),
         }
-        Self { reason, detail }
     }
 
     /// The kind of fault.
@@ -140,4 +137,12 @@ impl fmt::Display for Quoted<'_> {
         };
         write!(f, "{start:?}{more}")
     }
+}
+
+/// Caps a text and makes it one line, so that it is safe to store and to log.
+pub fn one_line(text: impl fmt::Display) -> String {
+    let full = text.to_string();
+    let kept = &full[..full.floor_char_boundary(2000)];
+    let more = if kept.len() < full.len() { "…" } else { "" };
+    kept.replace(char::is_control, " ") + more
 }

@@ -1,0 +1,238 @@
+//! A ruling as it is published: bound to one proposal, byte for byte.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::marker::PhantomData;
+
+use bytes::Bytes;
+use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
+use esp_avro::{Limits, Reader, Redacted, Schema};
+
+use super::{Condition, Ruling, Verdict};
+use crate::content::check_action;
+use crate::contract::derived::{Bindings, Content};
+use crate::transport::Record;
+use crate::wire::{Reason, Refusal};
+use crate::{Action, Context, Data, Draft, Envelope, Error, ErrorKind, EventRef, OwnedBy};
+use crate::{Producer, Proposes, Wraps, class};
+
+/// A ruling on one proposal. It carries that proposal's signed bytes, so that the executor needs
+/// no join and nobody can swap the action.
+///
+/// Reading one permits nothing. Only a gate turns it into a permit.
+#[derive(Data)]
+#[data(name = "esp.AdmissibilityOutcome")]
+pub struct AdmissibilityOutcome<A: Action> {
+    /// The action's name.
+    action_name: String,
+    /// The context that may execute it.
+    executor: String,
+    /// The proposal's subject.
+    subject: String,
+    /// The proposal that was evaluated.
+    proposal: EventRef,
+    /// The verdict.
+    verdict: Verdict,
+    /// What must hold at execution.
+    conditions: Vec<Condition>,
+    /// The policy or delegation on which the ruling rests.
+    authority: String,
+    /// Why.
+    reason: String,
+    /// What was so at the time.
+    context: BTreeMap<String, String>,
+    /// When the proposal was evaluated.
+    evaluated_at: DateTime<Utc>,
+    /// The proposal's CloudEvents headers.
+    #[data(sensitive)]
+    proposal_headers: Vec<Header>,
+    /// The proposal's value.
+    #[data(sensitive)]
+    proposal_value: Vec<u8>,
+    /// The evaluator's own Avro schema for the action.
+    evaluated_schema: String,
+    /// The action as the evaluator read it, in that schema.
+    #[data(sensitive)]
+    evaluated_action: Vec<u8>,
+    action: PhantomData<A>,
+}
+
+/// A Kafka header.
+#[derive(Data)]
+#[data(name = "esp.Header")]
+struct Header {
+    name: Vec<u8>,
+    value: Vec<u8>,
+}
+
+/// An event that is a ruling on an action: a newtype of [`AdmissibilityOutcome`].
+pub trait RulesOn: Wraps<Content = AdmissibilityOutcome<<Self as RulesOn>::Action>> {
+    /// The action.
+    type Action: Action;
+}
+
+impl<A: Action, E: Wraps<Content = AdmissibilityOutcome<A>>> RulesOn for E {
+    type Action = A;
+}
+
+impl<A: Action> AdmissibilityOutcome<A> {
+    /// The proposal that was evaluated.
+    pub fn proposal(&self) -> &EventRef {
+        &self.proposal
+    }
+
+    /// The verdict.
+    pub fn verdict(&self) -> Verdict {
+        self.verdict
+    }
+
+    /// What must hold at execution.
+    pub fn conditions(&self) -> &[Condition] {
+        &self.conditions
+    }
+
+    /// The policy or delegation on which the ruling rests.
+    pub fn authority(&self) -> &str {
+        &self.authority
+    }
+
+    /// Why.
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+
+    /// What was so at the time.
+    pub fn context(&self) -> &BTreeMap<String, String> {
+        &self.context
+    }
+
+    /// When the proposal was evaluated.
+    pub fn evaluated_at(&self) -> DateTime<Utc> {
+        self.evaluated_at
+    }
+
+    /// The proposal's record, which has yet to be verified.
+    #[doc(hidden)]
+    pub fn proposal_record(&self) -> Record {
+        let headers = self
+            .proposal_headers
+            .iter()
+            .map(|h| (&h.name, Some(&*h.value)));
+        let [key, value] =
+            [self.subject.as_bytes(), &self.proposal_value].map(Bytes::copy_from_slice);
+        Record::new("", Some(key), headers.collect(), Some(value))
+    }
+
+    /// Whether the evaluator saw all of `action`. With an older schema it may have skipped a field.
+    #[doc(hidden)]
+    pub fn evaluated(&self, action: &A) -> bool {
+        let compare = || {
+            if Schema::of::<A>()?.json() == self.evaluated_schema {
+                return Ok(true);
+            }
+            let limits = Limits::default();
+            let theirs = Schema::parse(&self.evaluated_schema, &[], &limits)?;
+            let seen = Reader::<A>::new(&theirs)?.read(&self.evaluated_action, &limits)?;
+            Ok::<_, esp_avro::Error>(datum(&seen)? == datum(action)?)
+        };
+        compare().unwrap_or(false)
+    }
+
+    fn new<P: Proposes<Action = A>>(
+        proposal: &Envelope<P>,
+        ruling: Ruling,
+    ) -> Result<Self, String> {
+        let (action, record) = (proposal.data().content().action(), proposal.record());
+        // Other headers may hold anything, and no signature covers them.
+        let is_attribute =
+            |name: &[u8]| name.starts_with(b"ce_") || name.eq_ignore_ascii_case(b"content-type");
+        let headers = record
+            .headers()
+            .iter()
+            .filter(|(name, _)| is_attribute(name));
+        let header = |(name, value): (&[u8], Option<&[u8]>)| {
+            Some(Header {
+                name: name.into(),
+                value: value?.into(),
+            })
+        };
+        Ok(Self {
+            action_name: A::CONTRACT.name().into(),
+            executor: A::CONTRACT.executor().name().into(),
+            subject: proposal.metadata().subject().into(),
+            proposal: proposal.metadata().identity().clone(),
+            verdict: ruling.verdict,
+            conditions: ruling.conditions.into_iter().collect::<Result<_, _>>()?,
+            authority: ruling.authority,
+            reason: ruling.reason,
+            context: ruling.context,
+            evaluated_at: Utc::now().trunc_subsecs(6),
+            proposal_headers: headers.filter_map(header).collect(),
+            proposal_value: record.value().unwrap_or_default().into(),
+            evaluated_schema: Schema::of::<A>().map_err(|e| e.to_string())?.json().into(),
+            evaluated_action: datum(action).map_err(|e| e.to_string())?,
+            action: PhantomData,
+        })
+    }
+
+    fn check(&self) -> Result<(), Refusal> {
+        check_action::<A>(&self.action_name, &self.executor)?;
+        let fault = if self.authority.trim().is_empty() || self.reason.trim().is_empty() {
+            "a ruling needs an authority and a reason"
+        } else if self.verdict == Verdict::AdmissibleWithConditions && self.conditions.is_empty() {
+            "the verdict speaks of conditions, and there are none"
+        } else {
+            return Ok(());
+        };
+        Err(Refusal::new(Reason::BadData, fault))
+    }
+}
+
+fn datum<A: Action>(action: &A) -> Result<Vec<u8>, esp_avro::Error> {
+    let mut datum = Vec::new();
+    esp_avro::encode(action, &mut datum, usize::MAX, &Limits::default()).map(|()| datum)
+}
+
+impl<A: Action, P> Content<class::AdmissibilityOutcome, P> for AdmissibilityOutcome<A> {
+    fn bindings(&self) -> Bindings {
+        Bindings::new(&self.subject, self.check())
+    }
+}
+
+impl<A: Action> fmt::Debug for AdmissibilityOutcome<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Redacted::new(self).fmt(f)
+    }
+}
+
+impl<C: Context> Producer<C> {
+    /// Drafts a ruling, which takes its proposal's subject, flow and classification.
+    #[doc(hidden)]
+    pub fn ruling<R, P>(&self, proposal: &Envelope<P>, mut ruling: Ruling) -> Draft<R>
+    where
+        R: RulesOn + OwnedBy<C>,
+        P: Proposes<Action = R::Action>,
+    {
+        let (evidence, valid_for) = (std::mem::take(&mut ruling.evidence), ruling.valid_for);
+        let outcome = match AdmissibilityOutcome::new(proposal, ruling) {
+            Ok(outcome) => outcome,
+            Err(why) => {
+                return Draft::new(R::CONTRACT.name(), Err(Error::new(ErrorKind::Invalid, why)));
+            }
+        };
+        let evaluated_at = outcome.evaluated_at;
+        let draft = (self.draft(&R::wrap(outcome)))
+            .occurred_at(evaluated_at)
+            .caused_by(proposal.metadata())
+            .classification(proposal.metadata().classification());
+        let draft = evidence.into_iter().fold(draft, Draft::evidence);
+        let Some(valid_for) = valid_for else {
+            return draft;
+        };
+        // One that overflows is refused with the other times that cannot be written.
+        let expiry = TimeDelta::from_std(valid_for)
+            .ok()
+            .and_then(|d| evaluated_at.checked_add_signed(d));
+        draft.expires_at(expiry.unwrap_or(DateTime::<Utc>::MAX_UTC).trunc_subsecs(0))
+    }
+}

@@ -1,0 +1,166 @@
+//! From a draft's parts to its final bytes.
+
+use std::fmt;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use esp_avro::{Reader, Schema};
+
+use super::Shared;
+use super::writer::Payload;
+use crate::signing::sign;
+use crate::transport::Record;
+use crate::wire::{framing, write_headers};
+use crate::{Error, ErrorKind, Event, EventRef, Limits, Metadata};
+
+pub(crate) struct Body {
+    pub(super) topic: Arc<str>,
+    pub(super) signed: bool,
+    pub(super) metadata: Metadata,
+    /// Newest first.
+    pub(super) payloads: Vec<Payload>,
+    pub(super) largest_field: Option<String>,
+    pub(super) producer: Arc<Shared>,
+}
+
+impl Body {
+    pub(super) async fn seal(mut self) -> Result<Sealed, Error> {
+        let mut records = self.records()?;
+        if let Some(signer) = self.producer.signer.as_ref().filter(|_| self.signed) {
+            for record in &mut records {
+                *record = sign(record.clone(), &**signer).await?;
+            }
+        }
+        self.check_size(&records)?;
+        Ok(Sealed {
+            identity: self.metadata.identity,
+            records,
+        })
+    }
+
+    pub(super) fn preview(mut self) -> Result<Unpublished, Error> {
+        let newest = self
+            .payloads
+            .first()
+            .map_or(self.metadata.version, |payload| payload.version);
+        let records = self.records()?;
+        self.check_size(&records)?;
+        Ok(Unpublished {
+            metadata: Metadata {
+                version: newest,
+                ..self.metadata
+            },
+            record: records.into_iter().next(),
+            limits: self.producer.deployment.limits,
+        })
+    }
+
+    /// The unsigned records, unless a consumer would refuse them.
+    fn records(&mut self) -> Result<Vec<Record>, Error> {
+        self.check_actor()
+            .map_err(|why| Error::new(ErrorKind::Forbidden, why))?;
+        let key = Bytes::copy_from_slice(self.metadata.subject.as_bytes());
+        let mut records = Vec::with_capacity(self.payloads.len());
+        for payload in self.payloads.drain(..) {
+            self.metadata.version = payload.version;
+            let headers = write_headers(&self.metadata, payload.schema.as_deref())
+                .map_err(|why| Error::new(ErrorKind::Invalid, why))?;
+            let (topic, value) = (Arc::clone(&self.topic), Bytes::from(payload.value));
+            records.push(Record::new(topic, Some(key.clone()), headers, Some(value)));
+        }
+        Ok(records)
+    }
+
+    fn check_actor(&self) -> Result<(), String> {
+        let kind = self.metadata.actor.kind();
+        kind.check_publishes(self.metadata.class)
+            .map_err(|refusal| refusal.detail().to_owned())?;
+        match &self.producer.key {
+            Some(key) if self.signed && !key.may_act_as(kind) => Err(format!(
+                "the key of {} may not speak for an actor of kind {kind}",
+                key.principal()
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_size(&self, records: &[Record]) -> Result<(), Error> {
+        let limit = self.producer.deployment.limits.record_bytes();
+        match records.iter().find(|record| record.size() > limit) {
+            Some(record) => Err(Error::new(
+                ErrorKind::Invalid,
+                too_large(record, limit, self.largest_field.clone()),
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+fn too_large(record: &Record, limit: usize, largest_field: Option<String>) -> String {
+    let largest_header = || {
+        let headers = record.headers().iter();
+        let largest = headers.max_by_key(|(_, value)| value.map_or(0, <[u8]>::len));
+        largest.map(|(name, _)| format!("the header `{}`", String::from_utf8_lossy(name)))
+    };
+    let part = largest_field.map(|field| format!("field `{field}`"));
+    format!(
+        "the record is {} bytes, over the limit of {limit} (`Limits::max_record_bytes`); \
+         its largest part is {}",
+        record.size(),
+        part.or_else(largest_header).unwrap_or_default(),
+    )
+}
+
+/// An event's final bytes: one record for each major version, newest first.
+#[derive(Debug)]
+pub struct Sealed {
+    /// The identity that the records share.
+    pub identity: EventRef,
+    /// The records, in the order in which they must be published.
+    pub records: Vec<Record>,
+}
+
+impl Sealed {
+    /// The record of the newest major version.
+    pub fn into_newest(mut self) -> Record {
+        // A publication always has its own version.
+        self.records.swap_remove(0)
+    }
+}
+
+/// An event that a simulated handler emitted. It has no signature and cannot be published.
+pub struct Unpublished {
+    metadata: Metadata,
+    record: Option<Record>,
+    limits: Limits,
+}
+
+impl Unpublished {
+    /// The envelope that it would have had.
+    pub fn metadata(&self) -> &Metadata {
+        &self.metadata
+    }
+
+    /// Its data, if it is an `E`.
+    pub fn data<E: Event>(&self) -> Option<E> {
+        let declared = (E::CONTRACT.name(), E::CONTRACT.version());
+        let is_one = (self.metadata.event_type(), self.metadata.version) == declared;
+        let value = self.record.as_ref().filter(|_| is_one)?.value()?;
+        if let Some(codec) = E::JSON {
+            return (codec.read)(value).ok();
+        }
+        let (_, datum) = framing::unframe(None, value).ok()?;
+        Reader::new(&Schema::of::<E>().ok()?)
+            .ok()?
+            .read(datum, self.limits.avro())
+            .ok()
+    }
+}
+
+impl fmt::Debug for Unpublished {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Unpublished")
+            .field("metadata", &self.metadata)
+            .finish_non_exhaustive()
+    }
+}

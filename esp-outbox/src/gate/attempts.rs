@@ -1,0 +1,100 @@
+//! The log of what the gate turned away.
+
+use chrono::{DateTime, Utc};
+use esp_core::{Action, Error, EventRef};
+
+use super::case::About;
+use super::denial::Denied;
+use super::ledger::{reference, scoped};
+use super::{Denial, Gate};
+use crate::Page;
+use crate::database::{Database, Row, Sql, sql};
+
+/// Something that was put before the gate and got no permit. It names only what was verified.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Attempt {
+    /// Its place in the log.
+    pub id: i64,
+    /// Why it got no permit.
+    pub denial: Denial,
+    /// What exactly was wrong.
+    pub detail: String,
+    /// The action's business key.
+    pub business_key: Option<String>,
+    /// The proposal.
+    pub proposal: Option<EventRef>,
+    /// The ruling.
+    pub ruling: Option<EventRef>,
+    /// When.
+    pub attempted_at: DateTime<Utc>,
+}
+
+macro_rules! with_columns {
+    ([$($before:tt)+] $($after:tt)*) => {
+        sql!(
+            $($before)+
+            "id, denial, detail, business_key, proposal_source, proposal_id, ruling_source, ruling_id, attempted_at"
+            $($after)*
+        )
+    };
+}
+
+fn read<Db: Database>(mut row: Row<Db>) -> Result<Attempt, Error> {
+    Ok(Attempt {
+        id: row.get()?,
+        denial: row.parse(|label: String| Denial::from_label(&label))?,
+        detail: row.get()?,
+        business_key: row.nullable()?,
+        proposal: row.event()?,
+        ruling: row.event()?,
+        attempted_at: row.get()?,
+    })
+}
+
+pub(super) async fn log<A: Action, Db: Database>(
+    conn: &mut Db::Connection,
+    about: &About,
+    Denied { denial, detail }: &Denied,
+) -> Result<Attempt, Error> {
+    const INSERT: Sql = with_columns!([
+        "INSERT INTO esp_attempts (executor, action, denial, detail, business_key,"
+        "proposal_source, proposal_id, ruling_source, ruling_id)"
+        "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING"
+    ]);
+    let action = A::CONTRACT.name();
+    match denial {
+        Denial::Conflict => tracing::error!(action, "the ledger has a conflict: {detail}"),
+        _ => tracing::info!(action, %denial, "the gate lent no permit: {detail}"),
+    }
+    let what = [
+        Some(denial.as_str()),
+        Some(&**detail),
+        about.business_key.as_deref(),
+    ]
+    .map(Into::into);
+    let events = [about.proposal.as_ref(), about.ruling.as_ref()].map(reference);
+    read(
+        INSERT
+            .one::<Db>(
+                conn,
+                &scoped::<A>(what.into_iter().chain(events.into_iter().flatten())),
+            )
+            .await?,
+    )
+}
+
+impl<A: Action, Db: Database> Gate<A, Db> {
+    /// Lists what the gate has turned away, and its conflicts.
+    ///
+    /// # Errors
+    ///
+    /// If the database is unavailable.
+    pub async fn attempts(&self, page: Page) -> Result<Vec<Attempt>, Error> {
+        const LIST: Sql = with_columns!(
+            ["SELECT"] "FROM esp_attempts WHERE executor = $1 AND action = $2 AND id > $3 ORDER BY id LIMIT $4"
+        );
+        let args = scoped::<A>([page.after.into(), page.size.into()]);
+        LIST.list(self.shared.outbox.pool(), &args, read).await
+    }
+}

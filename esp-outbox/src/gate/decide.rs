@@ -1,0 +1,283 @@
+//! The gate's transaction.
+
+use esp_core::transport::Record;
+use esp_core::{Action, Condition, EventRef, Metadata};
+use futures_util::future::BoxFuture;
+use sqlx::Transaction;
+use tokio::time::Instant;
+
+use super::case::{About, Case, Role, check_trust};
+use super::denial::Denied;
+use super::rules::{self, Uses};
+use super::{Check, Denial, Ending, Outcome, OutsidePermit, Permit, Shared, attempts, ledger};
+use crate::HandlerError;
+use crate::database::{Database, begin, fault, now, savepoint};
+use crate::handler::{Next, guard};
+
+type Run<'a, T = ()> = BoxFuture<'a, Result<T, HandlerError>>;
+
+/// Gives `None` for a condition of another type.
+pub(super) type ConditionCheck<A, Db> =
+    Box<dyn for<'a> Fn(&Condition, Check<'a, A, Db>) -> Option<Run<'a>> + Send + Sync>;
+pub(super) type Recheck<A, Db> = Box<dyn for<'a> Fn(Check<'a, A, Db>) -> Run<'a> + Send + Sync>;
+pub(super) type InDatabase<A, Db> = Box<dyn for<'a> Fn(Permit<'a, A, Db>) -> Run<'a> + Send + Sync>;
+pub(super) type Outside<A> =
+    Box<dyn for<'a> Fn(OutsidePermit<'a, A>) -> Run<'a, Outcome> + Send + Sync>;
+
+pub(super) enum Effect<A: Action, Db: Database> {
+    InDatabase(InDatabase<A, Db>),
+    Outside(Outside<A>),
+}
+
+type Tx<Db> = Transaction<'static, Db>;
+
+impl<A: Action, Db: Database> Shared<A, Db> {
+    pub(super) async fn submit(&self, record: &Record) -> Result<Ending, HandlerError> {
+        let opened = match self.open(record).await.map_err(HandlerError::ours)? {
+            Ok(opened) => opened,
+            Err(denied) => return self.turn_away(&About::default(), denied).await,
+        };
+        let event = Some(opened.identity.event.clone());
+        let (ruling, trusted) = match &self.sources[opened.route].role {
+            Role::Ruling(view, trusted) => (
+                view(&*opened.input).ok_or_else(HandlerError::misrouted)?,
+                trusted,
+            ),
+            Role::Retraction(view) => {
+                return self
+                    .retract(view(&*opened.input).ok_or_else(HandlerError::misrouted)?)
+                    .await;
+            }
+            Role::Proposal(_) => {
+                let about = About {
+                    proposal: event,
+                    ..About::default()
+                };
+                return self
+                    .turn_away(
+                        &about,
+                        Denial::NotARuling.because("a proposal is never a command"),
+                    )
+                    .await;
+            }
+        };
+
+        let about = About {
+            ruling: event,
+            ..About::default()
+        };
+        if let Err(denied) = check_trust(ruling.0, trusted) {
+            return self.turn_away(&about, denied).await;
+        }
+        let carried = match self
+            .open(&ruling.1.proposal_record())
+            .await
+            .map_err(HandlerError::ours)?
+        {
+            Ok(carried) => carried,
+            Err(Denied { denial, detail }) => {
+                let denial = if denial == Denial::NotARuling {
+                    Denial::NotGenuine
+                } else {
+                    denial
+                };
+                return self
+                    .turn_away(&about, denial.because(format!("{detail} (its proposal)")))
+                    .await;
+            }
+        };
+        let proposal = match &self.sources[carried.route].role {
+            Role::Proposal(view) => view(&*carried.input),
+            _ => None,
+        };
+        let proposal =
+            proposal.ok_or_else(|| Denial::NotGenuine.because("what it carries is no proposal"));
+        match proposal.and_then(|proposal| Case::make(record, ruling, proposal)) {
+            Ok(case) => self.decide(&case).await,
+            Err(denied) => self.turn_away(&about, denied).await,
+        }
+    }
+
+    async fn begin(&self) -> Result<Tx<Db>, HandlerError> {
+        begin(self.outbox.pool()).await.map_err(HandlerError::ours)
+    }
+
+    async fn turn_away(&self, about: &About, denied: Denied) -> Result<Ending, HandlerError> {
+        deny::<A, Db>(self.begin().await?, about, denied, Uses::Nothing).await
+    }
+
+    async fn retract(
+        &self,
+        (retraction, proposal): (&Metadata, &EventRef),
+    ) -> Result<Ending, HandlerError> {
+        let about = About {
+            proposal: Some(proposal.clone()),
+            ..About::default()
+        };
+        let mut tx = self.begin().await?;
+        let standing = ledger::lock::<A, Db>(&mut tx, &about)
+            .await
+            .map_err(HandlerError::ours)?;
+        let (denial, uses) = rules::close(Denial::Retracted, standing);
+        let detail = format!(
+            "{} retracted the proposal in {}",
+            retraction.actor(),
+            retraction.identity()
+        );
+        deny::<A, Db>(tx, &about, denial.because(detail), uses).await
+    }
+
+    async fn decide(&self, case: &Case<'_, A>) -> Result<Ending, HandlerError> {
+        let (about, ours) = (case.about(), HandlerError::ours);
+        let mut tx = self.begin().await?;
+        let standing = ledger::lock::<A, Db>(&mut tx, &about).await.map_err(ours)?;
+        let (verdict, expired) = (
+            case.outcome.verdict(),
+            has_expired::<A, Db>(&mut tx, case).await?,
+        );
+        if let Some((denial, uses)) = rules::judge(verdict, standing, expired) {
+            let detail = format!(
+                "{} ruled {verdict}: {}",
+                case.ruling.actor(),
+                case.outcome.reason()
+            );
+            return deny::<A, Db>(tx, &about, denial.because(detail), uses).await;
+        }
+
+        savepoint::set::<Db>(&mut tx).await.map_err(ours)?;
+        if let Some(denied) = self.check(&mut tx, case).await? {
+            savepoint::undo::<Db>(&mut tx).await.map_err(ours)?;
+            return deny::<A, Db>(tx, &about, denied, Uses::Ruling).await;
+        }
+        match &self.effect {
+            Effect::InDatabase(execute) => self.execute(tx, case, execute).await,
+            Effect::Outside(call) => {
+                savepoint::keep::<Db>(&mut tx).await?;
+                // Taken before the ledger's own, so that we stop waiting before anyone may settle.
+                let deadline = Instant::now() + self.deadline;
+                let intent = ledger::take::<A, Db>(&mut tx, case, self.deadline)
+                    .await
+                    .map_err(ours)?;
+                tx.commit().await.map_err(fault)?;
+                self.call_outside(case, intent, deadline, call).await
+            }
+        }
+    }
+
+    /// Runs the conditions' checks and the executor's own.
+    async fn check(
+        &self,
+        conn: &mut Db::Connection,
+        case: &Case<'_, A>,
+    ) -> Result<Option<Denied>, HandlerError> {
+        let action = case.action;
+        savepoint::set::<Db>(conn)
+            .await
+            .map_err(HandlerError::ours)?;
+        'conditions: for condition in case.outcome.conditions() {
+            for check in &self.conditions {
+                if let Some(run) = check(condition, Check { action, conn }) {
+                    match rejection(guard(self.deadline, run).await)? {
+                        Some(why) => {
+                            return Ok(Some(
+                                Denial::UnmetCondition
+                                    .because(format!("{}: {why}", condition.name())),
+                            ));
+                        }
+                        None => continue 'conditions,
+                    }
+                }
+            }
+            let detail = format!(
+                "the gate has no check for this version of {}",
+                condition.name()
+            );
+            return Ok(Some(Denial::UnknownCondition.because(detail)));
+        }
+        if let Some(why) =
+            rejection(guard(self.deadline, (self.recheck)(Check { action, conn })).await)?
+        {
+            return Ok(Some(Denial::StateChanged.because(why)));
+        }
+        savepoint::keep::<Db>(conn).await?;
+        // The checks may have waited for locks of their own.
+        let expired = has_expired::<A, Db>(conn, case).await?;
+        Ok(expired.then(|| Denial::Expired.because("it expired while the checks ran")))
+    }
+
+    async fn execute(
+        &self,
+        mut tx: Tx<Db>,
+        case: &Case<'_, A>,
+        execute: &InDatabase<A, Db>,
+    ) -> Result<Ending, HandlerError> {
+        let permit = Permit {
+            action: case.action,
+            ruling: case.ruling,
+            conn: &mut *tx,
+        };
+        let ours = HandlerError::ours;
+        let outcome = match rejection(guard(self.deadline, execute(permit)).await)? {
+            None => savepoint::keep::<Db>(&mut tx)
+                .await
+                .map(|()| Outcome::committed(""))?,
+            Some(why) => savepoint::undo::<Db>(&mut tx)
+                .await
+                .map(|()| Outcome::failed(why))
+                .map_err(ours)?,
+        };
+        let intent = ledger::take::<A, Db>(&mut tx, case, self.deadline)
+            .await
+            .map_err(ours)?;
+        let execution = self
+            .record(&mut tx, intent, outcome, None)
+            .await
+            .map_err(ours)?;
+        tx.commit().await.map_err(fault)?;
+        self.outbox.wake().notify_one();
+        Ok(Ending::Executed(execution.into()))
+    }
+}
+
+/// Separates a handler's definite no from a failure that decides nothing.
+fn rejection(result: Result<(), HandlerError>) -> Result<Option<HandlerError>, HandlerError> {
+    match result {
+        Ok(()) => Ok(None),
+        Err(error) if error.next == Next::Reject => Ok(Some(error)),
+        Err(error) => Err(error),
+    }
+}
+
+async fn has_expired<A: Action, Db: Database>(
+    conn: &mut Db::Connection,
+    case: &Case<'_, A>,
+) -> Result<bool, HandlerError> {
+    let now = now::<Db>(conn).await.map_err(HandlerError::ours)?;
+    Ok(rules::has_expired(
+        case.ruling.expires_at(),
+        case.proposal.expires_at(),
+        now,
+    ))
+}
+
+async fn deny<A: Action, Db: Database>(
+    mut tx: Tx<Db>,
+    about: &About,
+    denied: Denied,
+    uses: Uses,
+) -> Result<Ending, HandlerError> {
+    let used = match uses {
+        Uses::Nothing => None,
+        Uses::Ruling => about.ruling.as_ref(),
+        Uses::Proposal => about.proposal.as_ref(),
+    };
+    let recorded = async {
+        if let Some(event) = used {
+            ledger::use_up::<A, Db>(&mut tx, event).await?;
+        }
+        let attempt = attempts::log::<A, Db>(&mut tx, about, &denied).await?;
+        tx.commit().await.map_err(fault)?;
+        Ok(Ending::Refused(attempt.into()))
+    };
+    recorded.await.map_err(HandlerError::ours)
+}

@@ -1,0 +1,91 @@
+//! Why the gate lent no permit.
+
+use std::fmt;
+
+use esp_core::__private::{labels, one_line};
+use esp_core::{Reason, Refusal};
+
+/// Why the gate lent no permit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Denial {
+    /// The record, or the proposal inside it, does not verify. The detail starts with the reason.
+    NotGenuine,
+    /// It is a proposal, or something else that this gate does not take for a ruling.
+    NotARuling,
+    /// It is about another action or executor, or the evaluator did not see all of the action.
+    WrongAction,
+    /// Its signer is not trusted to rule on this action.
+    Untrusted,
+    /// Its signer or its actor also made the proposal.
+    SelfApproval,
+    /// The verdict is `ESCALATE`.
+    Escalated,
+    /// The verdict is `INSUFFICIENT_INFORMATION`.
+    InsufficientInformation,
+    /// The verdict is `NOT_ADMISSIBLE`. The proposal is now closed.
+    NotAdmissible,
+    /// The proposer withdrew the proposal, which is now closed.
+    Retracted,
+    /// The proposal was closed before.
+    ProposalClosed,
+    /// The ledger has an execution under this business key.
+    AlreadyExecuted,
+    /// This ruling has had its chance.
+    RulingSpent,
+    /// The ruling or the proposal has expired.
+    Expired,
+    /// The gate has no check for one of the conditions.
+    UnknownCondition,
+    /// One of the conditions does not hold.
+    UnmetCondition,
+    /// The executor's re-check of current state failed.
+    StateChanged,
+    /// Something contradicts the ledger, and a person should look: a refusal or a retraction
+    /// after the execution, or an answer after the execution was settled.
+    Conflict,
+}
+
+labels!(Denial {
+    NotGenuine = "not-genuine",
+    NotARuling = "not-a-ruling",
+    WrongAction = "wrong-action",
+    Untrusted = "untrusted",
+    SelfApproval = "self-approval",
+    Escalated = "escalated",
+    InsufficientInformation = "insufficient-information",
+    NotAdmissible = "not-admissible",
+    Retracted = "retracted",
+    ProposalClosed = "proposal-closed",
+    AlreadyExecuted = "already-executed",
+    RulingSpent = "ruling-spent",
+    Expired = "expired",
+    UnknownCondition = "unknown-condition",
+    UnmetCondition = "unmet-condition",
+    StateChanged = "state-changed",
+    Conflict = "conflict",
+});
+
+/// A denial, and a sentence on this case of it.
+pub(super) struct Denied {
+    pub(super) denial: Denial,
+    pub(super) detail: String,
+}
+
+impl Denial {
+    pub(super) fn because(self, detail: impl fmt::Display) -> Denied {
+        Denied {
+            denial: self,
+            detail: one_line(detail),
+        }
+    }
+}
+
+impl Denied {
+    pub(super) fn not_genuine(refusal: &Refusal) -> Self {
+        match refusal.reason() {
+            Reason::WrongAction => Denial::WrongAction.because(refusal),
+            _ => Denial::NotGenuine.because(refusal),
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! An entry in the ledger.
+
+use std::fmt;
+
+use chrono::{DateTime, Utc};
+use esp_core::__private::{labels, one_line};
+use esp_core::transport::Record;
+use esp_core::{Classification, EventRef, ExecutionStatus};
+
+use super::case::About;
+
+/// Where an execution stands. In every state but `Failed` it holds its business key.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ExecutionState {
+    /// The outside call is under way, and its deadline has not passed.
+    Running,
+    /// Nobody knows whether the call took effect. It is never simply made again.
+    InDoubt,
+    /// The other system has accepted it, and will say later how it ended.
+    Pending,
+    /// It took effect in full.
+    Committed,
+    /// It certainly had no effect. A new ruling may try again.
+    Failed,
+    /// Some of it took effect.
+    PartiallyCompleted,
+    /// It took effect, and another action has made up for that.
+    Compensated,
+    /// It took effect, and was undone.
+    Reversed,
+}
+
+labels!(ExecutionState {
+    Running = "running",
+    InDoubt = "in-doubt",
+    Pending = "pending",
+    Committed = "committed",
+    Failed = "failed",
+    PartiallyCompleted = "partially-completed",
+    Compensated = "compensated",
+    Reversed = "reversed",
+});
+
+impl ExecutionState {
+    /// What is published on reaching it, if anything.
+    pub(super) fn status(self) -> Option<ExecutionStatus> {
+        match self {
+            Self::Running | Self::InDoubt | Self::Pending => None,
+            Self::Committed => Some(ExecutionStatus::Committed),
+            Self::Failed => Some(ExecutionStatus::Failed),
+            Self::PartiallyCompleted => Some(ExecutionStatus::PartiallyCompleted),
+            Self::Compensated => Some(ExecutionStatus::Compensated),
+            Self::Reversed => Some(ExecutionStatus::Reversed),
+        }
+    }
+}
+
+/// What is known of how an execution went. Its detail is stored and published, up to about
+/// 2,000 bytes, so keep sensitive values out of it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Outcome {
+    pub(super) state: ExecutionState,
+    pub(super) detail: String,
+}
+
+macro_rules! outcomes {
+    ($($(#[$doc:meta])* $visibility:vis $name:ident => $state:ident,)+) => {
+        impl Outcome {$(
+            $(#[$doc])*
+            $visibility fn $name(detail: impl fmt::Display) -> Self {
+                Self {
+                    state: ExecutionState::$state,
+                    detail: one_line(detail),
+                }
+            }
+        )+}
+    };
+}
+
+outcomes! {
+    /// It took effect in full.
+    pub committed => Committed,
+    /// It certainly had no effect. This frees the business key, so never say it of a time-out.
+    pub failed => Failed,
+    /// Some of it took effect.
+    pub partially_completed => PartiallyCompleted,
+    /// The other system has accepted it, and will say later how it ended.
+    pub pending => Pending,
+    /// It took effect, and another action has made up for that.
+    pub compensated => Compensated,
+    /// It took effect, and was undone.
+    pub reversed => Reversed,
+    pub(super) in_doubt => InDoubt,
+}
+
+/// One lending of a permit, as the ledger had it when this was read.
+#[derive(Debug, Clone)]
+pub struct Execution {
+    /// Its id in the ledger.
+    pub id: i64,
+    /// The action's business key.
+    pub business_key: String,
+    /// The key that an outside call was given.
+    pub idempotency_key: String,
+    /// The action's subject.
+    pub subject: String,
+    /// The proposal that asked for it.
+    pub proposal: EventRef,
+    /// The ruling that admitted it.
+    pub ruling: EventRef,
+    /// That ruling's signed record, which holds the signed proposal.
+    pub ruling_record: Record,
+    /// Where it stands.
+    pub state: ExecutionState,
+    /// What was last said of it.
+    pub detail: String,
+    /// The operator or resolver who last settled it, as `<kind>:<id>`.
+    pub settled_by: Option<String>,
+    /// When the permit was lent.
+    pub started_at: DateTime<Utc>,
+    /// When an outside call's time ran out. One in doubt can be settled only after this.
+    pub deadline: DateTime<Utc>,
+    pub(super) is_overdue: bool,
+    pub(super) awaits_its_answer: bool,
+    pub(super) classification: Classification,
+    pub(super) correlation_id: String,
+}
+
+impl Execution {
+    pub(super) fn about(&self) -> About {
+        About {
+            business_key: Some(self.business_key.clone()),
+            proposal: Some(self.proposal.clone()),
+            ruling: Some(self.ruling.clone()),
+        }
+    }
+}

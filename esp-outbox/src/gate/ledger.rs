@@ -1,0 +1,233 @@
+//! The ledger's statements. In each, `$1` is the executor and `$2` the action.
+
+use std::time::Duration;
+
+use esp_core::{Action, Classification, Error, ErrorKind, EventRef};
+use sqlx::Pool;
+
+use super::case::{About, Case};
+use super::rules::Standing;
+use super::{Execution, ExecutionState, Outcome};
+use crate::Page;
+use crate::database::{Arg, Database, Row, Sql, sql, take_turn};
+use crate::idempotency::idempotency_key;
+
+/// `args`, behind the executor and the action.
+pub(super) fn scoped<'a, A: Action>(args: impl IntoIterator<Item = Arg<'a>>) -> Vec<Arg<'a>> {
+    let scope = [A::CONTRACT.executor().name(), A::CONTRACT.name()];
+    scope.into_iter().map(Into::into).chain(args).collect()
+}
+
+pub(super) fn reference(event: Option<&EventRef>) -> [Arg<'_>; 2] {
+    [
+        event.map(EventRef::source).into(),
+        event.map(EventRef::id).into(),
+    ]
+}
+
+/// Waits for any other transaction on this proposal or this business key, in that order, and then
+/// reads where they stand.
+pub(super) async fn lock<A: Action, Db: Database>(
+    conn: &mut Db::Connection,
+    about: &About,
+) -> Result<Standing, Error> {
+    const STANDING: Sql = sql!(
+        "SELECT EXISTS (SELECT 1 FROM esp_used_up"
+            "WHERE executor = $1 AND action = $2 AND source = $3 AND event_id = $4),"
+        "EXISTS (SELECT 1 FROM esp_executions WHERE executor = $1 AND action = $2"
+            "AND proposal_source = $3 AND proposal_id = $4 AND state <> 'failed'),"
+        "EXISTS (SELECT 1 FROM esp_used_up"
+            "WHERE executor = $1 AND action = $2 AND source = $5 AND event_id = $6),"
+        "EXISTS (SELECT 1 FROM esp_executions"
+            "WHERE executor = $1 AND action = $2 AND business_key = $7 AND state <> 'failed')"
+    );
+    if let Some(proposal) = &about.proposal {
+        take_turn::<Db>(conn, &format!("proposal {proposal}")).await?;
+    }
+    if let Some(key) = &about.business_key {
+        lock_key::<A, Db>(conn, key).await?;
+    }
+    let events = [about.proposal.as_ref(), about.ruling.as_ref()]
+        .into_iter()
+        .flat_map(reference);
+    let args = scoped::<A>(events.chain([about.business_key.as_deref().into()]));
+    let mut row = STANDING.one::<Db>(conn, &args).await?;
+    Ok(Standing {
+        proposal_closed: row.get()?,
+        proposal_executed: row.get()?,
+        ruling_spent: row.get()?,
+        key_taken: row.get()?,
+    })
+}
+
+async fn lock_key<A: Action, Db: Database>(
+    conn: &mut Db::Connection,
+    key: &str,
+) -> Result<(), Error> {
+    take_turn::<Db>(conn, &format!("action {} {key}", A::CONTRACT.name())).await
+}
+
+/// Closes a proposal, or spends a ruling.
+pub(super) async fn use_up<A: Action, Db: Database>(
+    conn: &mut Db::Connection,
+    event: &EventRef,
+) -> Result<(), Error> {
+    const INSERT: Sql = sql!(
+        "INSERT INTO esp_used_up (executor, action, source, event_id) VALUES ($1, $2, $3, $4)"
+        "ON CONFLICT DO NOTHING"
+    );
+    INSERT
+        .run::<Db>(conn, &scoped::<A>(reference(Some(event))))
+        .await
+}
+
+/// A statement with the columns that [`read`] takes between two runs of parts.
+macro_rules! with_columns {
+    ([$($before:tt)+] $($after:tt)*) => {
+        sql!(
+            $($before)+
+            "id, business_key, state, deadline <=" NOW ", subject, proposal_source, proposal_id,"
+            "ruling_source, ruling_id, topic, key, headers, value, detail, settled_by, started_at,"
+            "deadline, classification, correlation_id"
+            $($after)*
+        )
+    };
+}
+
+fn read<A: Action, Db: Database>(mut row: Row<Db>) -> Result<Execution, Error> {
+    let (id, business_key): (_, String) = (row.get()?, row.get()?);
+    let stored = row.parse(|state: String| ExecutionState::from_label(&state))?;
+    let (awaits_its_answer, is_overdue) = (stored == ExecutionState::Running, row.get()?);
+    let scope = A::CONTRACT;
+    Ok(Execution {
+        id,
+        idempotency_key: idempotency_key(&[
+            "action",
+            scope.executor().name(),
+            scope.name(),
+            &business_key,
+        ]),
+        business_key,
+        // A crash leaves nobody to write that it is in doubt.
+        state: if awaits_its_answer && is_overdue {
+            ExecutionState::InDoubt
+        } else {
+            stored
+        },
+        awaits_its_answer,
+        is_overdue,
+        subject: row.get()?,
+        proposal: EventRef::new(row.get::<String>()?, row.get::<String>()?),
+        ruling: EventRef::new(row.get::<String>()?, row.get::<String>()?),
+        ruling_record: row.record()?,
+        detail: row.get()?,
+        settled_by: row.nullable()?,
+        started_at: row.get()?,
+        deadline: row.get()?,
+        classification: row.parse(|label: String| Classification::from_label(&label))?,
+        correlation_id: row.get()?,
+    })
+}
+
+/// Spends the ruling and takes the business key.
+pub(super) async fn take<A: Action, Db: Database>(
+    conn: &mut Db::Connection,
+    case: &Case<'_, A>,
+    time_allowed: Duration,
+) -> Result<Execution, Error> {
+    const INSERT: Sql = with_columns!([
+        "INSERT INTO esp_executions (executor, action, business_key, subject, proposal_source,"
+        "proposal_id, ruling_source, ruling_id, classification, correlation_id, topic, key, headers,"
+        "value, state, detail, deadline)"
+        "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, 'running', '',"
+        NOW ["+ $15 * interval '1 microsecond')" | "+ $15)"] "RETURNING"
+    ]);
+    let (proposal, ruling, record) = (
+        case.proposal.identity(),
+        case.ruling.identity(),
+        case.record,
+    );
+    use_up::<A, Db>(conn, ruling).await?;
+    let texts = [
+        &case.business_key,
+        case.ruling.subject(),
+        proposal.source(),
+        proposal.id(),
+        ruling.source(),
+        ruling.id(),
+        case.ruling.classification().as_str(),
+        case.ruling.correlation_id().unwrap_or(proposal.id()),
+    ];
+    let micros = i64::try_from(time_allowed.as_micros()).unwrap_or(i64::MAX);
+    let args = texts
+        .map(Into::into)
+        .into_iter()
+        .chain(Arg::record(record))
+        .chain([micros.into()]);
+    read::<A, Db>(INSERT.one(conn, &scoped::<A>(args)).await?)
+}
+
+/// Reads an execution, once no other transaction is at its business key.
+pub(super) async fn lock_execution<A: Action, Db: Database>(
+    conn: &mut Db::Connection,
+    id: i64,
+) -> Result<Execution, Error> {
+    const FIND: Sql = with_columns!(["SELECT"] "FROM esp_executions WHERE executor = $1 AND action = $2 AND id = $3");
+    let args = scoped::<A>([id.into()]);
+    let absent = || {
+        Error::new(
+            ErrorKind::NotFound,
+            format!("this gate has no execution {id}"),
+        )
+    };
+    let before = read::<A, Db>(FIND.row(conn, &args).await?.ok_or_else(absent)?)?;
+    lock_key::<A, Db>(conn, &before.business_key).await?;
+    read::<A, Db>(FIND.one(conn, &args).await?)
+}
+
+pub(super) async fn update<A: Action, Db: Database>(
+    conn: &mut Db::Connection,
+    id: i64,
+    outcome: &Outcome,
+    settled_by: Option<&str>,
+) -> Result<Execution, Error> {
+    const UPDATE: Sql = with_columns!([
+        "UPDATE esp_executions SET state = $4, detail = $5, settled_by = $6"
+        "WHERE executor = $1 AND action = $2 AND id = $3 RETURNING"
+    ]);
+    let args = [
+        id.into(),
+        outcome.state.as_str().into(),
+        outcome.detail.as_str().into(),
+        settled_by.into(),
+    ];
+    read::<A, Db>(UPDATE.one(conn, &scoped::<A>(args)).await?)
+}
+
+pub(super) async fn unsettled<A: Action, Db: Database>(
+    pool: &Pool<Db>,
+    page: Page,
+) -> Result<Vec<Execution>, Error> {
+    const LIST: Sql = with_columns!(
+        ["SELECT"] "FROM esp_executions WHERE executor = $1 AND action = $2 AND id > $3"
+        "AND state IN ('running', 'in-doubt', 'pending') AND (state <> 'running' OR deadline <=" NOW ")"
+        "ORDER BY id LIMIT $4"
+    );
+    LIST.list(
+        pool,
+        &scoped::<A>([page.after.into(), page.size.into()]),
+        read::<A, Db>,
+    )
+    .await
+}
+
+pub(super) async fn of_key<A: Action, Db: Database>(
+    pool: &Pool<Db>,
+    key: &str,
+) -> Result<Vec<Execution>, Error> {
+    const LIST: Sql = with_columns!(
+        ["SELECT"] "FROM esp_executions WHERE executor = $1 AND action = $2 AND business_key = $3 ORDER BY id"
+    );
+    LIST.list(pool, &scoped::<A>([key.into()]), read::<A, Db>)
+        .await
+}

@@ -1,0 +1,131 @@
+//! The ledger's table of rules, as plain functions.
+
+use chrono::{DateTime, Utc};
+use esp_core::Verdict;
+
+use super::{Denial, ExecutionState};
+
+/// What the ledger knows of a proposal, its ruling and its business key.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Standing {
+    pub(super) proposal_closed: bool,
+    pub(super) proposal_executed: bool,
+    pub(super) ruling_spent: bool,
+    pub(super) key_taken: bool,
+}
+
+/// What a denial uses up.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Uses {
+    Nothing,
+    Ruling,
+    Proposal,
+}
+
+/// Judges a genuine ruling from a trusted ruler. With `None`, the executor's checks come next.
+///
+/// An admissible ruling is spent whatever comes of it. Otherwise a replay could execute it once
+/// the key was freed or the state had changed back.
+pub(super) fn judge(verdict: Verdict, standing: Standing, expired: bool) -> Option<(Denial, Uses)> {
+    let admissible = |denial| Some((denial, Uses::Ruling));
+    match verdict {
+        Verdict::Escalate => Some((Denial::Escalated, Uses::Nothing)),
+        Verdict::InsufficientInformation => Some((Denial::InsufficientInformation, Uses::Nothing)),
+        Verdict::NotAdmissible => Some(close(Denial::NotAdmissible, standing)),
+        _ if standing.proposal_closed => admissible(Denial::ProposalClosed),
+        _ if standing.key_taken => admissible(Denial::AlreadyExecuted),
+        _ if standing.ruling_spent => admissible(Denial::RulingSpent),
+        _ if expired => admissible(Denial::Expired),
+        Verdict::Admissible | Verdict::AdmissibleWithConditions => None,
+    }
+}
+
+/// Judges a refusal or a retraction.
+pub(super) fn close(denial: Denial, standing: Standing) -> (Denial, Uses) {
+    let denial = if standing.proposal_executed {
+        Denial::Conflict
+    } else {
+        denial
+    };
+    (denial, Uses::Proposal)
+}
+
+/// Signatures cover whole seconds only, so only those count. A ruling with no expiry has expired.
+pub(super) fn has_expired(
+    ruling: Option<DateTime<Utc>>,
+    proposal: Option<DateTime<Utc>>,
+    now: DateTime<Utc>,
+) -> bool {
+    let passed = |expiry: DateTime<Utc>| expiry.timestamp() <= now.timestamp();
+    ruling.is_none_or(passed) || proposal.is_some_and(passed)
+}
+
+/// Whether a resolver or an operator may move an execution between these states.
+pub(super) fn may_settle(from: ExecutionState, to: ExecutionState) -> bool {
+    use ExecutionState as S;
+    match from {
+        S::Running | S::Compensated | S::Reversed => false,
+        S::InDoubt | S::Pending => to != from,
+        S::PartiallyCompleted => matches!(to, S::Committed | S::Compensated | S::Reversed),
+        S::Committed => matches!(to, S::Compensated | S::Reversed),
+        // A late answer can show that it had an effect after all.
+        S::Failed => matches!(to, S::Committed | S::PartiallyCompleted),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_admissible_fresh_ruling_on_a_clean_ledger_gets_past() {
+        use Verdict as V;
+        let verdicts = [
+            V::Admissible,
+            V::AdmissibleWithConditions,
+            V::Escalate,
+            V::NotAdmissible,
+            V::InsufficientInformation,
+        ];
+        for (index, verdict) in verdicts.into_iter().enumerate() {
+            for bits in 0..16 {
+                let [proposal_closed, ruling_spent, key_taken, expired] =
+                    [1, 2, 4, 8].map(|bit| bits & bit != 0);
+                let standing = Standing {
+                    proposal_closed,
+                    ruling_spent,
+                    key_taken,
+                    ..Standing::default()
+                };
+                assert_eq!(
+                    judge(verdict, standing, expired).is_none(),
+                    index < 2 && bits == 0
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn a_fraction_of_a_second_cannot_extend_an_expiry() {
+        let at = |millis| DateTime::from_timestamp_millis(millis);
+        let now = at(10_100).unwrap();
+        assert!(has_expired(at(10_999), None, now));
+        assert!(!has_expired(at(11_000), None, now));
+        assert!(has_expired(at(11_000), at(10_999), now));
+        assert!(has_expired(None, None, now));
+    }
+
+    #[test]
+    fn nothing_that_had_an_effect_can_be_settled_as_failed() {
+        use ExecutionState as S;
+        for from in [
+            S::Running,
+            S::Committed,
+            S::PartiallyCompleted,
+            S::Compensated,
+            S::Reversed,
+        ] {
+            assert!(!may_settle(from, S::Failed) && !may_settle(from, S::Pending));
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! Calling the application's code.
+
+use std::panic::AssertUnwindSafe;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio::time::timeout;
+
+use super::HandlerError;
+
+/// Runs a handler within its deadline, and contains its panic. The panic's message may quote a
+/// sensitive value, so it is left to the process's panic hook.
+pub(crate) async fn guard<T>(
+    deadline: Duration,
+    handler: impl Future<Output = Result<T, HandlerError>>,
+) -> Result<T, HandlerError> {
+    match timeout(deadline, AssertUnwindSafe(handler).catch_unwind()).await {
+        Ok(Ok(result)) => result,
+        Ok(Err(_)) => Err(HandlerError::retry("the handler panicked")),
+        Err(_) => Err(HandlerError::retry(format!(
+            "the handler outlasted its deadline of {deadline:?}"
+        ))),
+    }
+}
