@@ -74,6 +74,8 @@ impl<'a> CloudEvent<'a> {
     fn set_header(&mut self, name: &'a [u8], value: &'a [u8]) -> Result<(), Refusal> {
         match (Attribute::named(name), str::from_utf8(value)) {
             (Some(known), Ok(value)) => self.set_known(known, value.into()),
+            // A broken trace is no reason to refuse an event.
+            (Some(Attribute::TraceParent | Attribute::TraceState), Err(_)) => Ok(()),
             (Some(known), Err(_)) => Err(bad(format!("`{}` is not UTF-8", known.name()))),
             (None, value) => match (str::from_utf8(name), value) {
                 (Ok(name), Ok(value)) => self.set_extension(name.into(), value.into()),
