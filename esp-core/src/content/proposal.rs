@@ -35,6 +35,7 @@ impl<A: Action> ProposedAction<A> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<A: Action> Content<class::ProposedAction> for ProposedAction<A> {
     fn bindings(&self) -> Bindings {
         Bindings {

@@ -71,6 +71,7 @@ impl<E: Event> Revision<E> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<E: Event> Content<class::Revision> for Revision<E> {
     fn bindings(&self) -> Bindings {
         Bindings {

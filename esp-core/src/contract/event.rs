@@ -6,6 +6,7 @@ use esp_avro::Data;
 
 use super::class::Class;
 use super::format::JsonCodec;
+use super::product::Admits;
 use super::{Classification, EventClass, Product, ProductContract};
 use crate::{Error, ErrorKind};
 
@@ -43,6 +44,9 @@ pub trait Event: Data {
     note = "only a product's owner publishes to it: declare an event on a product with `owner = {C}`, or propose an action to the owner"
 )]
 pub trait OwnedBy<C>: Event {}
+
+#[diagnostic::do_not_recommend]
+impl<C, E: Event<Product: Admits<C>>> OwnedBy<C> for E {}
 
 /// A contract's version. A new major is a new meaning; any minor reads any other.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

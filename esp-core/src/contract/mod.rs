@@ -21,6 +21,7 @@ pub(crate) mod derived {
     pub use super::action::business_key;
     pub use super::event::{Bindings, Content, Subject};
     pub use super::format::{Format, JsonCodec};
+    pub use super::product::Admits;
     pub use super::undeclared::Undeclared;
 }
 

@@ -21,6 +21,10 @@ pub trait Product: 'static {
     const CONTRACT: ProductContract;
 }
 
+/// A product to which context `C` may publish. Unlike [`Product::Owner`], the derive can make this
+/// true of every context while it reports a missing owner.
+pub trait Admits<C> {}
+
 /// How closely data must be held, from least to most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::pin::Pin;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -134,15 +135,21 @@ impl<E: Event> Draft<E> {
     /// [`Invalid`](ErrorKind::Invalid) if the event is invalid or too large. After
     /// [`Unavailable`](ErrorKind::Unavailable) it may or may not be in the log, and a new draft
     /// is a new event.
-    pub async fn publish(self, publisher: &impl Publish) -> Result<EventRef, Error>
+    // Boxed, because the compiler reports an unmet bound of an `async fn` three times.
+    pub fn publish<'a>(
+        self,
+        publisher: &'a impl Publish,
+    ) -> Pin<Box<dyn Future<Output = Result<EventRef, Error>> + Send + 'a>>
     where
         E::Class: Direct,
     {
-        let sealed = self.seal().await?;
-        for record in &sealed.records {
-            publisher.publish(record).await?;
-        }
-        Ok(sealed.identity)
+        Box::pin(async move {
+            let sealed = self.seal().await?;
+            for record in &sealed.records {
+                publisher.publish(record).await?;
+            }
+            Ok(sealed.identity)
+        })
     }
 }
 

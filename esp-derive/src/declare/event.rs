@@ -46,6 +46,9 @@ pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
         .find(|(name, _)| class == name)
         .and_then(|c| c.1);
     let content = content_field.and_then(|_| wrapped(&mut keys, input, &class));
+    if content_field.is_none() {
+        refuse_library_content(&mut keys, input, &class);
+    }
     let record = Record::new(
         &mut keys,
         input,
@@ -65,7 +68,6 @@ pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
     let (ident, data) = (&input.ident, &record.data);
     let (params, args, bounds) = input.generics.split_for_impl();
     let checked = product.as_ref().filter(|_| keys.is_sound());
-    let ownership = ownership(input, checked);
     let apart = checked.map(|product| proposals_stay_apart(product, &class));
     let wraps = content.map(|content| wraps(ident, content));
     let product = product.map_or(
@@ -92,7 +94,6 @@ pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
             #methods
         }
 
-        #ownership
         #wraps
         #apart
     })
@@ -108,13 +109,32 @@ fn version(keys: &mut Keys<'_>) -> Option<(u32, u32)> {
     keys.ok(numbers.ok_or(syn::Error::new(text.span(), rule)))
 }
 
-/// The type inside an event whose content the library defines.
-fn wrapped<'a>(keys: &mut Keys<'_>, input: &'a DeriveInput, class: &Ident) -> Option<&'a Type> {
+fn newtype_of(input: &DeriveInput) -> Option<&Type> {
     if let syn::Data::Struct(item) = &input.data
         && let Fields::Unnamed(fields) = &item.fields
         && fields.unnamed.len() == 1
     {
         return fields.unnamed.first().map(|field| &field.ty);
+    }
+    None
+}
+
+/// Such an event has no subject either, but to say so would send its author the wrong way.
+fn refuse_library_content(keys: &mut Keys<'_>, input: &DeriveInput, class: &Ident) {
+    if let Some(Type::Path(inner)) = newtype_of(input)
+        && let Some(last) = inner.path.segments.last()
+        && !last.arguments.is_empty()
+        && let Some((name, Some(_))) = CLASSES.iter().find(|(name, _)| last.ident == name)
+    {
+        let message = format!("this event wraps `{name}`, so write `class = {name}`");
+        keys.report(syn::Error::new(class.span(), message));
+    }
+}
+
+/// The type inside an event whose content the library defines.
+fn wrapped<'a>(keys: &mut Keys<'_>, input: &'a DeriveInput, class: &Ident) -> Option<&'a Type> {
+    if let Some(content) = newtype_of(input) {
+        return Some(content);
     }
     let about = if class == "Revision" {
         "TheOriginalEvent"
@@ -158,18 +178,6 @@ fn wraps(ident: &Ident, content: &Type) -> TokenStream {
             }
         }
     }
-}
-
-/// An event with a mistake in it is anybody's, so that publishing it is not a second error.
-fn ownership(input: &DeriveInput, product: Option<&Path>) -> Option<TokenStream> {
-    let ident = &input.ident;
-    let implementation = match product {
-        Some(product) => {
-            quote!(impl ::esp_core::OwnedBy<<#product as ::esp_core::Product>::Owner> for #ident {})
-        }
-        None => quote!(impl<__Context> ::esp_core::OwnedBy<__Context> for #ident {}),
-    };
-    (input.generics.params.is_empty()).then(|| quote!(#[automatically_derived] #implementation))
 }
 
 fn proposals_stay_apart(product: &Path, class: &Ident) -> TokenStream {

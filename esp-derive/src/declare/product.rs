@@ -70,6 +70,7 @@ pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
         .map(|level| quote!(.with_compatibility(::esp_core::registry::Compatibility::#level)));
     let proposals = keys.has("proposals").then(|| quote!(.with_proposals()));
 
+    let admits = admits(input, owner.as_ref());
     let owner = owner.map_or(
         quote!(::esp_core::__private::Undeclared),
         Path::into_token_stream,
@@ -94,7 +95,19 @@ pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
                 #compatibility
                 #proposals;
         }
+
+        #admits
     })
+}
+
+/// A product with no owner is anybody's, so that publishing to it is not a second error.
+fn admits(input: &DeriveInput, owner: Option<&Path>) -> Option<TokenStream> {
+    let ident = &input.ident;
+    let implementation = match owner {
+        Some(owner) => quote!(impl ::esp_core::__private::Admits<#owner> for #ident {}),
+        None => quote!(impl<__Context> ::esp_core::__private::Admits<__Context> for #ident {}),
+    };
+    (input.generics.params.is_empty()).then(|| quote!(#[automatically_derived] #implementation))
 }
 
 fn retention(keys: &mut Keys<'_>) -> TokenStream {

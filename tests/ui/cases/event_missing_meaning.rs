@@ -1,0 +1,15 @@
+include!("../shop.rs");
+
+#[derive(Event)]
+#[event(product = Orders, class = StateChange)]
+#[event(name = "com.acme.shipped", version = "1.0")]
+struct Shipped {
+    #[event(subject)]
+    order: u64,
+}
+
+fn publish(producer: Producer<Sales>, event: Shipped) {
+    let _ = producer.event(event);
+}
+
+fn main() {}

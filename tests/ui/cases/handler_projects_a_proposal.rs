@@ -1,0 +1,11 @@
+include!("../shop.rs");
+
+async fn handle(_: &Envelope<RefundProposed>, _: Projection<'_, Db>) -> Result<(), HandlerError> {
+    Ok(())
+}
+
+fn add(consumer: Builder) {
+    let _ = consumer.project(handle);
+}
+
+fn main() {}

@@ -1,0 +1,7 @@
+include!("../shop.rs");
+
+fn declare(support: esp_core::ProducerBuilder<Support>) {
+    let _ = support.publishes::<Placed>();
+}
+
+fn main() {}
