@@ -9,6 +9,7 @@ mod contracts;
 mod log;
 mod records;
 mod wait;
+mod wire;
 
 /// The store suite with no server: SQLite and the embedded stack.
 #[path = "."]

@@ -1,0 +1,16 @@
+//! Wire format 1, as a producer writes it and a consumer reads it.
+
+mod bytes_written;
+mod cloudevents_sdk;
+mod damage;
+mod desk;
+mod liberal;
+mod limits;
+mod metadata;
+mod minors;
+mod refusals;
+mod registry;
+mod rollout;
+mod sensitive;
+mod start_up;
+mod versions;
