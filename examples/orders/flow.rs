@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result};
 use esp_core::transport::{Publish, Record};
-use esp_core::{Actor, Deployment, Envelope, Event, Producer, ProposedAction, Reason};
+use esp_core::signing::{Key, Keyring, PrivateKey, Signer};
+use esp_core::{Actor, ActorKind, Deployment, Envelope, Event, Producer, ProposedAction, Reason};
 use esp_examples::{check, wait_for};
 use esp_outbox::{Assessment, Consumer, HandlerError, Outbox, Page, Projection};
 use esp_testkit::Stack;
@@ -49,7 +50,10 @@ async fn review(proposed: &Envelope<RefundProposed>, mut cx: Assessment<'_, Db>)
 }
 
 pub(crate) async fn run(stack: &Stack, pool: Pool<Db>) -> Result<()> {
-    let deployment = Deployment::new().registry(stack.registry()).topic_prefix("esp-example.");
+    // Proposals are always signed. A real service reads its key and the keyring from files.
+    let agent_key = PrivateKey::generate_ed25519()?;
+    let entry = Key::new(agent_key.public_key().clone(), "support-agent", "support", [ActorKind::AiAgent]);
+    let deployment = Deployment::new().registry(stack.registry()).keyring(Keyring::new(vec![entry])).topic_prefix("esp-example.");
     let lifecycle = deployment.topic_of::<OrderLifecycle>();
     let proposals = deployment.topic_of::<RefundProposals>();
     stack.create_topic(&lifecycle, 3).await?;
@@ -65,7 +69,8 @@ pub(crate) async fn run(stack: &Stack, pool: Pool<Db>) -> Result<()> {
         .start()
         .await?;
     let agent = Producer::<Support>::builder(&deployment, Actor::ai_agent("support-agent"))
-        .publishes::<RefundProposed>()
+        .signer(agent_key)
+.publishes::<RefundProposed>()
         .start()
         .await?;
     let billing = Consumer::builder(CONSUMER, &outbox, &deployment)

@@ -6,9 +6,11 @@
 )]
 
 mod contracts;
+mod keys;
 mod log;
 mod records;
 mod wait;
+mod wire;
 
 /// The store suite with no server: SQLite and the embedded stack.
 #[path = "."]

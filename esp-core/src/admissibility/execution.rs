@@ -92,6 +92,7 @@ impl<A: Action> ExecutionOutcome<A> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<A: Action, P: Product<Owner = A::Executor>> Content<class::ExecutionOutcome, P>
     for ExecutionOutcome<A>
 {

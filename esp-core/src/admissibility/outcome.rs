@@ -193,6 +193,7 @@ fn datum<A: Action>(action: &A) -> Result<Vec<u8>, esp_avro::Error> {
     esp_avro::encode(action, &mut datum, usize::MAX, &Limits::default()).map(|()| datum)
 }
 
+#[diagnostic::do_not_recommend]
 impl<A: Action, P> Content<class::AdmissibilityOutcome, P> for AdmissibilityOutcome<A> {
     fn bindings(&self) -> Bindings {
         Bindings::new(&self.subject, self.check())

@@ -44,6 +44,7 @@ impl<A: Action> ProposedAction<A> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<A: Action, P> Content<class::ProposedAction, P> for ProposedAction<A> {
     fn bindings(&self) -> Bindings {
         let key = check_text("business key", &self.action.key());

@@ -77,6 +77,7 @@ impl<E: Event> Revision<E> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<E: Event<Class: class::Revisable>> Content<class::Revision, E::Product> for Revision<E> {
     const REVISES: Option<&'static EventContract> = Some(&E::CONTRACT);
 
@@ -147,6 +148,7 @@ impl<P: Proposes> Retraction<P> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<P: Proposes, On> Content<class::Revision, On> for Retraction<P>
 where
     On: Product<Owner = <P::Product as Product>::Owner>,

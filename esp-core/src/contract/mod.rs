@@ -22,6 +22,7 @@ pub(crate) mod derived {
     pub use super::event::{Bindings, Content, Subject};
     pub use super::format::{Format, JsonCodec};
     pub use super::labels;
+    pub use super::product::Admits;
     pub use super::undeclared::Undeclared;
 }
 

@@ -44,7 +44,7 @@ impl Key {
     /// actors of the given kinds.
     ///
     /// Give all of one party's keys the same principal: that is how two keys are known to be in
-    /// the same hands.
+    /// the same hands. Both names are ASCII, and are compared exactly.
     pub fn new(
         public_key: PublicKey,
         principal: impl Into<String>,

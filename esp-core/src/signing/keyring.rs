@@ -171,10 +171,12 @@ fn index(mut keys: Vec<Key>) -> Result<HashMap<String, Key>, Error> {
     Ok(by_id)
 }
 
-/// A stray space would make one party look like two, who could approve each other's proposals.
+/// A stray space, or an accent encoded in two ways, would make one party look like two, who could
+/// approve each other's proposals.
 fn check_name(key: &Key, field: &str, name: &str) -> Result<(), Error> {
     let fault = match check_text(field, name) {
         Err(fault) => fault,
+        Ok(()) if !name.is_ascii() => format!("`{field}` {} must be ASCII", Quoted(name)),
         Ok(()) if name.trim() == name => return Ok(()),
         Ok(()) => format!("`{field}` {} starts or ends with a space", Quoted(name)),
     };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use esp_core::transport::{Publish, Receive, Record};
-use esp_core::{Actor, Deployment, Producer};
+use esp_core::{Actor, ActorKind, Deployment, Producer};
 pub use esp_core::{Envelope, Reason};
 use esp_outbox::{
     Authorisation, Consumer, ConsumerBuilder, DeadLetter, HandlerError, Outbox, Page, Projection,
@@ -20,6 +20,7 @@ use uuid::Uuid;
 use super::super::backend;
 pub use super::super::backend::Db;
 use crate::contracts::*;
+use crate::keys::Keys;
 use crate::log::record_of;
 use crate::wait::{until, within};
 
@@ -33,6 +34,7 @@ pub struct World {
     pub pool: Pool<Db>,
     pub outbox: Outbox<Db>,
     pub deployment: Deployment,
+    pub keys: Keys,
     pub accounts: Producer<Accounts>,
     pub support: Producer<Support>,
     #[allow(dead_code, reason = "SQLite's folder is only kept alive")]
@@ -48,9 +50,11 @@ impl World {
         esp_outbox::migrate(&pool).await.unwrap();
         sqlx::query(backend::JOURNAL).execute(&pool).await.unwrap();
 
+        let keys = Keys::default();
         let prefix = format!("t{}.", Uuid::new_v4().simple());
         let deployment = Deployment::new()
             .registry(stack.registry())
+            .keyring(keys.keyring())
             .topic_prefix(&prefix);
         stack
             .create_topic(&deployment.topic_of::<Movements>(), 2)
@@ -60,8 +64,9 @@ impl World {
             .publishes::<Deposited>()
             .publishes::<Frozen>()
             .publishes::<Scored>();
-        let support =
-            Producer::builder(&deployment, Actor::ai_agent("helper")).publishes::<CreditProposed>();
+        let support = Producer::builder(&deployment, Actor::ai_agent("helper"))
+            .signer(keys.issue("helper", "support", [ActorKind::AiAgent]))
+            .publishes::<CreditProposed>();
         let _turn = crate::wait::REGISTRY.lock().await;
         Self {
             outbox: Outbox::open(pool.clone()).await.unwrap(),
@@ -71,6 +76,7 @@ impl World {
             stack,
             pool,
             deployment,
+            keys,
             place,
             prefix,
         }

@@ -199,6 +199,10 @@ fn a_key_listed_twice_must_agree_unless_it_is_compromised() {
         "with a space",
     );
     assert_config(
+        status(vec![bound("zoe\u{308}", "billing", &[Human])]),
+        "ASCII",
+    );
+    assert_config(
         status(vec![bound("till", "", &[Human])]),
         "`context` is empty",
     );
