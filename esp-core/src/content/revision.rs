@@ -78,7 +78,9 @@ impl<E: Event> Revision<E> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<E: Event<Class: class::Revisable>> Content<class::Revision, E::Product> for Revision<E> {
+impl<E: Event<Class: class::Revisable, Product = P>, P> Content<class::Revision, P>
+    for Revision<E>
+{
     const REVISES: Option<&'static EventContract> = Some(&E::CONTRACT);
 
     fn bindings(&self) -> Bindings {

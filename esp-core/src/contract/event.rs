@@ -191,7 +191,8 @@ impl<T: fmt::Display> Subject for T {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be the content of an event of class `{C}` on `{P}`",
     note = "the class names the type that the event wraps, as in `class = ProposedAction` on `struct CreditProposed(ProposedAction<IssueCredit>)`",
-    note = "a revision goes on its original's product, a retraction on a product of the proposer, and an execution's outcome on a product of the executor"
+    note = "a revision goes on its original's product, a retraction on a product of the proposer, and an execution's outcome on a product of the executor",
+    note = "only an event whose content is your own has a `Revision`: withdraw a proposal with a `Retraction`, follow a ruling with another, and settle an execution at its gate"
 )]
 pub trait Content<C, P>: Data {
     /// The event type that it revises.

@@ -183,6 +183,7 @@ fn not_genuine(refusal: Refusal) -> Error {
     )
 }
 
+#[diagnostic::do_not_recommend]
 impl<P: Proposes, Db: Database, S: Sync> Handler<Envelope<P>, Assessment<'_, Db, S>>
     for Ruler<P, Db>
 {
