@@ -1,10 +1,13 @@
 // Sound declarations, for the cases to include.
 
 pub use esp_core::{Action, Context, Envelope, Event, Producer, Product, ProposedAction};
+pub use esp_core::{AdmissibilityOutcome, ExecutionOutcome, Retraction, Revision};
+pub use esp_outbox::gate::{Outcome, OutsidePermit, Permit};
 pub use esp_outbox::{Assessment, Effect, HandlerError, Projection, Reaction};
 
 pub type Db = sqlx::Postgres;
 pub type Builder = esp_outbox::ConsumerBuilder<Db>;
+pub type GateBuilder = esp_outbox::gate::GateBuilder<Refund, Db>;
 
 #[derive(Context)]
 #[context(name = "sales", team = "Sales", contact = "sales@example.com")]
@@ -31,6 +34,18 @@ pub struct Views;
 #[product(owner = Support, topic = "proposals", ordered_by = "order", proposals)]
 #[product(retention = "30d", classification = internal)]
 pub struct Proposals;
+
+/// What support has done.
+#[derive(Product)]
+#[product(owner = Support, topic = "tickets", ordered_by = "order")]
+#[product(retention = "30d", classification = internal)]
+pub struct Tickets;
+
+/// What has been paid back.
+#[derive(Product)]
+#[product(owner = Sales, topic = "refunds", ordered_by = "order")]
+#[product(retention = "30d", classification = internal)]
+pub struct Refunds;
 
 /// We accepted an order.
 #[derive(Event)]

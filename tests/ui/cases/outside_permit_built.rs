@@ -1,0 +1,9 @@
+include!("../shop.rs");
+
+async fn pay(_: OutsidePermit<'_, Refund>) {}
+
+async fn forge(action: &Refund, ruling: &esp_core::Metadata, deadline: std::time::Instant) {
+    pay(OutsidePermit { action, ruling, idempotency_key: "mine", deadline }).await;
+}
+
+fn main() {}
