@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use esp_testkit::Stack;
+use sqlx::postgres::PgConnectOptions;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode};
-use sqlx::{PgPool, SqlitePool};
+use sqlx::{AssertSqlSafe, PgPool, SqlitePool};
 use tempfile::TempDir;
+use uuid::Uuid;
 
 /// Gives an example its `main` and its tests.
 ///
@@ -30,8 +32,9 @@ macro_rules! main {
 
         async fn run(servers: $crate::Servers) -> anyhow::Result<()> {
             match servers.database {
-                $crate::Database::Postgres(pool) => {
-                    on_postgres::flow::run(&servers.stack, pool).await
+                $crate::Database::Postgres(pool, schema) => {
+                    on_postgres::flow::run(&servers.stack, pool.clone()).await?;
+                    schema.remove(&pool).await
                 }
                 $crate::Database::Sqlite(pool, _folder) => {
                     on_sqlite::flow::run(&servers.stack, pool).await
@@ -67,13 +70,26 @@ pub struct Servers {
     pub database: Database,
 }
 
-/// An open database.
+/// An open database, which is empty.
 #[derive(Debug)]
 pub enum Database {
-    /// The one at `DATABASE_URL`.
-    Postgres(PgPool),
+    /// A new schema in the database at `DATABASE_URL`.
+    Postgres(PgPool, Schema),
     /// A file in a temporary folder.
     Sqlite(SqlitePool, TempDir),
+}
+
+/// A PostgreSQL schema that one run has to itself. A run that fails leaves it to be looked at.
+#[derive(Debug)]
+pub struct Schema(String);
+
+impl Schema {
+    /// Drops it, with its tables.
+    pub async fn remove(self, pool: &PgPool) -> Result<()> {
+        let statement = format!("DROP SCHEMA {} CASCADE", self.0);
+        sqlx::query(AssertSqlSafe(statement)).execute(pool).await?;
+        Ok(())
+    }
 }
 
 impl Servers {
@@ -113,14 +129,24 @@ impl Servers {
     pub async fn real() -> Result<Self> {
         let stack = Stack::real().await?;
         let url = env::var("DATABASE_URL").context("real servers need DATABASE_URL too")?;
-        let pool = PgPool::connect(&url)
+        let schema = format!("esp_example_{}", Uuid::now_v7().simple());
+        let options: PgConnectOptions = url.parse().context("cannot read DATABASE_URL")?;
+        let pool = PgPool::connect_with(options.options([("search_path", &schema)]))
             .await
             .context("cannot connect to DATABASE_URL")?;
+        let create = format!("CREATE SCHEMA {schema}");
+        sqlx::query(AssertSqlSafe(create)).execute(&pool).await?;
         Ok(Self {
             stack,
-            database: Database::Postgres(pool),
+            database: Database::Postgres(pool, Schema(schema)),
         })
     }
+}
+
+/// A prefix for one run's topics and consumers. Keys are made anew in each run, so no run could
+/// verify what an earlier one published.
+pub fn unique_prefix() -> String {
+    format!("esp-example-{}.", Uuid::now_v7().simple())
 }
 
 /// Waits for `probe` to hold, for a minute at most.
