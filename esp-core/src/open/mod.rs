@@ -93,6 +93,20 @@ impl Unopened {
 }
 
 impl Opener {
+    /// Fails if the keyring's source is set up wrongly. One that is merely down is waited for later.
+    pub async fn check_keyring(&self) -> Result<(), Error> {
+        let Some(keyring) = self.governed.keyring() else {
+            return Ok(());
+        };
+        keyring.reload().await.or_else(|error| {
+            if error.is_retryable() {
+                Ok(())
+            } else {
+                Err(error)
+            }
+        })
+    }
+
     /// Fails unless every product that is read allows `mode`.
     pub fn check_replay(&self, mode: ReplayMode) -> Result<(), Error> {
         let Some(product) = self

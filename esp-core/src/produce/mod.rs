@@ -52,7 +52,9 @@ impl<C: Context> Producer<C> {
         self.draft(&event)
     }
 
-    pub(crate) fn draft<E: OwnedBy<C>>(&self, event: &E) -> Draft<E> {
+    /// As `event`, for the classes that only the library makes.
+    #[doc(hidden)]
+    pub fn draft<E: OwnedBy<C>>(&self, event: &E) -> Draft<E> {
         let body = self
             .publication()
             .and_then(|publication| publication.draft(event, &self.shared));

@@ -138,6 +138,7 @@ impl<Db: Database> Receive for Consumer<Db> {
         deliveries: BoxStream<'static, Delivery>,
         stop: BoxFuture<'static, ()>,
     ) -> Result<(), Error> {
+        self.shared.opener.check_keyring().await?;
         dispatch::run(&self.shared, deliveries, stop).await
     }
 }

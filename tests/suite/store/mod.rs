@@ -1,11 +1,17 @@
 //! The store suite. It is compiled for each database, against `super::backend`.
 
+mod access;
 mod contract;
 mod dead_letters;
 mod foreign;
+mod gate;
 mod handlers;
 mod inbox;
 mod migrations;
 mod outbox;
 mod relay;
+mod replay;
+mod replay_consequences;
+mod revisions;
+mod signatures;
 pub mod world;

@@ -4,9 +4,10 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use chrono::{DateTime, Utc};
 use esp_core::__private::{Subscriptions, Unopened};
+use esp_core::class::Authored;
 use esp_core::transport::{Headers, Position, Record};
 use esp_core::{
-    Actor, Classification, Deployment, Draft, Envelope, Event, EventRef, Evidence, OwnedBy,
+    Access, Actor, Classification, Deployment, Draft, Envelope, Event, EventRef, Evidence, OwnedBy,
     Producer, Reason, Refusal,
 };
 use esp_kafka::Registry;
@@ -34,12 +35,12 @@ impl Desk {
         }
     }
 
-    pub async fn record<E: OwnedBy<Accounts>>(&self, event: E) -> Record {
+    pub async fn record<E: OwnedBy<Accounts, Class: Authored>>(&self, event: E) -> Record {
         record_of(draft(&self.deployment, event).await).await
     }
 
     /// A record with every attribute that a draft can set.
-    pub async fn dressed<E: OwnedBy<Accounts>>(&self, event: E) -> Record {
+    pub async fn dressed<E: OwnedBy<Accounts, Class: Authored>>(&self, event: E) -> Record {
         let cause = self
             .record(deposited("a", 0))
             .await
@@ -72,8 +73,16 @@ pub async fn producer<E: OwnedBy<Accounts>>(deployment: &Deployment) -> Producer
     builder.publishes::<E>().start().await.unwrap()
 }
 
-pub async fn draft<E: OwnedBy<Accounts>>(deployment: &Deployment, event: E) -> Draft<E> {
+pub async fn draft<E: OwnedBy<Accounts, Class: Authored>>(
+    deployment: &Deployment,
+    event: E,
+) -> Draft<E> {
     producer::<E>(deployment).await.event(event)
+}
+
+/// Enough to read a [dressed](Desk::dressed) record.
+pub fn cleared() -> Access {
+    Access::new("testing", Classification::Confidential)
 }
 
 pub async fn open<E: Event>(
@@ -81,6 +90,7 @@ pub async fn open<E: Event>(
     record: &Record,
 ) -> Result<Envelope<E>, Unopened> {
     let mut subscriptions = Subscriptions::new(deployment);
+    subscriptions.access(cleared());
     subscriptions.add::<Envelope<E>>();
     let opener = subscriptions.finish().unwrap();
     let opened = opener.open(record, Position::new(0, 0)).await?;

@@ -53,6 +53,11 @@ impl Routes {
         routes.map(|route| Arc::clone(&route.topic))
     }
 
+    pub(super) fn keyring(&self) -> Option<&Keyring> {
+        let mut routes = self.types.values().flat_map(BTreeMap::values);
+        routes.find_map(|route| route.keyring.as_ref())
+    }
+
     pub(super) fn products(&self) -> impl Iterator<Item = ProductContract> {
         let routes = self.types.values().flat_map(BTreeMap::values);
         routes.map(|route| route.contract.product())
