@@ -36,6 +36,7 @@ async fn samples() -> (Opener, Vec<Record>) {
     let json = desk.dressed(scored("a", 0.5)).await;
     let by_header = with_id_header(&avro, 0, &1_u32.to_be_bytes());
     let mut subscriptions = Subscriptions::new(&Deployment::new().registry(OneSchema));
+    subscriptions.access(cleared());
     subscriptions.add::<Envelope<Deposited>>();
     subscriptions.add::<Envelope<Scored>>();
     let records = vec![

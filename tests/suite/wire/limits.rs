@@ -1,5 +1,6 @@
 //! Limits hold on both sides at the same value, and can be moved.
 
+use esp_core::class::Authored;
 use esp_core::{Data, Event, Limits, OwnedBy, Reason};
 use serde::{Deserialize, Serialize};
 
@@ -38,7 +39,7 @@ fn chain(depth: usize) -> Link {
     })
 }
 
-async fn depth_is_limited<E: OwnedBy<Accounts>>(event: impl Fn(Link) -> E) {
+async fn depth_is_limited<E: OwnedBy<Accounts, Class: Authored>>(event: impl Fn(Link) -> E) {
     let desk = Desk::new().await;
     let allowing = |depth| {
         desk.deployment

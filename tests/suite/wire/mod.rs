@@ -10,6 +10,7 @@ mod metadata;
 mod minors;
 mod refusals;
 mod registry;
+mod replay_times;
 mod rollout;
 mod sensitive;
 mod start_up;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{Read, Seek};
 use std::sync::Arc;
 
+use esp_core::class::Authored;
 use esp_core::class::Fact;
 use esp_core::transport::Record;
 use esp_core::{Data, Event, Limits, OwnedBy};
@@ -93,7 +94,9 @@ fn assert_discreet(text: &str, landmark: &str) {
     );
 }
 
-async fn debug_and_errors_are_discreet<E: OwnedBy<Accounts>>(event: fn(Holder) -> E) {
+async fn debug_and_errors_are_discreet<E: OwnedBy<Accounts, Class: Authored>>(
+    event: fn(Holder) -> E,
+) {
     let desk = Desk::new().await;
     let good = draft(&desk.deployment, event(holder())).await;
     assert_discreet(&format!("{good:?}"), "Draft");
