@@ -27,6 +27,8 @@ pub(crate) enum Cause {
     Incompatible(String),
     #[error("{0}")]
     Datum(&'static str),
+    #[error("{0}")]
+    Unmatched(&'static str),
     #[error("the value is out of range for {0}")]
     OutOfRange(&'static str),
     #[error("too large: encoding takes {size} bytes, and the limit is {limit}")]
@@ -53,6 +55,21 @@ impl Error {
     #[must_use]
     pub fn is_too_large(&self) -> bool {
         matches!(self.0.cause, Cause::TooLarge { .. })
+    }
+
+    /// Whether the datum may be sound, and only the reader's type cannot hold what it says.
+    #[must_use]
+    pub fn is_beyond_reader(&self) -> bool {
+        use Cause as C;
+        matches!(
+            self.0.cause,
+            C::Incompatible(_) | C::Unmatched(_) | C::OutOfRange(_) | C::Scale(_) | C::Precision(_)
+        )
+    }
+
+    #[cold]
+    pub(crate) fn unmatched(reason: &'static str) -> Self {
+        Cause::Unmatched(reason).into()
     }
 
     #[cold]

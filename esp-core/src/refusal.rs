@@ -48,9 +48,9 @@ pub enum Reason {
     UnknownSchema,
     /// Its schema id leads to another schema than the one it was written with.
     WrongSchema,
-    /// Its schema cannot be read as the consumer's type.
+    /// Its schema, or a value in its data, cannot be read as the consumer's type.
     IncompatibleSchema,
-    /// Its data does not decode.
+    /// Its data is malformed.
     BadData,
     /// It exists in no major version that the consumer reads.
     UnsupportedVersion,

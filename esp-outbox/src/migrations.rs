@@ -3,10 +3,12 @@
 //! sqlx's migrator is not used: it takes a session lock, which is unsafe behind PgBouncer, and
 //! its history table belongs to the application.
 
+use std::time::Duration;
+
 use esp_core::{Error, ErrorKind};
 use sqlx::Pool;
 
-use crate::database::{Database, Sql, begin, fault, sql, take_turn};
+use crate::database::{Database, Session, Sql, fault, sql, take_turn};
 
 macro_rules! migration {
     ($version:literal, $name:literal) => {
@@ -66,26 +68,49 @@ pub fn migrations<Db: Database>() -> impl Iterator<Item = Migration> {
 ///
 /// If the database is unavailable or refuses a statement. Nothing is then changed.
 pub async fn migrate<Db: Database>(pool: &Pool<Db>) -> Result<(), Error> {
-    let mut tx = begin(pool).await?;
+    let mut session = Session::open(pool).await?;
+    // A later migration may have a large table to work through.
+    let mut tx = session.begin_for(Duration::from_secs(3600)).await?;
     take_turn::<Db>(&mut tx, "migrations").await?;
+    refuse_second_home::<Db>(&mut tx).await?;
     for migration in missing::<Db>(&mut tx).await? {
         let applied = Db::script(&mut tx, migration.sql).await.map_err(fault);
         applied.map_err(|error| error.during(format!("cannot apply {}", migration.name)))?;
     }
-    tx.commit().await.map_err(fault)
+    tx.commit().await
 }
 
 /// Fails unless every migration has been applied. Later ones than we know are fine: during a
 /// rolling deployment the newer replicas have applied them.
 pub(crate) async fn check<Db: Database>(pool: &Pool<Db>) -> Result<(), Error> {
-    let mut conn = pool.acquire().await.map_err(fault)?;
-    let Some(migration) = missing::<Db>(&mut conn).await?.into_iter().next() else {
+    let mut session = Session::open(pool).await?;
+    let Some(migration) = missing::<Db>(session.conn()?).await?.into_iter().next() else {
+        session.finish();
         return Ok(());
     };
     let fix = "call `esp_outbox::migrate`, or apply the SQL from `esp_outbox::migrations`";
     let message = format!(
         "the database lacks esp's migration {}: {fix}",
         migration.name
+    );
+    Err(Error::new(ErrorKind::Config, message))
+}
+
+/// Tables further along the search path are either another service's, which must not be shared, or
+/// this one's, which new tables would hide along with their pending rows.
+async fn refuse_second_home<Db: Database>(conn: &mut Db::Connection) -> Result<(), Error> {
+    const FIRST_ELSEWHERE: Sql = sql! {
+        postgres: "SELECT nspname::text FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+                   WHERE c.oid = to_regclass('esp_migrations') AND nspname <> current_schema",
+        sqlite: "SELECT '' WHERE false",
+    };
+    let Some(mut row) = FIRST_ELSEWHERE.row::<Db>(conn, &[]).await? else {
+        return Ok(());
+    };
+    let message = format!(
+        "esp's tables are in the schema {:?}, which is on the search path but not first: put it \
+         first if they are this service's, or take it off the path if they are not",
+        row.get::<String>()?
     );
     Err(Error::new(ErrorKind::Config, message))
 }

@@ -167,3 +167,8 @@ pub fn check(holds: bool, claim: &str) -> Result<()> {
     println!("ok  {claim}");
     Ok(())
 }
+
+/// Compiles the README's code.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;

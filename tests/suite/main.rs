@@ -8,6 +8,7 @@
 mod contracts;
 mod keys;
 mod log;
+mod proxy;
 mod records;
 mod wait;
 mod wire;

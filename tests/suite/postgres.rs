@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use esp_core::ErrorKind;
-use esp_outbox::{HandlerError, Projection};
+use esp_outbox::{Consumer, HandlerError, Outbox, Projection};
 use esp_testkit::Stack;
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{AssertSqlSafe, PgPool};
@@ -13,6 +14,7 @@ use uuid::Uuid;
 use super::store::world::*;
 use crate::contracts::*;
 use crate::log::deliver;
+use crate::proxy::Proxy;
 use crate::wait::until;
 
 pub type Db = sqlx::Postgres;
@@ -59,6 +61,10 @@ tests![
     bulk_enqueues_in_opposite_orders_do_not_deadlock,
     a_handler_that_swallows_an_sql_error_is_not_counted_as_done,
     a_cut_connection_is_never_the_events_fault,
+    a_statement_that_outlasts_its_handler_holds_up_no_other_subject,
+    connections_that_go_silent_are_given_up,
+    handlers_that_lock_the_same_rows_stop_sharing_and_finish,
+    migrating_does_not_adopt_the_tables_of_another_schema,
 ];
 
 async fn a_row_that_commits_after_a_later_id_is_still_published(world: World) {
@@ -193,4 +199,116 @@ async fn a_cut_connection_is_never_the_events_fault(world: World) {
 
     assert_eq!(world.journal().await, ["a 1"]);
     assert_eq!(world.reasons("c").await, []);
+}
+
+async fn a_statement_that_outlasts_its_handler_holds_up_no_other_subject(world: World) {
+    let handler = async |event: &Envelope<Deposited>, mut cx: Projection<'_, Db>| {
+        if event.data().cents == 25 {
+            sqlx::query("SELECT pg_sleep(3600)")
+                .execute(cx.db())
+                .await?;
+        }
+        journal_deposit(event, cx).await
+    };
+    let builder = world
+        .consumer("c")
+        .handler_deadline(Duration::from_secs(2))
+        .retries(1, SOON);
+
+    let records = world
+        .sealed((0..200).map(|n| deposited(&format!("s{n}"), n)))
+        .await;
+    deliver(&builder.project(handler).build().unwrap(), records).await;
+
+    assert_eq!(
+        (world.journal().await.len(), world.reasons("c").await),
+        (199, vec![Reason::Exhausted])
+    );
+}
+
+async fn connections_that_go_silent_are_given_up(world: World) {
+    let direct = world.pool.connect_options();
+    let proxy = Proxy::to(direct.get_host(), direct.get_port()).await;
+    let pool = sqlx::postgres::PgPoolOptions::new()
+        .acquire_timeout(Duration::from_secs(2))
+        .max_connections(4);
+    let pool = pool
+        .connect_with((*direct).clone().port(proxy.port()))
+        .await
+        .unwrap();
+    let outbox = Outbox::open(pool).await.unwrap();
+    let silenced = Arc::new(AtomicBool::new(false));
+    let failover = proxy.clone();
+    let handler = async move |event: &Envelope<Deposited>, cx: Projection<'_, Db>| {
+        journal_deposit(event, cx).await?;
+        if !silenced.swap(true, Ordering::Relaxed) {
+            failover.silence_open_connections();
+        }
+        Ok(())
+    };
+    let builder = Consumer::builder(world.name("c"), &outbox, &world.deployment).retries(1, SOON);
+    let consumer = builder
+        .handler_deadline(Duration::from_secs(5))
+        .project(handler)
+        .build()
+        .unwrap();
+    let publisher = world.stack.kafka().publisher().unwrap();
+    let _running = (
+        Running::spawn(|stop| outbox.relay(publisher).run(stop)),
+        world.consume(&consumer),
+    );
+
+    world.commit([deposited("a", 1)]).await;
+    world.journal_reaches(1).await;
+    world.commit([deposited("a", 2)]).await;
+
+    assert_eq!(world.journal_reaches(2).await, ["a 1", "a 2"]);
+}
+
+async fn handlers_that_lock_the_same_rows_stop_sharing_and_finish(world: World) {
+    let totals =
+        "CREATE TABLE totals AS SELECT n::bigint, 0::bigint AS total FROM generate_series(0, 6) n";
+    sqlx::query(totals).execute(&world.pool).await.unwrap();
+    let add = async |event: &Envelope<Deposited>, mut cx: Projection<'_, Db>| {
+        let update = sqlx::query("UPDATE totals SET total = total + 1 WHERE n = $1 % 7");
+        Ok(update
+            .bind(event.data().cents)
+            .execute(cx.db())
+            .await
+            .map(drop)?)
+    };
+
+    let records = world
+        .sealed((0..1000).map(|n| deposited(&format!("s{n}"), n)))
+        .await;
+    deliver(
+        &world
+            .consumer("c")
+            .retries(1, SOON)
+            .project(add)
+            .build()
+            .unwrap(),
+        records,
+    )
+    .await;
+
+    assert_eq!(
+        world.count("SELECT sum(total)::bigint FROM totals").await,
+        1000
+    );
+}
+
+async fn migrating_does_not_adopt_the_tables_of_another_schema(world: World) {
+    let (own, schema) = empty_database().await;
+    let path = [("search_path", format!("{schema},{}", world.place))];
+    let pool = PgPool::connect_with((*own.connect_options()).clone().options(path))
+        .await
+        .unwrap();
+
+    let error = esp_outbox::migrate(&pool).await.unwrap_err();
+
+    assert!(
+        error.kind() == ErrorKind::Config && error.to_string().contains(&world.place),
+        "{error}"
+    );
 }

@@ -33,7 +33,9 @@ impl<'a> Input<'a> {
             Step::Union(branches) => {
                 // The branch goes unnamed, since for a unit variant its name is the value.
                 let branch = self.choose(branches)?.ok_or_else(|| {
-                    Error::datum("the writer chose a union branch that the reader has no match for")
+                    Error::unmatched(
+                        "the writer chose a union branch that the reader has no match for",
+                    )
                 })?;
                 &self.steps[branch.index()]
             }
@@ -77,7 +79,9 @@ impl<'a> Input<'a> {
             return Err(Step::misapplied());
         };
         self.choose(symbols)?.ok_or_else(|| {
-            Error::datum("the reader's enum lacks the writer's symbol and has no default variant")
+            Error::unmatched(
+                "the reader's enum lacks the writer's symbol and has no default variant",
+            )
         })
     }
 

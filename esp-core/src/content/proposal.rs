@@ -4,7 +4,7 @@ use std::fmt;
 
 use esp_avro::{Redacted, Schema};
 
-use crate::contract::derived::{Bindings, Content};
+use crate::contract::derived::{Bindings, Check, Content};
 use crate::wire::{Quoted, Reason, Refusal, check_text};
 use crate::{Action, Data, Wraps, class};
 
@@ -46,6 +46,8 @@ impl<A: Action> ProposedAction<A> {
 
 #[diagnostic::do_not_recommend]
 impl<A: Action, P> Content<class::ProposedAction, P> for ProposedAction<A> {
+    const IDENTIFIERS: &'static [Check] = A::IDENTIFIERS;
+
     fn bindings(&self) -> Bindings {
         let key = check_text("business key", &self.action.key());
         let key = key.map_err(|why| Refusal::new(Reason::BadData, why));

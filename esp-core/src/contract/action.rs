@@ -2,6 +2,7 @@
 
 use esp_avro::Data;
 
+use super::identifier::Check;
 use super::{Context, ContextContract};
 
 /// Something consequential that one context executes, and that any context may propose.
@@ -15,6 +16,9 @@ pub trait Action: Data {
 
     /// What was declared.
     const CONTRACT: ActionContract;
+
+    #[doc(hidden)]
+    const IDENTIFIERS: &'static [Check];
 
     /// What the action is about: the subject of its proposal, its ruling and its outcome.
     fn subject(&self) -> String;

@@ -6,6 +6,7 @@ use esp_avro::Data;
 
 use super::class::Class;
 use super::format::JsonCodec;
+use super::identifier::Check;
 use super::product::Admits;
 use super::{Classification, EventClass, Product, ProductContract};
 use crate::{Error, ErrorKind, Refusal};
@@ -30,6 +31,9 @@ pub trait Event: Data {
 
     #[doc(hidden)]
     const REVISES: Option<&'static EventContract> = None;
+
+    #[doc(hidden)]
+    const IDENTIFIERS: &'static [Check];
 
     /// What the event is about: the record's key, and the scope of its order.
     fn subject(&self) -> String;
@@ -170,23 +174,6 @@ impl EventContract {
     }
 }
 
-/// A field that can be a subject or part of a business key.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot identify anything, because it has no text form",
-    note = "use a type that implements `Display`, such as `Uuid`, `String` or an integer"
-)]
-pub trait Subject {
-    /// The field's text.
-    fn to_subject(&self) -> String;
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: fmt::Display> Subject for T {
-    fn to_subject(&self) -> String {
-        self.to_string()
-    }
-}
-
 /// The library-defined content of an event of class `C` on product `P`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be the content of an event of class `{C}` on `{P}`",
@@ -197,6 +184,9 @@ impl<T: fmt::Display> Subject for T {
 pub trait Content<C, P>: Data {
     /// The event type that it revises.
     const REVISES: Option<&'static EventContract> = None;
+
+    /// The checks on the fields that give it its subject and its key.
+    const IDENTIFIERS: &'static [Check] = &[];
 
     /// What it gives the event that wraps it.
     fn bindings(&self) -> Bindings;

@@ -7,6 +7,7 @@ pub mod class;
 mod context;
 mod event;
 pub(crate) mod format;
+mod identifier;
 mod product;
 mod undeclared;
 
@@ -19,8 +20,9 @@ pub use product::{Classification, Product, ProductContract, ReplayMode, Retentio
 
 pub(crate) mod derived {
     pub use super::action::business_key;
-    pub use super::event::{Bindings, Content, Subject};
+    pub use super::event::{Bindings, Content};
     pub use super::format::{Format, JsonCodec};
+    pub use super::identifier::{Check, Subject};
     pub use super::labels;
     pub use super::product::Admits;
     pub use super::undeclared::Undeclared;

@@ -45,7 +45,7 @@ impl<T> Decode<T> for JsonDecoder<T> {
     async fn decode(&self, arrival: &Arrival<'_>) -> Result<T, Unopened> {
         let text = framing::json_text(arrival.event.data()?);
         let read = json::read(self.read, text, arrival.limits, self.schema.as_ref());
-        Ok(read.map_err(|why| Refusal::new(Reason::BadData, why))?)
+        Ok(read.map_err(|fault| undecodable(fault.is_beyond_reader, fault.detail))?)
     }
 }
 
@@ -122,12 +122,24 @@ impl<T: Data> Decode<T> for AvroDecoder<T> {
         }
         let reader = plan.reader.as_ref().map_err(Refusal::clone)?;
         let read = reader.read(datum, arrival.limits.avro());
-        Ok(read.map_err(|error| Refusal::new(Reason::BadData, error))?)
+        Ok(read.map_err(|error| undecodable(error.is_beyond_reader(), error))?)
     }
 
     async fn type_name(&self, arrival: &Arrival<'_>) -> Result<Option<String>, Unopened> {
         Ok(self.plan(arrival).await?.0.name.clone())
     }
+}
+
+/// Sound data that this type cannot hold, such as a new enum symbol, is a genuine event's.
+fn undecodable(is_beyond_reader: bool, detail: impl std::fmt::Display) -> Refusal {
+    Refusal::new(
+        if is_beyond_reader {
+            Reason::IncompatibleSchema
+        } else {
+            Reason::BadData
+        },
+        detail,
+    )
 }
 
 fn no_schema(id: SchemaId, error: Error) -> Unopened {

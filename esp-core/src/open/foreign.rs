@@ -32,6 +32,10 @@ pub trait ForeignEvent: Sized + Send + Sync + 'static {
     /// its Avro record's full name. Other types are skipped.
     const TYPE: Option<&'static str> = None;
 
+    /// Whether records with no value are skipped, as on a compacted topic whose deletions do not
+    /// matter here. Otherwise they are refused.
+    const SKIP_TOMBSTONES: bool = false;
+
     /// Says which event this is, and what it is about.
     ///
     /// Every copy of an event must get the same id, and no other event on the topic may. Prefer
@@ -266,9 +270,12 @@ impl<T: ForeignEvent> Route for Typed<T> {
     }
 
     async fn open(&self, arrival: &Arrival<'_>) -> Result<Opened, Unopened> {
-        if !self.is_mine(arrival).await? {
+        if (T::SKIP_TOMBSTONES && arrival.record.value().is_none())
+            || !self.is_mine(arrival).await?
+        {
             return Err(Unopened::Skipped);
         }
+        arrival.check_size()?;
         let data = self.decoder.decode(arrival).await?;
         let rejected = |why: String| Refusal::new(Reason::Rejected, why);
         let ForeignId { id, subject } = (data.identify(&ForeignRecord(arrival)))

@@ -153,12 +153,6 @@ impl Opener {
         record: &'a Record,
         position: Option<Position>,
     ) -> Result<Arrival<'a>, Refusal> {
-        let (size, limit) = (record.size(), self.limits.record_bytes());
-        if size > limit {
-            let setting = "`Limits::max_record_bytes`";
-            let detail = format!("it is {size} bytes, over the limit of {limit} ({setting})");
-            return Err(Refusal::new(Reason::TooLarge, detail));
-        }
         Ok(Arrival {
             event: CloudEvent::parse(record)?,
             record,
@@ -179,6 +173,18 @@ struct Arrival<'a> {
     placed: bool,
     limits: &'a Limits,
     access: &'a Access,
+}
+
+impl Arrival<'_> {
+    fn check_size(&self) -> Result<(), Refusal> {
+        let (size, limit) = (self.record.size(), self.limits.record_bytes());
+        if size > limit {
+            let setting = "`Limits::max_record_bytes`";
+            let detail = format!("it is {size} bytes, over the limit of {limit} ({setting})");
+            return Err(Refusal::new(Reason::TooLarge, detail));
+        }
+        Ok(())
+    }
 }
 
 /// The part of an [`Input`] that only the SDK uses.

@@ -40,6 +40,10 @@ impl<E: Event> Writer<E> {
         let (contract, product) = (E::CONTRACT, E::CONTRACT.product());
         let config = |message: String| Error::new(ErrorKind::Config, message);
         let schema = Schema::of::<E>().map_err(|error| config(error.to_string()))?;
+        E::IDENTIFIERS
+            .iter()
+            .try_for_each(|check| check())
+            .map_err(config)?;
         if contract.class() != EventClass::ProposedAction && holds_proposal(&schema) {
             let fix = "refer to the proposal with an `EventRef`";
             return Err(config(format!("a fact cannot carry a proposal: {fix}")));
@@ -72,8 +76,11 @@ impl<E: Event> Writer<E> {
                 let schema = Some(&self.schema);
                 let value = (codec.write)(event).map_err(|fault| json::explain(&fault, schema))?;
                 // Serde also writes what it cannot read, such as `null` for a NaN.
-                json::read(codec.read, &value, limits, schema)
-                    .map_err(|why| format!("its JSON would not read back: {why}"))?;
+                let read = json::read(codec.read, &value, limits, schema)
+                    .map_err(|fault| format!("its JSON would not read back: {}", fault.detail))?;
+                if read.subject() != event.subject() {
+                    return Err("its JSON would read back with another subject".into());
+                }
                 (value, None)
             }
         };

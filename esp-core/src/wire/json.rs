@@ -7,18 +7,31 @@ use serde_path_to_error::Segment;
 use crate::Limits;
 use crate::contract::format::{JsonFault, ReadJson};
 
+pub(crate) struct Unread {
+    pub(crate) detail: String,
+    /// Whether it is JSON, and only not of this type.
+    pub(crate) is_beyond_reader: bool,
+}
+
 /// `schema` says which fields are sensitive, for a type that has one.
 pub(crate) fn read<T>(
     parse: ReadJson<T>,
     json: &[u8],
     limits: &Limits,
     schema: Option<&Schema>,
-) -> Result<T, String> {
+) -> Result<T, Unread> {
     let limit = limits.avro().max_depth();
     if depth(json) > limit {
-        return Err(format!("the JSON nests deeper than the limit of {limit}"));
+        let detail = format!("the JSON nests deeper than the limit of {limit}");
+        return Err(Unread {
+            detail,
+            is_beyond_reader: false,
+        });
     }
-    parse(json).map_err(|fault| explain(&fault, schema))
+    parse(json).map_err(|fault| Unread {
+        detail: explain(&fault, schema),
+        is_beyond_reader: fault.inner().classify() == Category::Data,
+    })
 }
 
 fn depth(json: &[u8]) -> usize {
@@ -57,11 +70,14 @@ pub(crate) fn explain(fault: &JsonFault, schema: Option<&Schema>) -> String {
     };
 
     // A map's keys are data too, and serde does not tell them from field names.
-    let shown = |name: &str| schema.is_none_or(|s| !s.has_sensitive_fields() || s.has_field(name));
-    let path: Vec<_> = (fault.path().iter())
-        .map(|segment| match segment {
+    let shown = |depth, name: &str| match schema {
+        Some(schema) => !schema.has_sensitive_fields() || schema.has_field(name),
+        None => depth == 0,
+    };
+    let path: Vec<_> = (fault.path().iter().enumerate())
+        .map(|(depth, segment)| match segment {
             Segment::Seq { index } => index.to_string(),
-            Segment::Map { key } if shown(key) => key.clone(),
+            Segment::Map { key } if shown(depth, key) => key.clone(),
             _ => "*".to_owned(),
         })
         .collect();

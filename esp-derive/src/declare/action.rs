@@ -37,7 +37,7 @@ pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
         quote!(::esp_core::__private::Undeclared),
         Path::into_token_stream,
     );
-    let (ident, data) = (&input.ident, &record.data);
+    let (ident, data, identifiers) = (&input.ident, &record.data, record.identifiers());
     let (params, args, bounds) = input.generics.split_for_impl();
     keys.finish(quote! {
         #data
@@ -47,6 +47,8 @@ pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
             type Executor = #executor;
             const CONTRACT: ::esp_core::ActionContract =
                 ::esp_core::ActionContract::declare::<Self>(#name, #meaning);
+
+            #identifiers
 
             fn subject(&self) -> ::std::string::String {
                 #subject

@@ -60,8 +60,8 @@ pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
     let methods = match content {
         Some(content) => content_methods(content, &class),
         None => {
-            let subject = record.subject(&mut keys);
-            quote!(fn subject(&self) -> ::std::string::String { #subject })
+            let (subject, identifiers) = (record.subject(&mut keys), record.identifiers());
+            quote!(#identifiers fn subject(&self) -> ::std::string::String { #subject })
         }
     };
 
@@ -155,6 +155,7 @@ fn content_methods(content: &Type, class: &Ident) -> TokenStream {
     };
     quote! {
         const REVISES: ::core::option::Option<&'static ::esp_core::EventContract> = #parts::REVISES;
+        const IDENTIFIERS: &'static [::esp_core::__private::Check] = #parts::IDENTIFIERS;
 
         fn subject(&self) -> ::std::string::String {
             ::esp_core::__private::Bindings::subject(::esp_core::Event::bindings(self))

@@ -73,6 +73,16 @@ impl Record {
         texts
     }
 
+    /// The constant that lists a check on the type of each field that has a flag.
+    pub(super) fn identifiers(&self) -> TokenStream {
+        let flagged = self.fields.iter().filter(|field| !field.flags.is_empty());
+        let checks = flagged.map(|field| {
+            let ty = &field.ty;
+            quote_spanned!(ty.span()=> <#ty as ::esp_core::__private::Subject>::CHECK)
+        });
+        quote!(const IDENTIFIERS: &'static [::esp_core::__private::Check] = &[#(#checks),*];)
+    }
+
     /// An expression for the text of the one field that is the subject.
     pub(super) fn subject(&self, keys: &mut Keys<'_>) -> TokenStream {
         let mut subjects = self.texts(keys, "subject").into_iter();

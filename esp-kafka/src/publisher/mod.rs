@@ -57,6 +57,7 @@ impl Publisher {
 #[async_trait]
 impl Publish for Publisher {
     async fn publish(&self, record: &Record) -> Result<Position, Error> {
+        esp_core::__private::refuse_in_replay()?;
         let topic = record.topic();
         topic::check_name(topic, ErrorKind::Invalid)?;
         let outcome = self.send(record).await;

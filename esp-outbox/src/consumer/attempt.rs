@@ -8,6 +8,7 @@ use tokio::time::timeout;
 
 use super::Shared;
 use super::job::Job;
+use super::sharing::Report;
 use crate::HandlerError;
 use crate::backoff::Backoff;
 use crate::database::{Database, Sql, sql};
@@ -21,6 +22,7 @@ pub(super) struct Left {
     pub(super) wait: Option<Duration>,
     /// Whether the whole consumer should pause.
     pub(super) outage: bool,
+    pub(super) report: Option<Report>,
 }
 
 impl Left {
@@ -41,7 +43,11 @@ pub(super) async fn failed<Db: Database>(
     // In a shared transaction, one handler's fault can surface in another's statement.
     if jobs.len() > 1 && error.next != Next::Pause {
         jobs.iter_mut().for_each(|job| job.suspect = true);
-        return Left::at_once(jobs);
+        let report = (error.next == Next::Again).then_some(Report::Clashed);
+        return Left {
+            report,
+            ..Left::at_once(jobs)
+        };
     }
     let next = match error.next {
         Next::Retry if !database_answers(consumer).await => Next::Pause,
@@ -78,6 +84,7 @@ pub(super) async fn failed<Db: Database>(
         jobs,
         wait,
         outage: next == Next::Pause,
+        report: None,
     }
 }
 

@@ -167,8 +167,8 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
         self
     }
 
-    /// Sets how many waiting events may share a transaction. The default is 100. Use 1 if the
-    /// handlers of different subjects lock the same rows, which in shared transactions deadlocks.
+    /// Sets how many waiting events may share a transaction. The default is 100, and fewer do if
+    /// they are slow. Use 1 if the handlers of different subjects lock the same rows.
     pub fn max_events_per_transaction(mut self, count: usize) -> Self {
         self.parts.tuning.events_per_transaction = count.max(1);
         self

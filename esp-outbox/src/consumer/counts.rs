@@ -32,6 +32,8 @@ pub(super) enum Ending {
     DeadLetter,
     Held,
     Withheld,
+    /// A dead letter that another replica took, or that is behind one which failed again.
+    NotItsTurn,
 }
 
 impl Ending {
@@ -46,7 +48,7 @@ impl Ending {
 }
 
 #[derive(Default)]
-pub(super) struct Counters([AtomicU64; 6]);
+pub(super) struct Counters([AtomicU64; 7]);
 
 impl Counters {
     pub(super) fn count(&self, ending: Ending) {

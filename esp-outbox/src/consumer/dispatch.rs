@@ -14,6 +14,7 @@ use tokio_util::time::DelayQueue;
 use super::attempt::Left;
 use super::job::Job;
 use super::lanes::{Batch, Lanes};
+use super::sharing::Sharing;
 use super::{Shared, effect, intake, transaction};
 use crate::backoff::Backoff;
 use crate::database::Database;
@@ -61,6 +62,7 @@ struct Dispatcher<Db: Database> {
     effects: JoinSet<Done>,
     /// Lanes that wait to try again.
     resting: DelayQueue<u64>,
+    sharing: Sharing,
     paused_until: Option<Instant>,
     /// Pauses with no success between them.
     pauses: u32,
@@ -74,6 +76,7 @@ impl<Db: Database> Dispatcher<Db> {
             transactions: JoinSet::new(),
             effects: JoinSet::new(),
             resting: DelayQueue::new(),
+            sharing: Sharing::new(consumer.tuning.events_per_transaction),
             paused_until: None,
             pauses: 0,
         }
@@ -87,11 +90,9 @@ impl<Db: Database> Dispatcher<Db> {
         if self.paused_until.is_some() {
             return;
         }
-        let tuning = self.consumer.tuning;
+        let (tuning, most) = (self.consumer.tuning, self.sharing.limit(Instant::now()));
         while self.transactions.len() < tuning.transactions
-            && let Some(batch) = self
-                .lanes
-                .take_transaction(tuning.events_per_transaction, tuning.transactions)
+            && let Some(batch) = self.lanes.take_transaction(most, tuning.transactions)
         {
             let (consumer, Batch { lanes, jobs }) = (Arc::clone(&self.consumer), still_ours(batch));
             self.transactions
@@ -110,6 +111,16 @@ impl<Db: Database> Dispatcher<Db> {
         let (lanes, left) = done.map_err(|error| {
             Error::new(ErrorKind::Unavailable, "a worker of the consumer was lost").caused_by(error)
         })?;
+        if left
+            .report
+            .is_some_and(|report| self.sharing.learn(report, Instant::now()))
+        {
+            tracing::warn!(
+                consumer = self.consumer.name,
+                "events that shared a transaction clashed with another, so none will share for a while; \
+                 if handlers lock the same rows, set `max_events_per_transaction(1)`"
+            );
+        }
         if left.outage && self.paused_until.is_none() {
             self.pauses = self.pauses.saturating_add(1);
             self.paused_until = Some(Instant::now() + Backoff::OUTAGE.after(self.pauses));

@@ -6,90 +6,72 @@ use esp_core::Error;
 
 use super::Shared;
 use super::attempt::{self, Left};
-use super::counts::Ending;
 use super::inbox;
-use super::job::{Job, Origin, Task, held};
+use super::job::{Job, Origin, Task};
 use crate::HandlerError;
-use crate::database::{Database, fault};
+use crate::database::{Database, Session};
 use crate::dead_letters::queue;
 use crate::handler::{Erased, guard};
 use crate::idempotency::idempotency_key;
 
-enum Standing {
-    Done,
-    Held,
-    Due,
-}
-
-/// Takes one job, or none if its partition was revoked.
+/// Takes one job, or none if its partition was revoked. Unless that job fails, it is left as one
+/// that a transaction can finish.
 pub(super) async fn run<Db: Database>(consumer: &Shared<Db>, mut jobs: Vec<Job>) -> Left {
-    let Some(mut job) = jobs.pop() else {
-        return Left::default();
-    };
-    match advance(consumer, &mut job).await {
-        Ok(Standing::Done) => {
-            job.origin.finish(Ending::Duplicate, consumer);
-            Left::default()
-        }
-        Ok(Standing::Held | Standing::Due) => Left::at_once(vec![job]),
-        Err(error) => attempt::failed(consumer, vec![job], error).await,
+    if let Some(job) = jobs.first_mut()
+        && let Err(error) = advance(consumer, job).await
+    {
+        return attempt::failed(consumer, jobs, error).await;
     }
+    Left::at_once(jobs)
 }
 
-/// Leaves the job as one that a transaction can finish.
-async fn advance<Db: Database>(
-    consumer: &Shared<Db>,
-    job: &mut Job,
-) -> Result<Standing, HandlerError> {
+async fn advance<Db: Database>(consumer: &Shared<Db>, job: &mut Job) -> Result<(), HandlerError> {
     let Task::Handle(opened) = &job.task else {
-        return Ok(Standing::Due);
+        return Ok(());
     };
-    let standing = standing(consumer, &job.origin, &opened.identity)
+    let identity = opened.identity.clone();
+    if !is_due(consumer, &job.origin, &identity)
         .await
-        .map_err(HandlerError::ours)?;
-    match (&standing, &consumer.handlers[opened.route]) {
-        (Standing::Due, Erased::Effect(handler)) => {
-            let event = &opened.identity.event;
-            let key = idempotency_key(&["effect", &consumer.name, event.source(), event.id()]);
-            guard(consumer.tuning.deadline, handler(&*opened.input, &key)).await?;
-            job.task = Task::Mark(opened.identity.clone());
-        }
-        (Standing::Due, Erased::Execution(gate)) => {
-            gate.take(job.origin.record().0).await?;
-            job.task = Task::Mark(opened.identity.clone());
-        }
-        (Standing::Held, _) => job.bury(held()),
-        // A dead letter's row must go too, which takes a transaction.
-        (Standing::Done, _) if job.origin.letter().is_some() => {
-            job.task = Task::Mark(opened.identity.clone());
-            return Ok(Standing::Due);
-        }
-        _ => {}
+        .map_err(HandlerError::ours)?
+    {
+        job.task = Task::Defer(identity);
+        return Ok(());
     }
-    Ok(standing)
+    match &consumer.handlers[opened.route] {
+        Erased::Effect(handler) => {
+            let key = idempotency_key(&[
+                "effect",
+                &consumer.name,
+                identity.event.source(),
+                identity.event.id(),
+            ]);
+            guard(consumer.tuning.deadline, handler(&*opened.input, &key)).await?;
+        }
+        Erased::Execution(gate) => gate.take(job.origin.record().0).await?,
+        Erased::Transactional { .. } => return Err(HandlerError::misrouted()),
+    }
+    job.task = Task::Mark(identity);
+    Ok(())
 }
 
-async fn standing<Db: Database>(
+/// Whether the event is neither done nor behind a dead letter.
+async fn is_due<Db: Database>(
     consumer: &Shared<Db>,
     origin: &Origin,
     event: &Identity,
-) -> Result<Standing, Error> {
-    let mut conn = consumer.outbox.pool().acquire().await.map_err(fault)?;
-    if let Some(letter) = origin.letter()
-        && !queue::is_due::<Db>(&mut conn, letter.id).await?
-    {
-        return Ok(Standing::Done);
+) -> Result<bool, Error> {
+    let mut session = Session::open(consumer.outbox.pool()).await?;
+    let conn = session.conn()?;
+    let mut is_due = match origin.letter() {
+        Some(letter) => queue::is_next::<Db>(conn, letter.id).await?,
+        None => true,
+    };
+    if is_due && !origin.is_claimed() {
+        is_due = !inbox::contains::<Db>(conn, &consumer.name, &event.event).await?
+            && queue::held::<Db>(conn, &consumer.name, &[event])
+                .await?
+                .is_empty();
     }
-    Ok(if origin.is_claimed() {
-        Standing::Due
-    } else if inbox::contains::<Db>(&mut conn, &consumer.name, &event.event).await? {
-        Standing::Done
-    } else if queue::held::<Db>(&mut conn, &consumer.name, &[event])
-        .await?
-        .is_empty()
-    {
-        Standing::Due
-    } else {
-        Standing::Held
-    })
+    session.finish();
+    Ok(is_due)
 }

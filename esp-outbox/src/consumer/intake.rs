@@ -1,27 +1,21 @@
 //! Turning deliveries and due dead letters into jobs.
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use esp_core::__private::Unopened;
 use esp_core::transport::Delivery;
 use esp_core::{Reason, Refusal, ReplayMode};
 use futures_util::StreamExt;
-use futures_util::stream::{self, BoxStream};
-use tokio::sync::Semaphore;
-use tokio::time::{sleep, timeout};
+use futures_util::stream::BoxStream;
+use tokio::time::sleep;
 
-use super::Shared;
 use super::counts::Ending;
 use super::job::{Job, Origin, Task};
+use super::{Shared, redrive};
 use crate::backoff::Backoff;
 use crate::database::Database;
-use crate::dead_letters::queue;
 use crate::handler::Erased;
 use crate::patience;
-
-const MAX_DEAD_LETTERS_IN_HAND: usize = 32;
-const REDRIVE_POLL: Duration = Duration::from_secs(1);
 
 pub(super) fn live<'a, Db: Database>(
     consumer: &'a Shared<Db>,
@@ -33,22 +27,8 @@ pub(super) fn live<'a, Db: Database>(
 }
 
 pub(super) fn redriven<Db: Database>(consumer: &Shared<Db>) -> BoxStream<'_, Job> {
-    if consumer.replaying.is_some() {
-        return stream::pending().boxed();
-    }
-    let room = Arc::new(Semaphore::new(MAX_DEAD_LETTERS_IN_HAND));
-    let due = stream::unfold(room, move |room| async move {
-        let permit = Arc::clone(&room).acquire_owned().await.ok()?;
-        loop {
-            match queue::next_due(consumer.outbox.pool(), &consumer.name).await {
-                Ok(Some(letter)) => return Some((Origin::Stored(letter.into(), permit), room)),
-                Ok(None) => {}
-                Err(error) => tracing::debug!("cannot look for redriven dead letters: {error:#}"),
-            }
-            drop(timeout(REDRIVE_POLL, consumer.letter_due.notified()).await);
-        }
-    });
-    due.filter_map(|origin| admit(consumer, Instant::now(), origin))
+    redrive::due(consumer)
+        .filter_map(|origin| admit(consumer, Instant::now(), origin))
         .boxed()
 }
 
@@ -69,8 +49,8 @@ async fn admit<Db: Database>(
         match patience::open(open, arrived, consumer.tuning.schema_wait).await {
             Ok(opened) => break Task::Handle(opened),
             Err(Unopened::Skipped) if origin.letter().is_some() => {
-                let detail = "this consumer has no handler for it";
-                break Task::Bury(None, Refusal::new(Reason::Rejected, detail));
+                let detail = "this consumer has no handler for this type and version";
+                break Task::Bury(None, Refusal::new(Reason::UnsupportedVersion, detail));
             }
             Err(Unopened::Skipped) => {
                 origin.finish(Ending::Skipped, consumer);

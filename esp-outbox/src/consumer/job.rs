@@ -5,11 +5,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use esp_core::__private::{Identity, Opened};
 use esp_core::transport::{Delivery, Position, Record};
 use esp_core::{Reason, Refusal};
-use tokio::sync::OwnedSemaphorePermit;
 
 use super::Shared;
 use super::counts::Ending;
 use super::lanes::Mode;
+use super::redrive::Holding;
 use crate::DeadLetter;
 use crate::database::Database;
 use crate::handler::Erased;
@@ -27,17 +27,16 @@ pub(super) struct Job {
 
 pub(super) enum Origin {
     Live(Delivery),
-    /// A dead letter that is due. The permit bounds how many are in memory.
-    Stored(
-        Box<DeadLetter>,
-        #[expect(dead_code, reason = "held, not read")] OwnedSemaphorePermit,
-    ),
+    /// A dead letter that was waiting.
+    Stored(Box<DeadLetter>, Holding),
 }
 
 pub(super) enum Task {
     Handle(Opened),
     /// Its effect has run, and only the inbox mark is left.
     Mark(Identity),
+    /// Its effect was not due. Unless it is a duplicate, store it to wait for its turn.
+    Defer(Identity),
     /// Store it as a dead letter. Only a genuine event has an identity.
     Bury(Option<Identity>, Refusal),
 }
@@ -46,7 +45,7 @@ impl Task {
     pub(super) fn identity(&self) -> Option<&Identity> {
         match self {
             Self::Handle(opened) => Some(&opened.identity),
-            Self::Mark(identity) => Some(identity),
+            Self::Mark(identity) | Self::Defer(identity) => Some(identity),
             Self::Bury(identity, _) => identity.as_ref(),
         }
     }
@@ -80,9 +79,11 @@ impl Origin {
     pub(super) fn finish<Db: Database>(self, ending: Ending, consumer: &Shared<Db>) {
         consumer.counters.count(ending);
         match self {
+            Self::Live(delivery) if ending != Ending::Held => return delivery.finish(),
             Self::Live(delivery) => delivery.finish(),
-            Self::Stored(..) => consumer.letter_due.notify_one(),
+            Self::Stored(_, holding) => drop(holding),
         }
+        consumer.letter_due.notify_one();
     }
 }
 
@@ -117,7 +118,7 @@ impl Job {
             {
                 Mode::Outside
             }
-            _ if self.suspect || self.origin.letter().is_some() => Mode::Alone,
+            _ if self.suspect => Mode::Alone,
             _ => Mode::Shared,
         }
     }

@@ -12,7 +12,10 @@ mod inbox;
 mod intake;
 mod job;
 mod lanes;
+mod plan;
+mod redrive;
 mod replay;
+mod sharing;
 mod transaction;
 
 use std::fmt;

@@ -28,8 +28,9 @@ pub(crate) fn classify(error: &sqlx::Error) -> ErrorKind {
 }
 
 fn by_sqlstate(code: &str) -> ErrorKind {
-    // Connection, authorisation, resources, shutdown, system error, and a read-only standby.
-    const DOWN: [&str; 6] = ["08", "28", "53", "57P", "58", "25006"];
+    // Connection, authorisation, resources, shutdown, system error, a read-only standby, and a
+    // transaction that the server gave up on.
+    const DOWN: [&str; 7] = ["08", "28", "53", "57P", "58", "25006", "25P03"];
     match code {
         // Serialisation failure, deadlock, lock time-out.
         "40001" | "40P01" | "55P03" => ErrorKind::Conflict,

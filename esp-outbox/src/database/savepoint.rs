@@ -4,22 +4,20 @@
 
 use esp_core::{Error, ErrorKind};
 
-use super::{Database, fault};
+use super::{Database, patiently};
 use crate::HandlerError;
 
 pub(crate) async fn set<Db: Database>(conn: &mut Db::Connection) -> Result<(), Error> {
-    Db::script(conn, "SAVEPOINT esp").await.map_err(fault)
+    patiently(Db::script(conn, "SAVEPOINT esp")).await
 }
 
 pub(crate) async fn undo<Db: Database>(conn: &mut Db::Connection) -> Result<(), Error> {
-    Db::script(conn, "ROLLBACK TO esp; RELEASE esp")
-        .await
-        .map_err(fault)
+    patiently(Db::script(conn, "ROLLBACK TO esp; RELEASE esp")).await
 }
 
 /// Keeps the writes. It fails if the application's code ruined the transaction and said nothing.
 pub(crate) async fn keep<Db: Database>(conn: &mut Db::Connection) -> Result<(), HandlerError> {
-    let released = Db::script(conn, "RELEASE esp").await.map_err(fault);
+    let released = patiently(Db::script(conn, "RELEASE esp")).await;
     released.map_err(|error| match error.kind() {
         ErrorKind::Database => HandlerError::aborted(),
         _ => HandlerError::ours(error),

@@ -5,7 +5,7 @@ use esp_core::transport::{Headers, Record};
 use esp_core::{Error, ErrorKind, EventRef};
 use sqlx::Pool;
 
-use super::{Database, fault};
+use super::{Database, Session, fault, patiently};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
@@ -55,9 +55,7 @@ impl Sql {
         conn: &mut Db::Connection,
         args: &[Arg<'_>],
     ) -> Result<Vec<Row<Db>>, Error> {
-        let rows = Db::fetch(conn, self.text::<Db>(), args)
-            .await
-            .map_err(fault)?;
+        let rows = patiently(Db::fetch(conn, self.text::<Db>(), args)).await?;
         Ok(rows.into_iter().map(|row| Row { row, next: 0 }).collect())
     }
 
@@ -88,6 +86,18 @@ impl Sql {
         self.rows::<Db>(conn, args).await.map(drop)
     }
 
+    /// Waits as long as the transaction's owner has told the server to, since that may be the caller.
+    pub(crate) async fn run_unhurried<Db: Database>(
+        &self,
+        conn: &mut Db::Connection,
+        args: &[Arg<'_>],
+    ) -> Result<(), Error> {
+        Db::fetch(conn, self.text::<Db>(), args)
+            .await
+            .map(drop)
+            .map_err(fault)
+    }
+
     /// Runs outside any transaction, and reads each row with `read`.
     pub(crate) async fn list<Db: Database, T>(
         &self,
@@ -95,12 +105,10 @@ impl Sql {
         args: &[Arg<'_>],
         read: impl FnMut(Row<Db>) -> Result<T, Error>,
     ) -> Result<Vec<T>, Error> {
-        let mut conn = pool.acquire().await.map_err(fault)?;
-        self.rows(&mut *conn, args)
-            .await?
-            .into_iter()
-            .map(read)
-            .collect()
+        let mut session = Session::open(pool).await?;
+        let rows = self.rows(session.conn()?, args).await?;
+        session.finish();
+        rows.into_iter().map(read).collect()
     }
 }
 

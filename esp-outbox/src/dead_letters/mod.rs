@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use esp_core::transport::{Position, Record};
 use esp_core::{Error, ErrorKind, EventRef, Reason, Refusal};
 
-use crate::database::{Database, Row, Sql, begin, fault, sql};
+use crate::database::{Database, Row, Session, Sql, sql};
 use crate::{Authorisation, Outbox, Page};
 
 /// A record that was not handled, with its original bytes.
@@ -135,7 +135,8 @@ impl<Db: Database> Outbox<Db> {
         id: i64,
         by: &Authorisation,
     ) -> Result<(), Error> {
-        let mut tx = begin(self.pool()).await?;
+        let mut session = Session::open(self.pool()).await?;
+        let mut tx = session.begin().await?;
         let row = change
             .row::<Db>(&mut tx, &[consumer.into(), id.into()])
             .await?;
@@ -149,6 +150,6 @@ impl<Db: Database> Outbox<Db> {
         by.record::<Db>(&mut tx, operation, &letter.describe(consumer))
             .await?;
         queue::advance::<Db>(&mut tx, consumer, &letter).await?;
-        tx.commit().await.map_err(fault)
+        tx.commit().await
     }
 }

@@ -38,6 +38,19 @@ pub(crate) async fn held<Db: Database>(
         .collect()
 }
 
+/// Whether any row has an inbox key.
+pub(crate) async fn any_genuine<Db: Database>(
+    pool: &Pool<Db>,
+    consumer: &str,
+) -> Result<bool, Error> {
+    const ANY: Sql =
+        sql!("SELECT 1 FROM esp_dead_letters WHERE consumer = $1 AND source IS NOT NULL LIMIT 1");
+    Ok(!ANY
+        .list(pool, &[consumer.into()], |_| Ok(()))
+        .await?
+        .is_empty())
+}
+
 /// Adds a row, and says so. A record that is delivered again from the same place adds none.
 pub(crate) async fn store<Db: Database>(
     conn: &mut Db::Connection,
@@ -70,11 +83,36 @@ pub(crate) async fn store<Db: Database>(
         refusal.detail().into(),
         waiting.into(),
     ];
-    let is_new = INSERT.row::<Db>(conn, &args).await?.is_some();
-    if let Some(event) = genuine.filter(|_| waiting) {
-        advance_subject::<Db>(conn, consumer, event.event.source(), &event.subject).await?;
-    }
-    Ok(is_new)
+    Ok(INSERT.row::<Db>(conn, &args).await?.is_some())
+}
+
+/// Puts a readable copy of an event in the place of one whose major version could not be read.
+pub(crate) async fn rescue<Db: Database>(
+    conn: &mut Db::Connection,
+    consumer: &str,
+    (record, position): (&Record, Position),
+    event: &Identity,
+) -> Result<bool, Error> {
+    const REPLACE: Sql = sql!(
+        "UPDATE esp_dead_letters SET topic = $5, key = $6, headers = $7, value = $8,"
+        "record_partition = $9, record_offset = $10, reason = 'held', waiting = true"
+        "WHERE consumer = $1 AND source = $2 AND subject = $3 AND event_id = $4"
+        "AND reason = 'unsupported-version' RETURNING id"
+    );
+    let which = [
+        consumer,
+        event.event.source(),
+        &event.subject,
+        event.event.id(),
+    ]
+    .map(Arg::from);
+    let place = [i64::from(position.partition()), position.offset()].map(Arg::from);
+    let args: Vec<_> = which
+        .into_iter()
+        .chain(Arg::record(record))
+        .chain(place)
+        .collect();
+    Ok(REPLACE.row::<Db>(conn, &args).await?.is_some())
 }
 
 /// The bytes count too, because a recreated topic uses its offsets again. So does genuineness: a
@@ -112,7 +150,8 @@ pub(crate) async fn advance<Db: Database>(
     }
 }
 
-async fn advance_subject<Db: Database>(
+/// Must follow every change to a subject's rows, in the same transaction.
+pub(crate) async fn advance_subject<Db: Database>(
     conn: &mut Db::Connection,
     consumer: &str,
     source: &str,
@@ -128,66 +167,91 @@ async fn advance_subject<Db: Database>(
         .await
 }
 
-/// Takes the next row that is due, and keeps other replicas off it for half a minute. That only
-/// saves work: it is [`take`] that lets a row run once.
-pub(crate) async fn next_due<Db: Database>(
+/// Reads the next row that is due, and the rows that wait behind it, up to about 4 MiB.
+///
+/// Other replicas are kept off it for half a minute. That only saves work: it is [`take`] that
+/// lets a row run once, and in its turn.
+pub(crate) async fn next_run<Db: Database>(
     pool: &Pool<Db>,
     consumer: &str,
-) -> Result<Option<DeadLetter>, Error> {
+    in_hand: Vec<i64>,
+) -> Result<Vec<DeadLetter>, Error> {
     const ANY: Sql = sql!(
         "SELECT id FROM esp_dead_letters WHERE consumer = $1 AND due_at <=" ["now()" | "unixepoch('subsec') * 1e6"]
-        "ORDER BY due_at LIMIT 1"
+        "AND id NOT" (IN "$2") "ORDER BY due_at LIMIT 1"
     );
     const LEASE: Sql = with_columns!([
         "UPDATE esp_dead_letters SET due_at =" NOW ["+ interval '30 seconds'" | "+ 30000000"]
         "WHERE id = $1 AND due_at <=" NOW "RETURNING"
     ]);
+    const BEHIND: Sql = with_columns!(
+        ["SELECT"] "FROM (SELECT *, sum(length(headers) + coalesce(length(value), 0)) OVER (ORDER BY id) AS bytes"
+        "FROM (SELECT * FROM esp_dead_letters WHERE consumer = $1 AND source = $2 AND subject = $3"
+        "AND id > $4 ORDER BY id LIMIT 500) later) run WHERE bytes < 4194304 ORDER BY id"
+    );
+    let args = [consumer.into(), Column::Int(in_hand.clone()).into()];
     // Reading first keeps an idle consumer from taking SQLite's write lock.
     while let Some(id) = ANY
-        .list(pool, &[consumer.into()], |mut row| row.get::<i64>())
+        .list(pool, &args, |mut row| row.get::<i64>())
         .await?
         .pop()
     {
-        if let Some(letter) = LEASE
-            .list(pool, &[id.into()], DeadLetter::read)
-            .await?
-            .pop()
-        {
-            return Ok(Some(letter));
-        }
+        let mut run = LEASE.list(pool, &[id.into()], DeadLetter::read).await?;
+        let Some(first) = run.first() else { continue };
+        let (source, subject) = (
+            first.event.as_ref().map(EventRef::source),
+            first.subject.as_deref(),
+        );
+        let behind = [consumer.into(), source.into(), subject.into(), id.into()];
+        let behind = BEHIND.list(pool, &behind, DeadLetter::read).await?;
+        run.extend(
+            behind
+                .into_iter()
+                .take_while(|letter| letter.waiting && !in_hand.contains(&letter.id)),
+        );
+        return Ok(run);
     }
-    Ok(None)
+    Ok(Vec::new())
 }
 
-pub(crate) async fn is_due<Db: Database>(
+/// A statement on row `$1`, which does nothing unless that row is waiting and first in its subject.
+macro_rules! in_its_turn {
+    ($statement:literal $($after:literal)?) => {
+        sql!(
+            $statement "WHERE id = $1 AND waiting AND NOT EXISTS (SELECT 1 FROM esp_dead_letters earlier"
+            "WHERE earlier.consumer = esp_dead_letters.consumer AND earlier.source = esp_dead_letters.source"
+            "AND earlier.subject = esp_dead_letters.subject AND earlier.id < $1)" $($after)?
+        )
+    };
+}
+
+pub(crate) async fn is_next<Db: Database>(
     conn: &mut Db::Connection,
     id: i64,
 ) -> Result<bool, Error> {
-    const DUE: Sql = sql!("SELECT id FROM esp_dead_letters WHERE id = $1 AND due_at IS NOT NULL");
-    Ok(DUE.row::<Db>(conn, &[id.into()]).await?.is_some())
+    const FIND: Sql = in_its_turn!("SELECT id FROM esp_dead_letters");
+    Ok(FIND.row::<Db>(conn, &[id.into()]).await?.is_some())
 }
 
-/// Removes a row that is due, or says that somebody else has dealt with it.
+/// Removes a row so as to run it, or says that it is not its turn.
 pub(crate) async fn take<Db: Database>(conn: &mut Db::Connection, id: i64) -> Result<bool, Error> {
-    const TAKE: Sql =
-        sql!("DELETE FROM esp_dead_letters WHERE id = $1 AND due_at IS NOT NULL RETURNING id");
+    const TAKE: Sql = in_its_turn!("DELETE FROM esp_dead_letters" "RETURNING id");
     Ok(TAKE.row::<Db>(conn, &[id.into()]).await?.is_some())
 }
 
-/// Leaves a row that was tried again where it is, with its new reason.
+/// Leaves a row that was tried again where it is, with its new reason, or says that it is not its turn.
 pub(crate) async fn fail_again<Db: Database>(
     conn: &mut Db::Connection,
     id: i64,
     refusal: &Refusal,
-) -> Result<(), Error> {
-    const FAIL: Sql = sql!(
-        "UPDATE esp_dead_letters SET reason = $2, detail = $3, waiting = false, due_at = NULL"
-        "WHERE id = $1 AND due_at IS NOT NULL"
+) -> Result<bool, Error> {
+    const FAIL: Sql = in_its_turn!(
+        "UPDATE esp_dead_letters SET reason = $2, detail = $3, waiting = false, due_at = NULL" "RETURNING id"
     );
     let args = [
         id.into(),
         refusal.reason().as_str().into(),
         refusal.detail().into(),
     ];
-    FAIL.run::<Db>(conn, &args).await
+    Ok(FAIL.row::<Db>(conn, &args).await?.is_some())
 }

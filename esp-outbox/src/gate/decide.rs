@@ -3,7 +3,6 @@
 use esp_core::transport::Record;
 use esp_core::{Action, Condition, EventRef, Metadata};
 use futures_util::future::BoxFuture;
-use sqlx::Transaction;
 use tokio::time::Instant;
 
 use super::case::{About, Case, Role, check_trust};
@@ -11,7 +10,7 @@ use super::denial::Denied;
 use super::rules::{self, Uses};
 use super::{Check, Denial, Ending, Outcome, OutsidePermit, Permit, Shared, attempts, ledger};
 use crate::HandlerError;
-use crate::database::{Database, begin, fault, now, savepoint};
+use crate::database::{Database, Session, Tx, now, savepoint};
 use crate::handler::{Next, guard};
 
 type Run<'a, T = ()> = BoxFuture<'a, Result<T, HandlerError>>;
@@ -28,8 +27,6 @@ pub(super) enum Effect<A: Action, Db: Database> {
     InDatabase(InDatabase<A, Db>),
     Outside(Outside<A>),
 }
-
-type Tx<Db> = Transaction<'static, Db>;
 
 impl<A: Action, Db: Database> Shared<A, Db> {
     pub(super) async fn submit(&self, record: &Record) -> Result<Ending, HandlerError> {
@@ -98,12 +95,21 @@ impl<A: Action, Db: Database> Shared<A, Db> {
         }
     }
 
-    async fn begin(&self) -> Result<Tx<Db>, HandlerError> {
-        begin(self.outbox.pool()).await.map_err(HandlerError::ours)
+    async fn session(&self) -> Result<Session<Db>, HandlerError> {
+        Session::open(self.outbox.pool())
+            .await
+            .map_err(HandlerError::ours)
     }
 
     async fn turn_away(&self, about: &About, denied: Denied) -> Result<Ending, HandlerError> {
-        deny::<A, Db>(self.begin().await?, about, denied, Uses::Nothing).await
+        let mut session = self.session().await?;
+        deny::<A, Db>(
+            session.begin().await.map_err(HandlerError::ours)?,
+            about,
+            denied,
+            Uses::Nothing,
+        )
+        .await
     }
 
     async fn retract(
@@ -114,7 +120,8 @@ impl<A: Action, Db: Database> Shared<A, Db> {
             proposal: Some(proposal.clone()),
             ..About::default()
         };
-        let mut tx = self.begin().await?;
+        let mut session = self.session().await?;
+        let mut tx = session.begin().await.map_err(HandlerError::ours)?;
         let standing = ledger::lock::<A, Db>(&mut tx, &about)
             .await
             .map_err(HandlerError::ours)?;
@@ -129,7 +136,8 @@ impl<A: Action, Db: Database> Shared<A, Db> {
 
     async fn decide(&self, case: &Case<'_, A>) -> Result<Ending, HandlerError> {
         let (about, ours) = (case.about(), HandlerError::ours);
-        let mut tx = self.begin().await?;
+        let mut session = self.session().await?;
+        let mut tx = session.begin_for(self.deadline).await.map_err(ours)?;
         let standing = ledger::lock::<A, Db>(&mut tx, &about).await.map_err(ours)?;
         let (verdict, expired) = (
             case.outcome.verdict(),
@@ -158,7 +166,8 @@ impl<A: Action, Db: Database> Shared<A, Db> {
                 let intent = ledger::take::<A, Db>(&mut tx, case, self.deadline)
                     .await
                     .map_err(ours)?;
-                tx.commit().await.map_err(fault)?;
+                tx.commit().await?;
+                drop(session);
                 self.call_outside(case, intent, deadline, call).await
             }
         }
@@ -207,7 +216,7 @@ impl<A: Action, Db: Database> Shared<A, Db> {
 
     async fn execute(
         &self,
-        mut tx: Tx<Db>,
+        mut tx: Tx<'_, Db>,
         case: &Case<'_, A>,
         execute: &InDatabase<A, Db>,
     ) -> Result<Ending, HandlerError> {
@@ -233,7 +242,7 @@ impl<A: Action, Db: Database> Shared<A, Db> {
             .record(&mut tx, intent, outcome, None)
             .await
             .map_err(ours)?;
-        tx.commit().await.map_err(fault)?;
+        tx.commit().await?;
         self.outbox.wake().notify_one();
         Ok(Ending::Executed(execution.into()))
     }
@@ -261,7 +270,7 @@ async fn has_expired<A: Action, Db: Database>(
 }
 
 async fn deny<A: Action, Db: Database>(
-    mut tx: Tx<Db>,
+    mut tx: Tx<'_, Db>,
     about: &About,
     denied: Denied,
     uses: Uses,
@@ -276,7 +285,7 @@ async fn deny<A: Action, Db: Database>(
             ledger::use_up::<A, Db>(&mut tx, event).await?;
         }
         let attempt = attempts::log::<A, Db>(&mut tx, about, &denied).await?;
-        tx.commit().await.map_err(fault)?;
+        tx.commit().await?;
         Ok(Ending::Refused(attempt.into()))
     };
     recorded.await.map_err(HandlerError::ours)

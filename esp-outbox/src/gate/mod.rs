@@ -59,7 +59,6 @@ pub(crate) struct Shared<A: Action, Db: Database> {
 
 /// How the gate answered.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 #[must_use = "the gate may have refused"]
 pub enum Ending {
     /// It lent a permit. The execution's state says what came of that, which may be a failure.

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::HandlerError;
 use crate::backoff::Backoff;
-use crate::database::{Database, begin, fault};
+use crate::database::{Database, Session};
 use crate::handler::guard;
 
 /// With the outage's backoff, these span about half a minute.
@@ -57,7 +57,8 @@ impl<A: Action, Db: Database> Shared<A, Db> {
     }
 
     async fn record_answer(&self, intent: &Execution, answer: Outcome) -> Result<Execution, Error> {
-        let mut tx = begin(self.outbox.pool()).await?;
+        let mut session = Session::open(self.outbox.pool()).await?;
+        let mut tx = session.begin().await?;
         let mut execution = ledger::lock_execution::<A, Db>(&mut tx, intent.id).await?;
         if execution.awaits_its_answer {
             execution = self.record(&mut tx, execution, answer, None).await?;
@@ -74,7 +75,7 @@ impl<A: Action, Db: Database> Shared<A, Db> {
             )
             .await?;
         }
-        tx.commit().await.map_err(fault)?;
+        tx.commit().await?;
         self.outbox.wake().notify_one();
         Ok(execution)
     }

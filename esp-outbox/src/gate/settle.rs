@@ -6,7 +6,7 @@ use esp_core::{Action, Actor, Error, ErrorKind};
 use super::case::About;
 use super::rules::may_settle;
 use super::{Denial, Execution, ExecutionState, Gate, Outcome, Shared, attempts, ledger};
-use crate::database::{Database, begin, fault};
+use crate::database::{Database, Session};
 use crate::handler::guard;
 use crate::{Authorisation, HandlerError, Page};
 
@@ -92,7 +92,8 @@ impl<A: Action, Db: Database> Gate<A, Db> {
         by: &Authorisation,
     ) -> Result<Execution, Error> {
         refuse_in_replay()?;
-        let mut tx = begin(self.shared.outbox.pool()).await?;
+        let mut session = Session::open(self.shared.outbox.pool()).await?;
+        let mut tx = session.begin().await?;
         let current = ledger::lock_execution::<A, Db>(&mut tx, seen.id).await?;
         let (id, from, to) = (current.id, current.state, outcome.state);
         if from != seen.state {
@@ -107,7 +108,7 @@ impl<A: Action, Db: Database> Gate<A, Db> {
                     &Denial::Conflict.because(&detail),
                 )
                 .await?;
-                tx.commit().await.map_err(fault)?;
+                tx.commit().await?;
             }
             return Err(Error::new(ErrorKind::Conflict, detail));
         }
@@ -126,7 +127,7 @@ impl<A: Action, Db: Database> Gate<A, Db> {
             .shared
             .record(&mut tx, current, outcome, Some(&by.actor))
             .await?;
-        tx.commit().await.map_err(fault)?;
+        tx.commit().await?;
         self.shared.outbox.wake().notify_one();
         Ok(settled)
     }

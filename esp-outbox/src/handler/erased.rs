@@ -24,10 +24,11 @@ pub(crate) enum Erased<Db: Database> {
         only_projects: bool,
         run: Box<RunInTransaction<Db>>,
     },
-    Effect(Box<dyn for<'a> Fn(&'a AnyInput, &'a str) -> Run<'a> + Send + Sync>),
+    Effect(Box<RunEffect>),
     Execution(Arc<dyn AnyGate<Db>>),
 }
 
+type RunEffect = dyn for<'a> Fn(&'a AnyInput, &'a str) -> Run<'a> + Send + Sync;
 type RunInTransaction<Db> = dyn for<'a> Fn(&'a AnyInput, Scope<'a, Db>) -> Run<'a> + Send + Sync;
 
 macro_rules! transactional {

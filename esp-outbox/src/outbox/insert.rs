@@ -59,7 +59,7 @@ pub(super) async fn insert<Db: Database>(
             record.headers().as_packed().into(),
             record.value().into(),
         ];
-        return INSERT_ONE.run::<Db>(conn, &args).await;
+        return INSERT_ONE.run_unhurried::<Db>(conn, &args).await;
     }
 
     let mut locks: BTreeSet<_> = rows.iter().filter_map(|(lane, _)| lock_of(*lane)).collect();
@@ -74,7 +74,7 @@ pub(super) async fn insert<Db: Database>(
         // The first statement takes the locks of all.
         let locks = Column::Int(std::mem::take(&mut locks).into_iter().collect());
         INSERT_MANY
-            .run::<Db>(conn, &[locks.into(), table(chunk)])
+            .run_unhurried::<Db>(conn, &[locks.into(), table(chunk)])
             .await?;
         rest = later;
     }

@@ -11,7 +11,7 @@ use esp_core::{Draft, Error, EventRef};
 use sqlx::{Pool, Transaction};
 use tokio::sync::Notify;
 
-use crate::database::Database;
+use crate::database::{Database, patiently};
 use crate::migrations;
 
 /// A service's handle on esp's tables in its own database. It is cheap to clone.
@@ -54,7 +54,7 @@ impl<Db: Database> Outbox<Db> {
         draft: Draft<E>,
     ) -> Result<EventRef, Error> {
         let sealed = draft.seal().await?;
-        self.insert(tx, std::slice::from_ref(&sealed)).await?;
+        self.add(tx, std::slice::from_ref(&sealed)).await?;
         Ok(sealed.identity)
     }
 
@@ -72,7 +72,7 @@ impl<Db: Database> Outbox<Db> {
         drafts: impl IntoIterator<Item = Draft<E>>,
     ) -> Result<Vec<EventRef>, Error> {
         let sealed = seal_all(drafts.into_iter().collect()).await?;
-        self.insert(tx, &sealed).await?;
+        self.add(tx, &sealed).await?;
         Ok(sealed.into_iter().map(|sealed| sealed.identity).collect())
     }
 
@@ -94,11 +94,16 @@ impl<Db: Database> Outbox<Db> {
         &self.pool
     }
 
+    /// Enqueues in a transaction of our own.
     pub(crate) async fn insert(
         &self,
         conn: &mut Db::Connection,
         events: &[Sealed],
     ) -> Result<(), Error> {
+        patiently(async { Ok(self.add(conn, events).await) }).await?
+    }
+
+    async fn add(&self, conn: &mut Db::Connection, events: &[Sealed]) -> Result<(), Error> {
         if !events.is_empty() {
             let inserted = insert::insert::<Db>(conn, events, self.locks_subjects).await;
             inserted.map_err(|error| error.during("cannot enqueue"))?;

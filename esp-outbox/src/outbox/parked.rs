@@ -8,7 +8,7 @@ use esp_core::transport::Record;
 use esp_core::{Error, ErrorKind};
 use sqlx::Pool;
 
-use crate::database::{Column, Database, Sql, begin, fault, sql, take_turn};
+use crate::database::{Column, Database, Session, Sql, sql, take_turn};
 use crate::{Authorisation, Outbox, Page};
 
 const TURN: &str = "parked";
@@ -43,7 +43,8 @@ pub(crate) async fn park<Db: Database>(
         "OR EXISTS (SELECT 1 FROM esp_parked p WHERE p.lane = o.lane AND p.id < o.id))"
         "RETURNING id"
     );
-    let mut tx = begin(pool).await?;
+    let mut session = Session::open(pool).await?;
+    let mut tx = session.begin().await?;
     take_turn::<Db>(&mut tx, TURN).await?;
     let copied = COPY
         .rows::<Db>(&mut tx, &[Column::Int(ids.into()).into(), reason.into()])
@@ -53,7 +54,7 @@ pub(crate) async fn park<Db: Database>(
         .map(|mut row| row.get())
         .collect::<Result<_, _>>()?;
     delete::<Db>(&mut tx, copied).await?;
-    tx.commit().await.map_err(fault)
+    tx.commit().await
 }
 
 /// Removes rows from the outbox.
@@ -126,7 +127,8 @@ impl<Db: Database> Outbox<Db> {
         );
         const CLEAR: Sql = sql!("DELETE FROM esp_parked WHERE lane = $1");
 
-        let mut tx = begin(self.pool()).await?;
+        let mut session = Session::open(self.pool()).await?;
+        let mut tx = session.begin().await?;
         take_turn::<Db>(&mut tx, TURN).await?;
         let absent = || {
             Error::new(
@@ -151,7 +153,7 @@ impl<Db: Database> Outbox<Db> {
             .run::<Db>(&mut tx, &[lane.into(), id.into(), keep.into()])
             .await?;
         CLEAR.run::<Db>(&mut tx, &[lane.into()]).await?;
-        tx.commit().await.map_err(fault)?;
+        tx.commit().await?;
         self.wake().notify_one();
         Ok(())
     }

@@ -8,7 +8,7 @@ use sqlx::Pool;
 use super::chain::{Chain, End, Sent};
 use super::window::Scan;
 use crate::backoff::Backoff;
-use crate::database::{Column, Database, Sql, fault, sql};
+use crate::database::{Column, Database, Session, Sql, sql};
 use crate::outbox::parked;
 
 /// The oldest rows of the subjects and topics that are not excluded. The byte limit cuts off a
@@ -72,8 +72,9 @@ async fn try_settle<Db: Database>(pool: &Pool<Db>, sent: &[Sent]) -> Result<(), 
         .copied()
         .collect();
     if !acknowledged.is_empty() {
-        let mut conn = pool.acquire().await.map_err(fault)?;
-        parked::delete::<Db>(&mut conn, acknowledged).await?;
+        let mut session = Session::open(pool).await?;
+        parked::delete::<Db>(session.conn()?, acknowledged).await?;
+        session.finish();
     }
     let mut held = Vec::new();
     for chain in sent {

@@ -6,7 +6,7 @@ use esp_core::transport::Record;
 use esp_core::{Actor, Envelope, Error, ErrorKind, Event, Proposes, Refusal, Ruling, Verdict};
 
 use super::{Ruler, not_genuine};
-use crate::database::{Arg, Database, Sql, begin, fault, sql};
+use crate::database::{Arg, Database, Session, Sql, sql};
 use crate::{Authorisation, Page};
 
 /// A proposal that was ruled `ESCALATE`, and has not been decided since.
@@ -111,7 +111,8 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
                 format!("{by} made this proposal, and cannot rule on it"),
             ));
         }
-        let mut tx = begin(self.shared.outbox.pool()).await?;
+        let mut session = Session::open(self.shared.outbox.pool()).await?;
+        let mut tx = session.begin().await?;
         let (verdict, authorisation) = (
             ruling.verdict(),
             Authorisation::new(by.clone(), ruling.reason()),
@@ -131,9 +132,10 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
     ///
     /// [`NotFound`](ErrorKind::NotFound) if somebody else was first.
     pub async fn dismiss(&self, id: i64, by: &Authorisation) -> Result<(), Error> {
-        let mut tx = begin(self.shared.outbox.pool()).await?;
+        let mut session = Session::open(self.shared.outbox.pool()).await?;
+        let mut tx = session.begin().await?;
         self.remove(&mut tx, id, "dismissed", by).await?;
-        tx.commit().await.map_err(fault)
+        tx.commit().await
     }
 
     async fn remove(

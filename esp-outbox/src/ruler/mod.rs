@@ -16,7 +16,7 @@ use futures_util::future::BoxFuture;
 
 pub use escalations::Escalation;
 
-use crate::database::{Database, begin, fault};
+use crate::database::{Database, Session, Tx};
 use crate::handler::guard;
 use crate::patience::{self, WAIT_FOR_MISSING};
 use crate::{Assessment, Handler, HandlerError, Outbox};
@@ -112,7 +112,8 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
     /// [`Handler`](ErrorKind::Handler) if the evaluator failed. Nothing is then published.
     pub async fn rule_on(&self, proposal: &Record) -> Result<Record, Error> {
         let proposal = self.open(proposal).await?.map_err(not_genuine)?;
-        let mut tx = begin(self.shared.outbox.pool()).await?;
+        let mut session = Session::open(self.shared.outbox.pool()).await?;
+        let mut tx = session.begin_for(DEADLINE).await?;
         let draft = guard(DEADLINE, self.assess(&proposal, &mut tx))
             .await
             .map_err(HandlerError::into_error)?;
@@ -131,17 +132,13 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
         Ok((self.shared.draft)(proposal, ruling))
     }
 
-    async fn publish(
-        &self,
-        mut tx: sqlx::Transaction<'_, Db>,
-        ruling: Draft,
-    ) -> Result<Record, Error> {
+    async fn publish(&self, mut tx: Tx<'_, Db>, ruling: Draft) -> Result<Record, Error> {
         let sealed = ruling.seal().await?;
         self.shared
             .outbox
             .insert(&mut tx, std::slice::from_ref(&sealed))
             .await?;
-        tx.commit().await.map_err(fault)?;
+        tx.commit().await?;
         self.shared.outbox.wake().notify_one();
         Ok(sealed.into_newest())
     }

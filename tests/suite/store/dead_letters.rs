@@ -13,6 +13,8 @@ tests![
     a_redrive_that_fails_again_keeps_its_place,
     effects_wait_behind_a_dead_letter_too,
     a_late_failure_of_an_event_that_was_applied_is_a_duplicate,
+    a_long_queue_drains_around_a_second_failure,
+    a_rebuild_waits_for_the_dead_letters,
     diagnostics_are_capped_and_made_safe,
     the_offset_stays_while_a_dead_letter_cannot_be_stored,
 ];
@@ -251,4 +253,46 @@ async fn the_offset_stays_while_a_dead_letter_cannot_be_stored(world: World) {
     let _running = world.consume(&consumer);
     until("the offset", async || offset().await == 4).await;
     assert_eq!(world.reasons("c").await, [Reason::Rejected]);
+}
+
+async fn a_long_queue_drains_around_a_second_failure(world: World) {
+    let cents = [1].into_iter().chain(2..700).chain([1]).chain(700..1200);
+    deliver(
+        &picky(&world),
+        world.sealed(cents.map(|cents| deposited("a", cents))).await,
+    )
+    .await;
+    let discard_first = async || {
+        let id = world.letters("c").await[0].id;
+        world
+            .outbox
+            .discard_dead_letter(&world.name("c"), id, &operator())
+            .await
+            .unwrap();
+    };
+
+    let _replicas = [world.idle(&picky(&world)), world.idle(&picky(&world))];
+    discard_first().await;
+    until("the second failure", async || {
+        world.reasons("c").await[0] == Reason::Rejected
+    })
+    .await;
+    assert_eq!(world.journal().await.len(), 698);
+    discard_first().await;
+
+    let expected: Vec<_> = (2..1200).map(|cents| format!("a {cents}")).collect();
+    assert_eq!(world.journal_reaches(1198).await, expected);
+}
+
+async fn a_rebuild_waits_for_the_dead_letters(world: World) {
+    deliver(&picky(&world), world.sealed([deposited("a", 1)]).await).await;
+    let (consumer, kafka) = (mended(&world), world.stack.kafka());
+
+    let error = consumer
+        .replay(&kafka, esp_core::transport::Range::all())
+        .rebuild("r")
+        .await
+        .unwrap_err();
+
+    assert!(error.to_string().contains("redrive or discard"), "{error}");
 }

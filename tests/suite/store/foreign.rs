@@ -67,7 +67,7 @@ async fn plain_json_and_governed_events_share_one_inbox(world: World) {
     assert_eq!(world.journal_reaches(3).await, ["a 1", "x p1", "x p2"]);
     assert_eq!(
         world.reasons("c").await,
-        [Reason::Rejected, Reason::BadData]
+        [Reason::Rejected, Reason::IncompatibleSchema]
     );
     let detail = world.letters("c").await[1].refusal.to_string();
     assert!(

@@ -3,6 +3,7 @@
 mod access;
 mod contract;
 mod dead_letters;
+mod evolution;
 mod foreign;
 mod gate;
 mod handlers;

@@ -186,6 +186,14 @@ async fn letters_and_logs_are_discreet<E: Event<Class: Fact>>(
         .project(complain::<E>)
         .build()
         .unwrap();
+    // Some count as genuine, and must not be taken for copies of each other or hold the last back.
+    for (record, n) in records.iter_mut().zip(0..) {
+        let subject = format!("other{n}");
+        *record = record
+            .with("ce_id", &subject)
+            .with("ce_subject", &subject)
+            .rebuilt(|parts| parts.key = Some(subject.into()));
+    }
     records.push(good);
 
     deliver(&consumer, records.clone()).await;
@@ -197,7 +205,13 @@ async fn letters_and_logs_are_discreet<E: Event<Class: Fact>>(
         let is_good = Some(&letter.record) == records.last();
         assert_discreet(
             &format!("{letter:?}"),
-            if is_good { "<sensitive>" } else { "BadData" },
+            if is_good { "<sensitive>" } else { "reason" },
+        );
+        let undecoded = [Reason::BadData, Reason::IncompatibleSchema];
+        assert_eq!(
+            undecoded.contains(&letter.refusal.reason()),
+            !is_good,
+            "{letter:?}"
         );
     }
     let mut log = String::new();

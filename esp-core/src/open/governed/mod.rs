@@ -107,6 +107,7 @@ impl Routes {
         event: &mut Metadata,
         arrival: &Arrival<'_>,
     ) -> Result<Identity, Unopened> {
+        arrival.check_size()?;
         route.check(class, event, arrival)?;
         if let Some(keyring) = &route.keyring {
             let owner = route.contract.product().owner();

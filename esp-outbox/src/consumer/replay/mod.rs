@@ -16,7 +16,8 @@ pub use simulate::{Simulated, Simulation, WouldHave};
 use super::builder::check_name;
 use super::{Consumer, Counts, Shared, dispatch, inbox};
 use crate::Authorisation;
-use crate::database::{Database, fault};
+use crate::database::{Database, Session};
+use crate::dead_letters::queue;
 
 /// A replay that has yet to be given its mode. It joins no group, and moves no offset.
 ///
@@ -98,9 +99,20 @@ impl<Db: Database> Replay<'_, Db> {
     ///
     /// # Errors
     ///
-    /// If the policy forbids it or the log cannot be read.
+    /// [`Config`](ErrorKind::Config) while the consumer has dead letters that are genuine events.
     pub async fn rebuild(self, run: &str) -> Result<Replayed, Error> {
-        let replaying = self.prepare(ReplayMode::Rebuild, Some(run))?;
+        let (replaying, live) = (
+            self.prepare(ReplayMode::Rebuild, Some(run))?,
+            &self.consumer.shared,
+        );
+        if queue::any_genuine(live.outbox.pool(), &live.name).await? {
+            let fix = "redrive or discard them first";
+            let message = format!(
+                "{:?} has dead letters that a redrive would project once more: {fix}",
+                live.name
+            );
+            return Err(Error::new(ErrorKind::Config, message));
+        }
         self.run(replaying).await
     }
 
@@ -130,9 +142,10 @@ impl<Db: Database> Replay<'_, Db> {
     pub async fn live(self, by: &Authorisation) -> Result<Replayed, Error> {
         let replaying = self.prepare(ReplayMode::Live, None)?;
         let target = format!("{} over {}", replaying.name, self.range);
-        let mut conn = replaying.outbox.pool().acquire().await.map_err(fault)?;
-        by.record::<Db>(&mut conn, "replay-live", &target).await?;
-        drop(conn);
+        let mut session = Session::open(replaying.outbox.pool()).await?;
+        by.record::<Db>(session.conn()?, "replay-live", &target)
+            .await?;
+        session.finish();
         self.run(replaying).await
     }
 

@@ -1,6 +1,7 @@
 //! Simulation: one event after another, in one transaction that is never committed.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use esp_core::__private::Opened;
 use esp_core::transport::{Delivery, Position};
@@ -12,7 +13,7 @@ use crate::HandlerError;
 use crate::consumer::counts::Ending;
 use crate::consumer::job::{Task, held};
 use crate::consumer::{Counts, Shared, inbox, intake};
-use crate::database::{Database, begin, fault, savepoint};
+use crate::database::{Database, Session, savepoint};
 use crate::handler::{Erased, Next};
 
 /// The most entries that a [`Simulation`] lists.
@@ -67,7 +68,9 @@ pub(super) async fn run<Db: Database>(
     let (mut entries, mut omitted) = (Vec::new(), 0);
     let mut blocked = HashSet::new();
     let mut jobs = intake::live(consumer, deliveries);
-    let mut tx = begin(consumer.outbox.pool()).await?;
+    let mut session = Session::open(consumer.outbox.pool()).await?;
+    // It also waits for the log, the registry and the keyring.
+    let mut tx = session.begin_for(Duration::from_secs(3600)).await?;
     while let Some(job) = jobs.next().await {
         let identity = job.task.identity();
         if let Some(identity) = identity
@@ -106,7 +109,7 @@ pub(super) async fn run<Db: Database>(
         }
         job.origin.finish(ending, consumer);
     }
-    tx.rollback().await.map_err(fault)?;
+    drop(tx);
     Ok(Simulation {
         counts: consumer.counters.read(),
         entries,

@@ -1,0 +1,140 @@
+//! A connection for our own use, on which nothing waits for ever.
+//!
+//! After a failover a connection can go silent, and a handler's statement can outlast the handler.
+//! So we stop waiting, the server gives the transaction up by itself, and a connection that was
+//! left in mid-sentence goes back to the pool only if it still answers.
+
+use std::ops::{Deref, DerefMut};
+use std::time::Duration;
+
+use esp_core::{Error, ErrorKind};
+use sqlx::pool::PoolConnection;
+use sqlx::{AssertSqlSafe, Connection, Pool, Transaction};
+use tokio::runtime::Handle;
+use tokio::time::timeout;
+
+use super::{Database, Dialect, fault};
+
+/// How long one of our own statements may take.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(15);
+
+/// Waits for the database, but not for ever.
+pub(crate) async fn patiently<T>(
+    call: impl Future<Output = Result<T, sqlx::Error>>,
+) -> Result<T, Error> {
+    let silent = |_| {
+        Error::new(
+            ErrorKind::Unavailable,
+            format!("the database did not answer in {PATIENCE:?}"),
+        )
+    };
+    timeout(PATIENCE, call)
+        .await
+        .map_err(silent)?
+        .map_err(fault)
+}
+
+pub(crate) struct Session<Db: Database> {
+    /// `None` only once it is being dropped.
+    conn: Option<PoolConnection<Db>>,
+    finished: bool,
+}
+
+impl<Db: Database> Session<Db> {
+    pub(crate) async fn open(pool: &Pool<Db>) -> Result<Self, Error> {
+        Ok(Self {
+            conn: Some(pool.acquire().await.map_err(fault)?),
+            finished: false,
+        })
+    }
+
+    /// For statements outside a transaction. Call [`finish`](Self::finish) when they have worked.
+    pub(crate) fn conn(&mut self) -> Result<&mut Db::Connection, Error> {
+        self.conn
+            .as_deref_mut()
+            .ok_or_else(|| fault(sqlx::Error::PoolClosed))
+    }
+
+    pub(crate) fn finish(mut self) {
+        self.finished = true;
+    }
+
+    /// Begins a transaction that runs only our own statements.
+    pub(crate) async fn begin(&mut self) -> Result<Tx<'_, Db>, Error> {
+        self.begin_for(PATIENCE).await
+    }
+
+    /// Begins a transaction that is lent to code which may take up to `deadline` at a time.
+    ///
+    /// Our statements count on each seeing what was committed before it, whatever the database's
+    /// default isolation is. SQLite must take its write lock first, or it could not wait for it.
+    pub(crate) async fn begin_for(&mut self, deadline: Duration) -> Result<Tx<'_, Db>, Error> {
+        let millis = |slack: u128| (deadline.as_millis() + slack).min(i32::MAX as u128);
+        let statement = match Db::DIALECT {
+            Dialect::Postgres => format!(
+                "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = {}; \
+                 SET LOCAL idle_in_transaction_session_timeout = {}",
+                millis(1000),
+                millis(5000),
+            ),
+            Dialect::Sqlite => "BEGIN IMMEDIATE".to_owned(),
+        };
+        let conn = self
+            .conn
+            .as_deref_mut()
+            .ok_or_else(|| fault(sqlx::Error::PoolClosed))?;
+        self.finished = false;
+        Ok(Tx {
+            inner: patiently(conn.begin_with(AssertSqlSafe(statement))).await?,
+            finished: &mut self.finished,
+        })
+    }
+}
+
+impl<Db: Database> Drop for Session<Db> {
+    fn drop(&mut self) {
+        let Some(mut conn) = self.conn.take().filter(|_| !self.finished) else {
+            return;
+        };
+        // The pool would wait for this answer without a limit, and be a connection short meanwhile.
+        match Handle::try_current() {
+            Ok(runtime) => drop(runtime.spawn(async move {
+                if !matches!(
+                    timeout(Duration::from_secs(2), conn.ping()).await,
+                    Ok(Ok(()))
+                ) {
+                    drop(conn.detach());
+                }
+            })),
+            Err(_) => drop(conn.detach()),
+        }
+    }
+}
+
+/// A transaction, which is rolled back if it is dropped.
+pub(crate) struct Tx<'s, Db: Database> {
+    inner: Transaction<'s, Db>,
+    finished: &'s mut bool,
+}
+
+impl<Db: Database> Tx<'_, Db> {
+    pub(crate) async fn commit(self) -> Result<(), Error> {
+        patiently(self.inner.commit()).await?;
+        *self.finished = true;
+        Ok(())
+    }
+}
+
+impl<Db: Database> Deref for Tx<'_, Db> {
+    type Target = Db::Connection;
+
+    fn deref(&self) -> &Self::Target {
+        &self.inner
+    }
+}
+
+impl<Db: Database> DerefMut for Tx<'_, Db> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.inner
+    }
+}
