@@ -54,6 +54,8 @@ pub enum Reason {
     BadData,
     /// It exists in no major version that the consumer reads.
     UnsupportedVersion,
+    /// It is older than what the inbox remembers, so it may have been handled before.
+    TooOld,
     /// The application's code rejected it.
     Rejected,
     /// The application's code failed on it too many times.
@@ -86,6 +88,7 @@ labels!(Reason {
     IncompatibleSchema = "incompatible-schema",
     BadData = "bad-data",
     UnsupportedVersion = "unsupported-version",
+    TooOld = "too-old",
     Rejected = "rejected",
     Exhausted = "exhausted",
     Held = "held",

@@ -35,5 +35,6 @@ pub use key_files::KeyFiles;
 pub use migrations::{Migration, migrate, migrations};
 pub use outbox::Outbox;
 pub use outbox::parked::Parked;
+pub use outbox::receipts::Receipt;
 pub use relay::Relay;
 pub use ruler::{Escalation, Evaluator, Ruler};

@@ -21,6 +21,10 @@ pub type Db = sqlx::Postgres;
 /// The schema's name, which is also the `application_name` of its connections.
 pub type Place = String;
 
+pub const AGE_THE_INBOX: &str = "UPDATE esp_inbox SET handled_at = now() - interval '1 year'";
+/// Copies the outbox's last row this many times.
+pub const MULTIPLY: &str = "INSERT INTO esp_outbox (lane, topic, key, headers, value)
+    SELECT lane, topic, key, headers, value FROM (SELECT * FROM esp_outbox ORDER BY id DESC LIMIT 1) last, generate_series(1, $1)";
 pub const JOURNAL: &str = "CREATE TABLE journal (n bigserial PRIMARY KEY, entry text)";
 
 pub async fn stack() -> Stack {

@@ -14,6 +14,11 @@ use crate::log::deliver;
 pub type Db = sqlx::Sqlite;
 pub type Place = TempDir;
 
+pub const AGE_THE_INBOX: &str = "UPDATE esp_inbox SET handled_at = 0";
+/// Copies the outbox's last row this many times.
+pub const MULTIPLY: &str = "WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < $1)
+    INSERT INTO esp_outbox (lane, topic, key, headers, value)
+    SELECT lane, topic, key, headers, value FROM (SELECT * FROM esp_outbox ORDER BY id DESC LIMIT 1), copies";
 pub const JOURNAL: &str = "CREATE TABLE journal (n INTEGER PRIMARY KEY, entry TEXT)";
 
 pub async fn stack() -> Stack {

@@ -12,9 +12,9 @@ use super::{Condition, Ruling, Verdict};
 use crate::content::check_action;
 use crate::contract::derived::{Bindings, Content};
 use crate::transport::Record;
-use crate::wire::{Reason, Refusal};
+use crate::wire::{Attribute, Reason, Refusal, check_text};
 use crate::{Action, Context, Data, Draft, Envelope, Error, ErrorKind, EventRef, OwnedBy};
-use crate::{Producer, Proposes, Wraps, class};
+use crate::{Metadata, Producer, Proposes, Wraps, class};
 
 /// A ruling on one proposal. It carries that proposal's signed bytes, so that the executor needs
 /// no join and nobody can swap the action.
@@ -143,19 +143,6 @@ impl<A: Action> AdmissibilityOutcome<A> {
         ruling: Ruling,
     ) -> Result<Self, String> {
         let (action, record) = (proposal.data().content().action(), proposal.record());
-        // Other headers may hold anything, and no signature covers them.
-        let is_attribute =
-            |name: &[u8]| name.starts_with(b"ce_") || name.eq_ignore_ascii_case(b"content-type");
-        let headers = record
-            .headers()
-            .iter()
-            .filter(|(name, _)| is_attribute(name));
-        let header = |(name, value): (&[u8], Option<&[u8]>)| {
-            Some(Header {
-                name: name.into(),
-                value: value?.into(),
-            })
-        };
         Ok(Self {
             action_name: A::CONTRACT.name().into(),
             executor: A::CONTRACT.executor().name().into(),
@@ -167,7 +154,7 @@ impl<A: Action> AdmissibilityOutcome<A> {
             reason: ruling.reason,
             context: ruling.context,
             evaluated_at: Utc::now().trunc_subsecs(6),
-            proposal_headers: headers.filter_map(header).collect(),
+            proposal_headers: signed_headers(record, proposal.metadata()),
             proposal_value: record.value().unwrap_or_default().into(),
             evaluated_schema: Schema::of::<A>().map_err(|e| e.to_string())?.json().into(),
             evaluated_action: datum(action).map_err(|e| e.to_string())?,
@@ -177,6 +164,9 @@ impl<A: Action> AdmissibilityOutcome<A> {
 
     fn check(&self) -> Result<(), Refusal> {
         check_action::<A>(&self.action_name, &self.executor)?;
+        for text in [self.proposal.source(), self.proposal.id()] {
+            check_text("proposal", text).map_err(|why| Refusal::new(Reason::BadData, why))?;
+        }
         let fault = if self.authority.trim().is_empty() || self.reason.trim().is_empty() {
             "a ruling needs an authority and a reason"
         } else if self.verdict == Verdict::AdmissibleWithConditions && self.conditions.is_empty() {
@@ -186,6 +176,29 @@ impl<A: Action> AdmissibilityOutcome<A> {
         };
         Err(Refusal::new(Reason::BadData, fault))
     }
+}
+
+/// Each header that the signature covers, once. Any other may hold anything, of any size.
+fn signed_headers(record: &Record, event: &Metadata) -> Vec<Header> {
+    let is_covered = |name: &[u8], value: &[u8]| match name.strip_prefix(b"ce_") {
+        Some(b"traceparent" | b"tracestate") => value.len() <= 1024,
+        Some(name) => {
+            Attribute::named(name).is_some()
+                || str::from_utf8(name).is_ok_and(|name| event.extensions().contains_key(name))
+        }
+        None => name.eq_ignore_ascii_case(b"content-type"),
+    };
+    let headers = record
+        .headers()
+        .iter()
+        .filter_map(|(name, value)| Some((name, value?)));
+    let covered: BTreeMap<_, _> = (headers.filter(|(name, value)| is_covered(name, value)))
+        .map(|(name, value)| (name.to_ascii_lowercase(), value.to_vec()))
+        .collect();
+    covered
+        .into_iter()
+        .map(|(name, value)| Header { name, value })
+        .collect()
 }
 
 fn datum<A: Action>(action: &A) -> Result<Vec<u8>, esp_avro::Error> {

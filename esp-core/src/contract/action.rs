@@ -33,15 +33,21 @@ pub struct ActionContract {
     executor: ContextContract,
     name: &'static str,
     meaning: &'static str,
+    key_fields: &'static str,
 }
 
 impl ActionContract {
     #[doc(hidden)]
-    pub const fn declare<A: Action>(name: &'static str, meaning: &'static str) -> Self {
+    pub const fn declare<A: Action>(
+        name: &'static str,
+        meaning: &'static str,
+        key_fields: &'static str,
+    ) -> Self {
         Self {
             executor: A::Executor::CONTRACT,
             name,
             meaning,
+            key_fields,
         }
     }
 
@@ -53,6 +59,11 @@ impl ActionContract {
     /// The name on the wire, such as `com.acme.credit.issue`.
     pub const fn name(&self) -> &'static str {
         self.name
+    }
+
+    /// The wire names of the business key's fields, in order of name, with commas between them.
+    pub const fn key_fields(&self) -> &'static str {
+        self.key_fields
     }
 
     /// The doc comment.

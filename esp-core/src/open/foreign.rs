@@ -288,7 +288,7 @@ impl<T: ForeignEvent> Route for Typed<T> {
         let usable =
             |text: Option<&str>| text.filter(|t| check_text("", t).is_ok()).map(Into::into);
         let event = EventRef::new(&self.source, id);
-        let input = Box::new(Foreign {
+        let input = Arc::new(Foreign {
             data,
             identity: event.clone(),
             subject: subject.clone(),

@@ -19,7 +19,7 @@ pub use subscriptions::{Input, Subscriptions};
 use crate::envelope::Cause;
 use crate::transport::{Position, Record};
 use crate::wire::{CloudEvent, Reason, Refusal};
-use crate::{Error, ErrorKind, EventRef, Limits, ReplayMode};
+use crate::{Error, ErrorKind, EventRef, Limits, ProductContract, ReplayMode};
 
 type Erased = Box<dyn Any + Send + Sync>;
 
@@ -54,7 +54,14 @@ pub struct Opened {
     /// The number that [`Subscriptions::add`] gave for its handler's input.
     pub route: usize,
     /// That input.
-    pub input: Erased,
+    pub input: Arc<dyn Any + Send + Sync>,
+}
+
+impl Opened {
+    /// The input, if it is an `I` and nothing else shares it.
+    pub fn into_input<I: Input>(self) -> Option<I> {
+        Arc::into_inner(self.input.downcast().ok()?)
+    }
 }
 
 /// Why a record does not go to a handler.
@@ -105,6 +112,14 @@ impl Opener {
                 Err(error)
             }
         })
+    }
+
+    /// The products that are read, each once.
+    pub fn products(&self) -> Vec<ProductContract> {
+        let mut products: Vec<_> = self.governed.products().collect();
+        products.sort_by_key(ProductContract::source);
+        products.dedup();
+        products
     }
 
     /// Fails unless every product that is read allows `mode`.

@@ -108,6 +108,11 @@ impl<C: Context> ProducerBuilder<C> {
                     "the signing key is that of {principal} in {context}, not of {own}"
                 )))
             }
+            Some(key) if !key.may_act_as(self.actor.kind()) => Err(config(format!(
+                "the key of {} may not speak for {}",
+                key.principal(),
+                self.actor
+            ))),
             _ => Ok(key),
         }
     }

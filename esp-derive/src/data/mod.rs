@@ -29,6 +29,8 @@ pub(crate) struct Host {
 /// A field of a hosted struct.
 pub(crate) struct HostedField {
     pub(crate) member: Member,
+    /// Its name on the wire.
+    pub(crate) name: String,
     pub(crate) ty: Type,
     /// Those of the host's `field_flags` that the field has.
     pub(crate) flags: Vec<(&'static str, Span)>,
@@ -49,6 +51,7 @@ pub(crate) fn hosted_fields(input: &DeriveInput, host: &Host) -> syn::Result<Vec
     let item = parse::item(input, Some(host))?;
     let fields = item.fields().map(|field| HostedField {
         member: field.member.clone(),
+        name: field.naming.name.value(),
         ty: field.ty.clone(),
         flags: field.flags.clone(),
         sensitive: field.sensitive,

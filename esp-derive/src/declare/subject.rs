@@ -40,9 +40,13 @@ impl Record {
             field_flags,
             newtype_field,
         };
-        let fields = keys
+        let mut fields = keys
             .ok(data::hosted_fields(input, &host))
             .unwrap_or_default();
+        if field_flags.contains(&"key") {
+            // Reordering a struct's fields must not change a business key.
+            fields.sort_by(|a, b| a.name.cmp(&b.name));
+        }
         let data = keys.is_sound().then(|| data::expand(input, Some(host)));
         let data = data.and_then(|data| keys.ok(data));
         Self {
@@ -71,6 +75,18 @@ impl Record {
             texts.push((quote!(#text(&self.#member)), *span));
         }
         texts
+    }
+
+    /// The wire names of the fields that have `flag`, with commas between them.
+    pub(super) fn names(&self, flag: &str) -> String {
+        let flagged = self
+            .fields
+            .iter()
+            .filter(|field| field.flags.iter().any(|(name, _)| *name == flag));
+        flagged
+            .map(|field| &*field.name)
+            .collect::<Vec<_>>()
+            .join(",")
     }
 
     /// The constant that lists a check on the type of each field that has a flag.

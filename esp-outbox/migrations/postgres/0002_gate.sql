@@ -69,4 +69,20 @@ CREATE TABLE esp_escalations (
     UNIQUE (ruling_type, proposal_source, proposal_id)
 );
 
+-- The fields from which each action's business keys in the ledger were made.
+CREATE TABLE esp_actions (
+    executor   text NOT NULL,
+    action     text NOT NULL,
+    key_fields text NOT NULL,
+    PRIMARY KEY (executor, action)
+);
+
+-- The proposals that have been ruled on, which a consumer does not rule on again. Never purged.
+CREATE TABLE esp_ruled (
+    ruling_type     text COLLATE "C" NOT NULL,
+    proposal_source text COLLATE "C" NOT NULL,
+    proposal_id     text COLLATE "C" NOT NULL,
+    PRIMARY KEY (ruling_type, proposal_source, proposal_id)
+);
+
 INSERT INTO esp_migrations (version) VALUES (2);

@@ -64,4 +64,18 @@ CREATE TABLE esp_escalations (
     UNIQUE (ruling_type, proposal_source, proposal_id)
 ) STRICT;
 
+CREATE TABLE esp_actions (
+    executor   TEXT NOT NULL,
+    action     TEXT NOT NULL,
+    key_fields TEXT NOT NULL,
+    PRIMARY KEY (executor, action)
+) STRICT;
+
+CREATE TABLE esp_ruled (
+    ruling_type     TEXT NOT NULL,
+    proposal_source TEXT NOT NULL,
+    proposal_id     TEXT NOT NULL,
+    PRIMARY KEY (ruling_type, proposal_source, proposal_id)
+) STRICT;
+
 INSERT INTO esp_migrations (version) VALUES (2);

@@ -50,6 +50,7 @@ impl<Db: Database> ConsumerBuilder<Db> {
             },
             deadline: Duration::from_secs(30),
             schema_wait: WAIT_FOR_MISSING,
+            inbox_margin: Duration::from_secs(14 * 24 * 3600),
         };
         let parts = Parts {
             name,
@@ -81,6 +82,18 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
         handler: impl for<'a> Handler<I, Projection<'a, Db, S>>,
     ) -> Self {
         self.add::<I>(|state| Erased::projection(handler, state))
+    }
+
+    /// Adds a projection that takes the events which share a transaction in one call, so that it
+    /// can write them with one statement.
+    ///
+    /// A batch has no duplicates, may have several events of a subject, and has those in order.
+    /// If it fails, each of its events is tried again in a batch of its own.
+    pub fn project_batch<I: Input<Class: Fact>>(
+        self,
+        handler: impl for<'a> Handler<[Arc<I>], Projection<'a, Db, S>>,
+    ) -> Self {
+        self.add::<I>(|state| Erased::batch(handler, state))
     }
 
     /// Adds a handler that writes to the database and may publish further events.
@@ -115,7 +128,10 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
                 parts.subscriptions.refuse(source.contract);
             } else {
                 (source.subscribe)(&mut parts.subscriptions);
-                parts.handlers.push(Erased::Execution(gate.shared.clone()));
+                parts.handlers.push(Erased::Execution {
+                    gate: gate.shared.clone(),
+                    retracts: source.contract.class() == EventClass::Revision,
+                });
             }
         }
         parts.gates.push(gate.shared);
@@ -201,6 +217,13 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
     /// registry or a keyring that lags behind. The default is 5 s.
     pub fn schema_wait(mut self, wait: Duration) -> Self {
         self.parts.tuning.schema_wait = wait;
+        self
+    }
+
+    /// Sets how long the inbox remembers an event beyond its product's retention. The default, 14
+    /// days, allows for Kafka deleting whole segments and for a relay that was late.
+    pub fn inbox_margin(mut self, margin: Duration) -> Self {
+        self.parts.tuning.inbox_margin = margin;
         self
     }
 

@@ -15,7 +15,7 @@ use super::attempt::Left;
 use super::job::Job;
 use super::lanes::{Batch, Lanes};
 use super::sharing::Sharing;
-use super::{Shared, effect, intake, transaction};
+use super::{Shared, effect, housekeeping, intake, transaction};
 use crate::backoff::Backoff;
 use crate::database::Database;
 
@@ -31,11 +31,13 @@ pub(super) async fn run<Db: Database>(
     {
         let mut live = intake::live(consumer, deliveries).fuse();
         let mut redriven = intake::redriven(consumer).fuse();
+        let mut housekeeping = Box::pin(housekeeping::run(consumer));
         while !(live.is_done() && dispatcher.lanes.is_empty()) {
             dispatcher.start_workers();
             let paused_until = dispatcher.paused_until;
             tokio::select! {
                 () = &mut stop => break,
+                never = &mut housekeeping => match never {},
                 job = live.next(), if !live.is_done() => {
                     let waiting = std::iter::from_fn(|| live.next().now_or_never().flatten());
                     job.into_iter().chain(waiting).take(GULP).for_each(|job| dispatcher.push(job));

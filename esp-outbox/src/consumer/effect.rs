@@ -6,6 +6,7 @@ use esp_core::Error;
 
 use super::Shared;
 use super::attempt::{self, Left};
+use super::housekeeping::Watermarks;
 use super::inbox;
 use super::job::{Job, Origin, Task};
 use crate::HandlerError;
@@ -47,14 +48,14 @@ async fn advance<Db: Database>(consumer: &Shared<Db>, job: &mut Job) -> Result<(
             ]);
             guard(consumer.tuning.deadline, handler(&*opened.input, &key)).await?;
         }
-        Erased::Execution(gate) => gate.take(job.origin.record().0).await?,
+        Erased::Execution { gate, .. } => gate.take(job.origin.record().0).await?,
         Erased::Transactional { .. } => return Err(HandlerError::misrouted()),
     }
     job.task = Task::Mark(identity);
     Ok(())
 }
 
-/// Whether the event is neither done nor behind a dead letter.
+/// Whether the event is not done, not behind a dead letter and not too old to tell.
 async fn is_due<Db: Database>(
     consumer: &Shared<Db>,
     origin: &Origin,
@@ -70,7 +71,11 @@ async fn is_due<Db: Database>(
         is_due = !inbox::contains::<Db>(conn, &consumer.name, &event.event).await?
             && queue::held::<Db>(conn, &consumer.name, &[event])
                 .await?
-                .is_empty();
+                .is_empty()
+            && Watermarks::read::<Db>(conn, &consumer.name)
+                .await?
+                .check(event)
+                .is_ok();
     }
     session.finish();
     Ok(is_due)

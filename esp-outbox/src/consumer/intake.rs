@@ -92,6 +92,11 @@ fn left_out_of_replay<Db: Database>(consumer: &Shared<Db>, job: &Job) -> Option<
     ) {
         return Some(Ending::Skipped);
     }
+    let is_retraction =
+        matches!(&job.task, Task::Handle(opened) if consumer.handlers[opened.route].retracts());
+    if replaying.only_retractions && !is_retraction {
+        return Some(Ending::Skipped);
+    }
     let Task::Handle(opened) = &job.task else {
         return None;
     };

@@ -8,6 +8,7 @@ mod builder;
 mod counts;
 mod dispatch;
 mod effect;
+mod housekeeping;
 mod inbox;
 mod intake;
 mod job;
@@ -68,20 +69,22 @@ impl<Db: Database> Shared<Db> {
         mode.filter(|mode| *mode != ReplayMode::Live)
     }
 
-    /// Runs a transactional handler, and returns what it emitted.
+    /// Runs a transactional handler on one event, or on several if it takes batches, and returns what it emitted.
     async fn handle(
         &self,
         conn: &mut Db::Connection,
-        opened: &Opened,
+        events: &[&Opened],
     ) -> Result<Vec<Draft>, HandlerError> {
-        let Erased::Transactional { run, .. } = &self.handlers[opened.route] else {
+        let Some(Erased::Transactional { run, .. }) =
+            events.first().map(|first| &self.handlers[first.route])
+        else {
             return Err(HandlerError::misrouted());
         };
         let mut drafts = Vec::new();
         let running = guard(
             self.tuning.deadline,
             run(
-                &*opened.input,
+                events,
                 Scope {
                     conn,
                     emitted: &mut drafts,
@@ -105,6 +108,7 @@ struct Tuning {
     backoff: Backoff,
     deadline: Duration,
     schema_wait: Duration,
+    inbox_margin: Duration,
 }
 
 impl<Db: Database> Consumer<Db> {

@@ -6,6 +6,7 @@ use esp_core::__private::{Identity, Opened};
 use esp_core::{Error, Refusal};
 
 use super::counts::Ending;
+use super::housekeeping::Watermarks;
 use super::inbox;
 use super::job::{Job, Task, held};
 use crate::database::Database;
@@ -54,6 +55,8 @@ pub(super) async fn plan<'a, Db: Database>(
     // Only now, because the claim may have waited for a transaction that stored a dead letter.
     let mut blocked = queue::held::<Db>(conn, consumer, &genuine).await?;
 
+    let watermarks = Watermarks::read::<Db>(conn, consumer).await?;
+
     let mut steps = Vec::with_capacity(jobs.len());
     for (job, step) in jobs.iter().zip(decided) {
         steps.push(match (step, job.task.identity()) {
@@ -69,7 +72,14 @@ pub(super) async fn plan<'a, Db: Database>(
                     Ending::Duplicate
                 })
             }
-            (None, _) => first_copy(&job.task, &mut blocked),
+            (None, Some(identity)) => match watermarks.check(identity) {
+                Err(too_old) if !job.is_only_to_mark() => {
+                    blocked.insert(subject(identity));
+                    Step::Store(Some(identity), too_old)
+                }
+                _ => first_copy(&job.task, &mut blocked),
+            },
+            (None, None) => first_copy(&job.task, &mut blocked),
         });
     }
     Ok(steps)

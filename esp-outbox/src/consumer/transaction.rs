@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use esp_core::__private::{Opened, Sealed};
-use esp_core::{Error, ErrorKind, EventRef, Reason, Refusal, ReplayMode};
+use esp_core::{Error, ErrorKind, EventRef, Reason, ReplayMode};
 use tokio::time::Instant;
 
 use super::attempt::{self, Left};
@@ -31,8 +31,8 @@ pub(super) async fn run<Db: Database>(consumer: &Shared<Db>, mut jobs: Vec<Job>)
                 took: started.elapsed(),
             };
             for (job, ending) in jobs.into_iter().zip(endings) {
-                if let (Ending::DeadLetter, Task::Bury(_, refusal)) = (ending, &job.task) {
-                    log_dead_letter(&consumer.name, &job, refusal);
+                if ending == Ending::DeadLetter {
+                    log_dead_letter(&consumer.name, &job);
                 }
                 job.origin.finish(ending, consumer);
             }
@@ -45,7 +45,11 @@ pub(super) async fn run<Db: Database>(consumer: &Shared<Db>, mut jobs: Vec<Job>)
     }
 }
 
-fn log_dead_letter(consumer: &str, job: &Job, refusal: &Refusal) {
+fn log_dead_letter(consumer: &str, job: &Job) {
+    let refusal = match &job.task {
+        Task::Bury(_, refusal) => refusal.to_string(),
+        _ => Reason::TooOld.to_string(),
+    };
     let (record, position) = job.origin.record();
     tracing::error!(
         consumer,
@@ -72,11 +76,14 @@ async fn commit<Db: Database>(
 
     let handled: Vec<_> = steps.iter().filter_map(Step::opened).collect();
     let mut emitted = Vec::new();
-    for (index, opened) in handled.iter().enumerate() {
-        emitted.extend(handle(consumer, &mut tx, opened).await?);
+    let calls: Vec<_> = handled
+        .chunk_by(|a, b| a.route == b.route && consumer.handlers[a.route].takes_batches())
+        .collect();
+    for (index, events) in calls.iter().enumerate() {
+        emitted.extend(handle(consumer, &mut tx, events).await?);
         // After SQLite has dropped a transaction, the next handler's writes would each commit.
-        if index + 1 == handled.len() || Db::DIALECT == Dialect::Sqlite {
-            check_intact::<Db>(&mut tx, &consumer.name, &opened.identity.event).await?;
+        if index + 1 == calls.len() || Db::DIALECT == Dialect::Sqlite {
+            check_intact::<Db>(&mut tx, &consumer.name, &events[0].identity.event).await?;
         }
     }
     if let Some(rebuild) = &consumer.replaying
@@ -108,9 +115,9 @@ async fn commit<Db: Database>(
 async fn handle<Db: Database>(
     consumer: &Shared<Db>,
     conn: &mut Db::Connection,
-    opened: &Opened,
+    events: &[&Opened],
 ) -> Result<Vec<Sealed>, HandlerError> {
-    let drafts = consumer.handle(conn, opened).await?;
+    let drafts = consumer.handle(conn, events).await?;
     seal_all(drafts)
         .await
         .map_err(|error| match error.is_retryable() {
@@ -149,7 +156,7 @@ async fn write_letters<Db: Database>(
                 queue::store::<Db>(conn, &consumer.name, record, *genuine, refusal).await?;
             let never_opened = !matches!(
                 refusal.reason(),
-                Reason::Held | Reason::Rejected | Reason::Exhausted
+                Reason::Held | Reason::TooOld | Reason::Rejected | Reason::Exhausted
             );
             if is_new && never_opened && consumer.harmless_mode().is_none() {
                 for gate in &consumer.gates {

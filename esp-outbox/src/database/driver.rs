@@ -47,7 +47,20 @@ macro_rules! shared_methods {
                 Arg::Time(time) => query.bind(time.map(stored_time)),
                 Arg::Table(columns) => $bind(query, columns),
             });
-            Box::pin(query.fetch_all(conn))
+            // With no statement cache, sqlx prepares an unnamed statement and runs it in a second
+            // exchange. Only a transaction keeps a pooler from giving that to another session,
+            // where it would run someone else's statement. With a cache, this is true just once.
+            let may_be_split = matches!(Self::DIALECT, Dialect::Postgres)
+                && sqlx::Connection::cached_statements_size(conn) == 0
+                && !sqlx::Connection::is_in_transaction(conn);
+            if !may_be_split {
+                return Box::pin(query.fetch_all(conn));
+            }
+            Box::pin(async move {
+                let mut tx = sqlx::Connection::begin(conn).await?;
+                let rows = query.fetch_all(&mut *tx).await?;
+                tx.commit().await.map(|()| rows)
+            })
         }
 
         fn script<'a>(

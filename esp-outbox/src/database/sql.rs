@@ -1,7 +1,9 @@
 //! Statements, their arguments and their rows, in a form that serves both databases.
 
+use std::time::Duration;
+
 use chrono::{DateTime, Utc};
-use esp_core::transport::{Headers, Record};
+use esp_core::transport::{Headers, Position, Record};
 use esp_core::{Error, ErrorKind, EventRef};
 use sqlx::Pool;
 
@@ -169,6 +171,13 @@ impl<'a> From<Column<'a>> for Arg<'a> {
     }
 }
 
+/// In microseconds.
+impl From<Duration> for Arg<'_> {
+    fn from(time: Duration) -> Self {
+        i64::try_from(time.as_micros()).unwrap_or(i64::MAX).into()
+    }
+}
+
 impl From<usize> for Arg<'_> {
     fn from(count: usize) -> Self {
         i64::try_from(count).unwrap_or(i64::MAX).into()
@@ -225,6 +234,14 @@ impl<Db: Database> Row<Db> {
             let message = format!("a stored `{column}` holds what esp never writes there");
             Error::new(ErrorKind::Database, message)
         })
+    }
+
+    /// Reads a partition and an offset.
+    pub(crate) fn position(&mut self) -> Result<Position, Error> {
+        Ok(Position::new(
+            self.parse(|n: i64| n.try_into().ok())?,
+            self.get()?,
+        ))
     }
 
     /// Reads a source and an id, which may be null.

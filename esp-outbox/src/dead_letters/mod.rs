@@ -49,7 +49,7 @@ impl DeadLetter {
         Ok(Self {
             id: row.get()?,
             record: row.record()?,
-            position: Position::new(row.parse(|n: i64| n.try_into().ok())?, row.get()?),
+            position: row.position()?,
             event: row.event()?,
             subject: row.nullable()?,
             refusal: Refusal::new(

@@ -11,8 +11,7 @@ use crate::Page;
 use crate::database::{Database, Row, Sql, sql};
 
 /// Something that was put before the gate and got no permit. It names only what was verified.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Debug, Clone)]
 pub struct Attempt {
     /// Its place in the log.
     pub id: i64,
@@ -28,6 +27,7 @@ pub struct Attempt {
     pub ruling: Option<EventRef>,
     /// When.
     pub attempted_at: DateTime<Utc>,
+    pub(super) may_mend: bool,
 }
 
 macro_rules! with_columns {
@@ -49,13 +49,14 @@ fn read<Db: Database>(mut row: Row<Db>) -> Result<Attempt, Error> {
         proposal: row.event()?,
         ruling: row.event()?,
         attempted_at: row.get()?,
+        may_mend: false,
     })
 }
 
 pub(super) async fn log<A: Action, Db: Database>(
     conn: &mut Db::Connection,
     about: &About,
-    Denied { denial, detail }: &Denied,
+    Denied { denial, detail, .. }: &Denied,
 ) -> Result<Attempt, Error> {
     const INSERT: Sql = with_columns!([
         "INSERT INTO esp_attempts (executor, action, denial, detail, business_key,"

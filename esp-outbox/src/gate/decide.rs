@@ -1,14 +1,17 @@
 //! The gate's transaction.
 
+use esp_core::__private::Opened;
 use esp_core::transport::Record;
-use esp_core::{Action, Condition, EventRef, Metadata};
+use esp_core::{Action, AdmissibilityOutcome, Condition, EventRef, Metadata, Verdict};
 use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 
 use super::case::{About, Case, Role, check_trust};
 use super::denial::Denied;
 use super::rules::{self, Uses};
-use super::{Check, Denial, Ending, Outcome, OutsidePermit, Permit, Shared, attempts, ledger};
+use super::{
+    Attempt, Check, Denial, Ending, Outcome, OutsidePermit, Permit, Shared, attempts, ledger,
+};
 use crate::HandlerError;
 use crate::database::{Database, Session, Tx, now, savepoint};
 use crate::handler::{Next, guard};
@@ -66,33 +69,37 @@ impl<A: Action, Db: Database> Shared<A, Db> {
         if let Err(denied) = check_trust(ruling.0, trusted) {
             return self.turn_away(&about, denied).await;
         }
-        let carried = match self
+        let carried = self
             .open(&ruling.1.proposal_record())
             .await
-            .map_err(HandlerError::ours)?
-        {
-            Ok(carried) => carried,
-            Err(Denied { denial, detail }) => {
-                let denial = if denial == Denial::NotARuling {
-                    Denial::NotGenuine
-                } else {
-                    denial
-                };
-                return self
-                    .turn_away(&about, denial.because(format!("{detail} (its proposal)")))
-                    .await;
-            }
+            .map_err(HandlerError::ours)?;
+        let case = match &carried {
+            Ok(carried) => self
+                .proposal(carried)
+                .and_then(|proposal| Case::make(record, ruling, proposal)),
+            Err(denied) => Err(denied.of_its_proposal()),
         };
+        match case {
+            Ok(case) => self.decide(&case).await,
+            // A trusted ruler's no stands, whatever is wrong with its copy of the proposal.
+            Err(_) if ruling.1.verdict() == Verdict::NotAdmissible => {
+                let about = About {
+                    proposal: Some(ruling.1.proposal().clone()),
+                    ..about
+                };
+                self.close(&about, Denial::NotAdmissible, ruled(ruling))
+                    .await
+            }
+            Err(denied) => self.turn_away(&about, denied).await,
+        }
+    }
+
+    fn proposal<'a>(&self, carried: &'a Opened) -> Result<(&'a Metadata, &'a A), Denied> {
         let proposal = match &self.sources[carried.route].role {
             Role::Proposal(view) => view(&*carried.input),
             _ => None,
         };
-        let proposal =
-            proposal.ok_or_else(|| Denial::NotGenuine.because("what it carries is no proposal"));
-        match proposal.and_then(|proposal| Case::make(record, ruling, proposal)) {
-            Ok(case) => self.decide(&case).await,
-            Err(denied) => self.turn_away(&about, denied).await,
-        }
+        proposal.ok_or_else(|| Denial::NotGenuine.because("what it carries is no proposal"))
     }
 
     async fn session(&self) -> Result<Session<Db>, HandlerError> {
@@ -120,18 +127,27 @@ impl<A: Action, Db: Database> Shared<A, Db> {
             proposal: Some(proposal.clone()),
             ..About::default()
         };
-        let mut session = self.session().await?;
-        let mut tx = session.begin().await.map_err(HandlerError::ours)?;
-        let standing = ledger::lock::<A, Db>(&mut tx, &about)
-            .await
-            .map_err(HandlerError::ours)?;
-        let (denial, uses) = rules::close(Denial::Retracted, standing);
         let detail = format!(
             "{} retracted the proposal in {}",
             retraction.actor(),
             retraction.identity()
         );
-        deny::<A, Db>(tx, &about, denial.because(detail), uses).await
+        self.close(&about, Denial::Retracted, detail).await
+    }
+
+    async fn close(
+        &self,
+        about: &About,
+        denial: Denial,
+        detail: String,
+    ) -> Result<Ending, HandlerError> {
+        let mut session = self.session().await?;
+        let mut tx = session.begin().await.map_err(HandlerError::ours)?;
+        let standing = ledger::lock::<A, Db>(&mut tx, about)
+            .await
+            .map_err(HandlerError::ours)?;
+        let (denial, uses) = rules::close(denial, standing);
+        deny::<A, Db>(tx, about, denial.because(detail), uses).await
     }
 
     async fn decide(&self, case: &Case<'_, A>) -> Result<Ending, HandlerError> {
@@ -139,16 +155,15 @@ impl<A: Action, Db: Database> Shared<A, Db> {
         let mut session = self.session().await?;
         let mut tx = session.begin_for(self.deadline).await.map_err(ours)?;
         let standing = ledger::lock::<A, Db>(&mut tx, &about).await.map_err(ours)?;
+        ledger::check_key_fields::<A, Db>(&mut tx)
+            .await
+            .map_err(ours)?;
         let (verdict, expired) = (
             case.outcome.verdict(),
             has_expired::<A, Db>(&mut tx, case).await?,
         );
         if let Some((denial, uses)) = rules::judge(verdict, standing, expired) {
-            let detail = format!(
-                "{} ruled {verdict}: {}",
-                case.ruling.actor(),
-                case.outcome.reason()
-            );
+            let detail = ruled((case.ruling, case.outcome));
             return deny::<A, Db>(tx, &about, denial.because(detail), uses).await;
         }
 
@@ -220,24 +235,28 @@ impl<A: Action, Db: Database> Shared<A, Db> {
         case: &Case<'_, A>,
         execute: &InDatabase<A, Db>,
     ) -> Result<Ending, HandlerError> {
+        let ours = HandlerError::ours;
+        // First, so that a handler which commits by mistake commits the ledger's row with its own.
+        let mut intent = ledger::take::<A, Db>(&mut tx, case, self.deadline)
+            .await
+            .map_err(ours)?;
         let permit = Permit {
             action: case.action,
             ruling: case.ruling,
             conn: &mut *tx,
         };
-        let ours = HandlerError::ours;
         let outcome = match rejection(guard(self.deadline, execute(permit)).await)? {
             None => savepoint::keep::<Db>(&mut tx)
                 .await
                 .map(|()| Outcome::committed(""))?,
-            Some(why) => savepoint::undo::<Db>(&mut tx)
-                .await
-                .map(|()| Outcome::failed(why))
-                .map_err(ours)?,
+            Some(why) => {
+                savepoint::undo::<Db>(&mut tx).await.map_err(ours)?;
+                intent = ledger::take::<A, Db>(&mut tx, case, self.deadline)
+                    .await
+                    .map_err(ours)?;
+                Outcome::failed(why)
+            }
         };
-        let intent = ledger::take::<A, Db>(&mut tx, case, self.deadline)
-            .await
-            .map_err(ours)?;
         let execution = self
             .record(&mut tx, intent, outcome, None)
             .await
@@ -246,6 +265,15 @@ impl<A: Action, Db: Database> Shared<A, Db> {
         self.outbox.wake().notify_one();
         Ok(Ending::Executed(execution.into()))
     }
+}
+
+fn ruled<A: Action>((ruling, outcome): (&Metadata, &AdmissibilityOutcome<A>)) -> String {
+    format!(
+        "{} ruled {}: {}",
+        ruling.actor(),
+        outcome.verdict(),
+        outcome.reason()
+    )
 }
 
 /// Separates a handler's definite no from a failure that decides nothing.
@@ -286,7 +314,13 @@ async fn deny<A: Action, Db: Database>(
         }
         let attempt = attempts::log::<A, Db>(&mut tx, about, &denied).await?;
         tx.commit().await?;
-        Ok(Ending::Refused(attempt.into()))
+        Ok(Ending::Refused(
+            Attempt {
+                may_mend: denied.may_mend,
+                ..attempt
+            }
+            .into(),
+        ))
     };
     recorded.await.map_err(HandlerError::ours)
 }

@@ -70,6 +70,8 @@ labels!(Denial {
 pub(super) struct Denied {
     pub(super) denial: Denial,
     pub(super) detail: String,
+    /// Whether the fault may be in what this gate knows, so that the same record could pass later.
+    pub(super) may_mend: bool,
 }
 
 impl Denial {
@@ -77,14 +79,37 @@ impl Denial {
         Denied {
             denial: self,
             detail: one_line(detail),
+            may_mend: self == Self::NotARuling,
         }
     }
 }
 
 impl Denied {
+    /// The denial of a ruling whose proposal got this one.
+    pub(super) fn of_its_proposal(&self) -> Self {
+        let denial = if self.denial == Denial::NotARuling {
+            Denial::NotGenuine
+        } else {
+            self.denial
+        };
+        Self {
+            may_mend: self.may_mend,
+            ..denial.because(format!("{} (its proposal)", self.detail))
+        }
+    }
+
     pub(super) fn not_genuine(refusal: &Refusal) -> Self {
+        use Reason as R;
         match refusal.reason() {
-            Reason::WrongAction => Denial::WrongAction.because(refusal),
+            R::WrongAction => Denial::WrongAction.because(refusal),
+            R::UnknownKey
+            | R::UnknownSchema
+            | R::IncompatibleSchema
+            | R::UnsupportedVersion
+            | R::AboveClearance => Self {
+                may_mend: true,
+                ..Denial::NotGenuine.because(refusal)
+            },
             _ => Denial::NotGenuine.because(refusal),
         }
     }

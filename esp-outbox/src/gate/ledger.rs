@@ -60,11 +60,45 @@ pub(super) async fn lock<A: Action, Db: Database>(
     })
 }
 
+pub(super) async fn key_is_free<A: Action, Db: Database>(
+    conn: &mut Db::Connection,
+    of: &Execution,
+) -> Result<bool, Error> {
+    let key = About {
+        business_key: Some(of.business_key.clone()),
+        ..About::default()
+    };
+    Ok(!lock::<A, Db>(conn, &key).await?.key_taken)
+}
+
 async fn lock_key<A: Action, Db: Database>(
     conn: &mut Db::Connection,
     key: &str,
 ) -> Result<(), Error> {
     take_turn::<Db>(conn, &format!("action {} {key}", A::CONTRACT.name())).await
+}
+
+/// Fails if the ledger's business keys were made from other fields, and so would not be recognised.
+pub(super) async fn check_key_fields<A: Action, Db: Database>(
+    conn: &mut Db::Connection,
+) -> Result<(), Error> {
+    const NOTE: Sql = sql!(
+        "INSERT INTO esp_actions (executor, action, key_fields) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING"
+    );
+    const READ: Sql =
+        sql!("SELECT key_fields FROM esp_actions WHERE executor = $1 AND action = $2");
+    let declared = A::CONTRACT.key_fields();
+    NOTE.run::<Db>(conn, &scoped::<A>([declared.into()]))
+        .await?;
+    let stored: String = READ.one::<Db>(conn, &scoped::<A>([])).await?.get()?;
+    if stored == declared {
+        return Ok(());
+    }
+    let message = format!(
+        "the ledger's business keys are made of `{stored}`, and this build's of `{declared}`, so an \
+         action could run again: restore the key, or rewrite `esp_executions` and `esp_actions`"
+    );
+    Err(Error::new(ErrorKind::Config, message))
 }
 
 /// Closes a proposal, or spends a ruling.
@@ -158,12 +192,11 @@ pub(super) async fn take<A: Action, Db: Database>(
         case.ruling.classification().as_str(),
         case.ruling.correlation_id().unwrap_or(proposal.id()),
     ];
-    let micros = i64::try_from(time_allowed.as_micros()).unwrap_or(i64::MAX);
     let args = texts
         .map(Into::into)
         .into_iter()
         .chain(Arg::record(record))
-        .chain([micros.into()]);
+        .chain([time_allowed.into()]);
     read::<A, Db>(INSERT.one(conn, &scoped::<A>(args)).await?)
 }
 

@@ -130,7 +130,13 @@ pub(crate) trait AnyGate<Db: Database>: Send + Sync {
 #[async_trait]
 impl<A: Action, Db: Database> AnyGate<Db> for Shared<A, Db> {
     async fn take(&self, record: &Record) -> Result<(), HandlerError> {
-        self.submit(record).await.map(drop)
+        match self.submit(record).await? {
+            // As a dead letter it can be redriven, once the gate has the key or the type it lacks.
+            Ending::Refused(attempt) if attempt.may_mend => {
+                Err(HandlerError::reject(attempt.detail))
+            }
+            Ending::Refused(_) | Ending::Executed(_) => Ok(()),
+        }
     }
 
     async fn note_refusal(

@@ -44,9 +44,9 @@ impl<A: Action, Db: Database> Shared<A, Db> {
             match self.record_answer(&intent, answer.clone()).await {
                 Ok(execution) => return Ok(Ending::Executed(execution.into())),
                 Err(error) if failures == TRIES_TO_RECORD || !error.is_retryable() => {
-                    let (id, state) = (intent.id, answer.state);
+                    let (id, state, detail) = (intent.id, answer.state, answer.detail);
                     tracing::error!(
-                        "execution {id} is in doubt, though the call ended {state}: {error:#}"
+                        "execution {id} is in doubt, though the call ended {state} ({detail}): {error:#}"
                     );
                     return Err(HandlerError::ours(error));
                 }
@@ -71,9 +71,18 @@ impl<A: Action, Db: Database> Shared<A, Db> {
             attempts::log::<A, Db>(
                 &mut tx,
                 &execution.about(),
-                &Denial::Conflict.because(detail),
+                &Denial::Conflict.because(&detail),
             )
             .await?;
+            // The key was freed on a mistake, so take it back before a new ruling can use it.
+            if settled == ExecutionState::Failed
+                && late != settled
+                && ledger::key_is_free::<A, Db>(&mut tx, &execution).await?
+            {
+                execution = self
+                    .record(&mut tx, execution, Outcome::in_doubt(detail), None)
+                    .await?;
+            }
         }
         tx.commit().await?;
         self.outbox.wake().notify_one();

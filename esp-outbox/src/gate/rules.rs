@@ -33,7 +33,9 @@ pub(super) fn judge(verdict: Verdict, standing: Standing, expired: bool) -> Opti
         Verdict::InsufficientInformation => Some((Denial::InsufficientInformation, Uses::Nothing)),
         Verdict::NotAdmissible => Some(close(Denial::NotAdmissible, standing)),
         _ if standing.proposal_closed => admissible(Denial::ProposalClosed),
-        _ if standing.key_taken => admissible(Denial::AlreadyExecuted),
+        _ if standing.key_taken || standing.proposal_executed => {
+            admissible(Denial::AlreadyExecuted)
+        }
         _ if standing.ruling_spent => admissible(Denial::RulingSpent),
         _ if expired => admissible(Denial::Expired),
         Verdict::Admissible | Verdict::AdmissibleWithConditions => None,
@@ -88,14 +90,19 @@ mod tests {
             V::InsufficientInformation,
         ];
         for (index, verdict) in verdicts.into_iter().enumerate() {
-            for bits in 0..16 {
-                let [proposal_closed, ruling_spent, key_taken, expired] =
-                    [1, 2, 4, 8].map(|bit| bits & bit != 0);
+            for bits in 0..32 {
+                let [
+                    proposal_closed,
+                    ruling_spent,
+                    key_taken,
+                    proposal_executed,
+                    expired,
+                ] = [1, 2, 4, 8, 16].map(|bit| bits & bit != 0);
                 let standing = Standing {
                     proposal_closed,
                     ruling_spent,
                     key_taken,
-                    ..Standing::default()
+                    proposal_executed,
                 };
                 assert_eq!(
                     judge(verdict, standing, expired).is_none(),

@@ -3,7 +3,6 @@
 use esp_core::__private::{Cause, Settlement, refuse_in_replay};
 use esp_core::{Action, Actor, Error, ErrorKind};
 
-use super::case::About;
 use super::rules::may_settle;
 use super::{Denial, Execution, ExecutionState, Gate, Outcome, Shared, attempts, ledger};
 use crate::database::{Database, Session};
@@ -137,7 +136,7 @@ impl<A: Action, Db: Database> Gate<A, Db> {
     ///
     /// # Errors
     ///
-    /// If the database is unavailable. A resolver's own failure is logged, and that execution left.
+    /// If the database is unavailable. Any other failure is logged, and that execution left.
     pub async fn resolve(&self, resolver: &impl Resolver, by: &Actor) -> Result<usize, Error> {
         let by = Authorisation::new(by.clone(), "a resolver asked the other system");
         let (mut page, mut settled) = (Page::first(100), 0);
@@ -155,8 +154,13 @@ impl<A: Action, Db: Database> Gate<A, Db> {
                     Ok(Some(outcome)) if outcome.state != execution.state => {
                         match self.settle(&execution, outcome, &by).await {
                             Ok(_) => settled += 1,
-                            Err(error) if error.kind() == ErrorKind::Conflict => {}
-                            Err(error) => return Err(error),
+                            Err(error) if error.kind() == ErrorKind::Unavailable => {
+                                return Err(error);
+                            }
+                            Err(error) => tracing::warn!(
+                                "cannot settle execution {}: {error:#}",
+                                execution.id
+                            ),
                         }
                     }
                     Ok(_) => {}
@@ -174,16 +178,12 @@ async fn obstacle<A: Action, Db: Database>(
     execution: &Execution,
     to: ExecutionState,
 ) -> Result<Option<&'static str>, Error> {
-    let key = About {
-        business_key: Some(execution.business_key.clone()),
-        ..About::default()
-    };
     Ok(match execution.state {
         ExecutionState::Running | ExecutionState::InDoubt if !execution.is_overdue => {
             Some(" before its deadline, because the call may still arrive")
         }
         from if !may_settle(from, to) => Some(""),
-        ExecutionState::Failed if ledger::lock::<A, Db>(conn, &key).await?.key_taken => {
+        ExecutionState::Failed if !ledger::key_is_free::<A, Db>(conn, execution).await? => {
             Some(", because a later execution has taken its business key")
         }
         _ => None,

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use esp_core::__private::Opened;
 use esp_core::{Draft, Input};
 use futures_util::future::BoxFuture;
 
@@ -22,14 +23,19 @@ pub(crate) struct Scope<'a, Db: Database> {
 pub(crate) enum Erased<Db: Database> {
     Transactional {
         only_projects: bool,
+        takes_batches: bool,
         run: Box<RunInTransaction<Db>>,
     },
     Effect(Box<RunEffect>),
-    Execution(Arc<dyn AnyGate<Db>>),
+    Execution {
+        gate: Arc<dyn AnyGate<Db>>,
+        retracts: bool,
+    },
 }
 
 type RunEffect = dyn for<'a> Fn(&'a AnyInput, &'a str) -> Run<'a> + Send + Sync;
-type RunInTransaction<Db> = dyn for<'a> Fn(&'a AnyInput, Scope<'a, Db>) -> Run<'a> + Send + Sync;
+type RunInTransaction<Db> =
+    dyn for<'a> Fn(&'a [&'a Opened], Scope<'a, Db>) -> Run<'a> + Send + Sync;
 
 macro_rules! transactional {
     ($($constructor:ident($context:ident, only_projects: $only_projects:literal),)+) => {$(
@@ -38,17 +44,18 @@ macro_rules! transactional {
             state: Arc<S>,
         ) -> Self {
             let shared = Arc::new((handler, state));
-            let run: Box<RunInTransaction<Db>> = Box::new(move |input, Scope { conn, emitted }| {
+            let run: Box<RunInTransaction<Db>> = Box::new(move |events, Scope { conn, emitted }| {
                 let shared = Arc::clone(&shared);
                 Box::pin(async move {
-                    let (event, mut drafts) = (downcast::<I>(input)?, Vec::new());
+                    let [opened] = events else { return Err(HandlerError::misrouted()) };
+                    let (event, mut drafts) = (downcast::<I>(&*opened.input)?, Vec::new());
                     let scope = Scope { conn, emitted: &mut drafts };
                     shared.0.handle(event, $context { scope, state: &*shared.1 }).await?;
                     emitted.extend(drafts.into_iter().map(|draft| draft.follow(event.cause())));
                     Ok(())
                 })
             });
-            Self::Transactional { only_projects: $only_projects, run }
+            Self::Transactional { only_projects: $only_projects, takes_batches: false, run }
         }
     )+};
 }
@@ -58,6 +65,47 @@ impl<Db: Database> Erased<Db> {
         projection(Projection, only_projects: true),
         reaction(Reaction, only_projects: false),
         assessment(Assessment, only_projects: false),
+    }
+
+    pub(crate) fn batch<I: Input, S: Send + Sync + 'static>(
+        handler: impl for<'a> Handler<[Arc<I>], Projection<'a, Db, S>>,
+        state: Arc<S>,
+    ) -> Self {
+        let shared = Arc::new((handler, state));
+        let run: Box<RunInTransaction<Db>> = Box::new(move |events, Scope { conn, emitted }| {
+            let shared = Arc::clone(&shared);
+            let batch: Result<Vec<Arc<I>>, _> = events
+                .iter()
+                .map(|event| Arc::clone(&event.input).downcast())
+                .collect();
+            Box::pin(async move {
+                let batch = batch.map_err(|_| HandlerError::misrouted())?;
+                let cx = Projection {
+                    scope: Scope { conn, emitted },
+                    state: &*shared.1,
+                };
+                shared.0.handle(&batch, cx).await
+            })
+        });
+        Self::Transactional {
+            only_projects: true,
+            takes_batches: true,
+            run,
+        }
+    }
+
+    pub(crate) fn retracts(&self) -> bool {
+        matches!(self, Self::Execution { retracts: true, .. })
+    }
+
+    pub(crate) fn takes_batches(&self) -> bool {
+        matches!(
+            self,
+            Self::Transactional {
+                takes_batches: true,
+                ..
+            }
+        )
     }
 
     pub(crate) fn effect<I: Input, S: Send + Sync + 'static>(

@@ -25,13 +25,13 @@ pub(crate) use guard::guard;
     note = "write `async fn handle(event: &Envelope<YourEvent>, cx: {Cx}) -> Result<(), HandlerError>`",
     note = "a closure needs both types written out, and what it captures must be `Clone`, `Send` and `Sync`"
 )]
-pub trait Handler<I, Cx>: Send + Sync + 'static {
+pub trait Handler<I: ?Sized, Cx>: Send + Sync + 'static {
     /// Handles one event.
     fn handle(&self, event: &I, cx: Cx) -> impl Future<Output = Result<(), HandlerError>> + Send;
 }
 
 #[diagnostic::do_not_recommend]
-impl<F, I, Cx> Handler<I, Cx> for F
+impl<F, I: ?Sized, Cx> Handler<I, Cx> for F
 where
     F: for<'e> sealed::AsyncCall<&'e I, Cx> + Clone + Send + Sync + 'static,
 {

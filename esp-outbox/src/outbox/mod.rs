@@ -2,6 +2,7 @@
 
 mod insert;
 pub(crate) mod parked;
+pub(crate) mod receipts;
 
 use std::fmt;
 use std::sync::Arc;

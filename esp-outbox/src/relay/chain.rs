@@ -1,9 +1,9 @@
 //! Sending one subject's rows, one after another.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use esp_core::transport::{Publish, Record};
 use esp_core::{Error, ErrorKind};
+
+use crate::outbox::receipts::Acknowledged;
 
 /// The first pending rows of one subject, in order.
 pub(super) struct Chain {
@@ -16,12 +16,12 @@ pub(super) struct Chain {
 /// What became of a [`Chain`].
 pub(super) struct Sent {
     pub(super) lane: i64,
-    pub(super) acknowledged: Vec<i64>,
+    pub(super) acknowledged: Vec<Acknowledged>,
     pub(super) end: End,
 }
 
 pub(super) enum End {
-    /// All were sent, or the relay is stopping.
+    /// All were sent, or the relay is stopping or has lost the shard.
     Clean,
     /// The next row may or may not have arrived, so it must be sent again before any later one.
     Failed(Error),
@@ -32,7 +32,12 @@ pub(super) enum End {
 }
 
 impl Chain {
-    pub(super) async fn send(self, publisher: &dyn Publish, stopping: &AtomicBool) -> Sent {
+    pub(super) async fn send(
+        self,
+        publisher: &dyn Publish,
+        may_send: impl Fn(i64) -> bool,
+        for_receipts: bool,
+    ) -> Sent {
         let mut sent = Sent {
             lane: self.lane,
             acknowledged: Vec::new(),
@@ -43,17 +48,29 @@ impl Chain {
             return sent;
         }
         for (id, record) in self.rows {
-            if stopping.load(Ordering::Relaxed) {
+            if !may_send(self.lane) {
                 break;
             }
-            if let Err(error) = publisher.publish(&record).await {
-                sent.end = match error.kind() {
-                    ErrorKind::Invalid => End::Refused(id, error),
-                    _ => End::Failed(error),
-                };
-                break;
+            match publisher.publish(&record).await {
+                Ok(position) => {
+                    let event_id = for_receipts
+                        .then(|| record.headers().get("ce_id"))
+                        .flatten();
+                    let event_id = event_id.map(|id| String::from_utf8_lossy(id).into());
+                    sent.acknowledged.push(Acknowledged {
+                        id,
+                        position,
+                        event_id,
+                    });
+                }
+                Err(error) => {
+                    sent.end = match error.kind() {
+                        ErrorKind::Invalid => End::Refused(id, error),
+                        _ => End::Failed(error),
+                    };
+                    break;
+                }
             }
-            sent.acknowledged.push(id);
         }
         sent
     }

@@ -6,8 +6,11 @@
 //! worst that they do is repeat a record.
 
 mod chain;
+mod fetch;
+mod leases;
+mod pace;
 mod pump;
-mod queue;
+mod settle;
 mod window;
 
 use std::fmt;
@@ -21,12 +24,16 @@ use crate::backoff::bounded;
 use crate::database::Database;
 
 /// Publishes what is in the outbox, and deletes each row once the broker has acknowledged it.
+///
+/// Run one in every replica: they share the subjects among themselves.
 #[must_use = "a relay does nothing until it is run"]
 pub struct Relay<Db: Database> {
     outbox: Outbox<Db>,
     publisher: Arc<dyn Publish>,
     poll_interval: Duration,
     shutdown_deadline: Duration,
+    lease: Duration,
+    keep_receipts: Option<Duration>,
 }
 
 impl<Db: Database> Outbox<Db> {
@@ -37,6 +44,8 @@ impl<Db: Database> Outbox<Db> {
             publisher: Arc::new(publisher),
             poll_interval: Duration::from_millis(250),
             shutdown_deadline: Duration::from_secs(10),
+            lease: Duration::from_secs(15),
+            keep_receipts: None,
         }
     }
 }
@@ -55,6 +64,20 @@ impl<Db: Database> Relay<Db> {
         self
     }
 
+    /// Sets how long the other relays wait for one that has gone silent before they take over its
+    /// subjects. The default is 15 s, and the least is 1 s.
+    pub fn lease(mut self, length: Duration) -> Self {
+        self.lease = bounded(length).max(Duration::from_secs(1));
+        self
+    }
+
+    /// Keeps a [receipt](Outbox::receipts) of each record for this long, with its bytes, so that
+    /// it can be [sent again](Outbox::resend). Set it alike on every relay.
+    pub fn keep_receipts(mut self, time: Duration) -> Self {
+        self.keep_receipts = Some(time.min(Duration::from_secs(100 * 365 * 24 * 3600)));
+        self
+    }
+
     /// Relays until `shutdown` resolves. It waits out any outage, and logs it.
     ///
     /// It then sends nothing new, waits for the records in flight and deletes their rows. The
@@ -68,6 +91,7 @@ impl<Db: Database> Relay<Db> {
 impl<Db: Database> fmt::Debug for Relay<Db> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Relay")
+            .field("lease", &self.lease)
             .field("poll_interval", &self.poll_interval)
             .field("shutdown_deadline", &self.shutdown_deadline)
             .finish_non_exhaustive()

@@ -1,29 +1,100 @@
 //! The relay's loop, in which reading, sending and deleting overlap.
 
+use std::convert::Infallible;
 use std::pin::pin;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures_util::future::{Fuse, FusedFuture};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
+use super::Relay;
+use super::fetch::{Visits, fetch};
+use super::leases::{Leases, Shards, Tenure};
+use super::pace::Pace;
+use super::settle::settle;
 use super::window::Window;
-use super::{Relay, queue};
-use crate::backoff::Backoff;
 use crate::database::Database;
+use crate::outbox::receipts;
+
+/// What the loop and the keeping of its leases tell each other.
+#[derive(Default)]
+struct Standing {
+    tenure: Tenure,
+    /// The shards of which it has rows in hand.
+    busy: AtomicU64,
+}
 
 pub(super) async fn run<Db: Database>(relay: &Relay<Db>, shutdown: impl Future<Output = ()>) {
+    let (standing, mut leases) = (Standing::default(), Leases::new(relay.lease));
+    tokio::select! {
+        () = pump(relay, &standing, shutdown) => {}
+        never = keep_leases(relay, &standing, &mut leases) => match never {},
+        never = purge_receipts(relay) => match never {},
+    }
+    if !matches!(
+        timeout(Duration::from_secs(2), leases.leave(relay.outbox.pool())).await,
+        Ok(Ok(()))
+    ) {
+        tracing::warn!(
+            "the relay could not give up its shards; others get them when its lease ends"
+        );
+    }
+}
+
+async fn keep_leases<Db: Database>(
+    relay: &Relay<Db>,
+    standing: &Standing,
+    leases: &mut Leases,
+) -> Infallible {
+    loop {
+        let (started, before) = (Instant::now(), standing.tenure.shards());
+        match leases
+            .round(relay.outbox.pool(), Shards(standing.busy.load(Relaxed)))
+            .await
+        {
+            Ok(()) => standing.tenure.set(Some(leases.tenure(started))),
+            Err(error) => {
+                tracing::warn!("the relay cannot renew its leases, and will try again: {error:#}")
+            }
+        }
+        if standing.tenure.shards() != before {
+            tracing::info!(
+                "the relay now has {} of 64 shards",
+                standing.tenure.shards().0.count_ones()
+            );
+            relay.outbox.wake().notify_waiters();
+        }
+        sleep(leases.until_next_round()).await;
+    }
+}
+
+async fn purge_receipts<Db: Database>(relay: &Relay<Db>) -> Infallible {
+    loop {
+        if let Err(error) = receipts::purge(relay.outbox.pool()).await {
+            tracing::warn!("the relay cannot purge old receipts: {error:#}");
+        }
+        sleep(Duration::from_secs(60)).await;
+    }
+}
+
+async fn pump<Db: Database>(
+    relay: &Relay<Db>,
+    standing: &Standing,
+    shutdown: impl Future<Output = ()>,
+) {
     let pool = relay.outbox.pool();
     let stopping = AtomicBool::new(false);
+    let may_send = |lane| !stopping.load(Relaxed) && standing.tenure.shards().covers(lane);
     let mut shutdown = pin!(shutdown.fuse());
     let mut deadline = pin!(Fuse::terminated());
     let mut fetching = pin!(Fuse::terminated());
     let mut settling = pin!(Fuse::terminated());
     let mut sending = FuturesUnordered::new();
     let mut sent = Vec::new();
-    let mut window = Window::default();
+    let (mut window, mut visits) = (Window::default(), Visits::default());
     let mut pace = Pace::new(relay.poll_interval);
 
     loop {
@@ -32,34 +103,37 @@ pub(super) async fn run<Db: Database>(relay: &Relay<Db>, shutdown: impl Future<O
             return;
         }
         if settling.is_terminated() && !sent.is_empty() {
-            settling.set(queue::settle(pool, std::mem::take(&mut sent)).fuse());
+            settling.set(settle(pool, std::mem::take(&mut sent), relay.keep_receipts).fuse());
         }
-        let now = Instant::now();
-        let may_fetch = running && fetching.is_terminated();
-        if may_fetch
+        let (now, shards) = (Instant::now(), standing.tenure.shards());
+        if running
+            && fetching.is_terminated()
             && pace.start_if_due(now)
+            && shards != Shards::default()
             && let Some(scan) = window.scan(now)
         {
-            fetching.set(queue::fetch(pool, scan).fuse());
+            fetching.set(fetch(pool, scan, shards, visits.clone()).fuse());
         }
 
         tokio::select! {
             () = &mut shutdown => {
-                stopping.store(true, Ordering::Relaxed);
+                stopping.store(true, Relaxed);
                 fetching.set(Fuse::terminated());
-                deadline.set(tokio::time::sleep(relay.shutdown_deadline).fuse());
+                deadline.set(sleep(relay.shutdown_deadline).fuse());
             }
             () = &mut deadline => {
                 tracing::warn!("the relay stops with records in flight; they will be sent again");
                 return;
             }
-            chains = &mut fetching => match chains {
-                Ok(chains) => {
-                    pace.fetched(!chains.is_empty());
-                    for chain in chains {
+            fetched = &mut fetching => match fetched {
+                Ok(fetched) => {
+                    pace.fetched(fetched.has_more());
+                    visits = fetched.visits;
+                    for chain in fetched.chains {
                         window.take(&chain);
-                        sending.push(chain.send(&*relay.publisher, &stopping));
+                        sending.push(chain.send(&*relay.publisher, &may_send, relay.keep_receipts.is_some()));
                     }
+                    standing.busy.store(window.shards().0, Relaxed);
                 }
                 Err(error) => {
                     tracing::warn!("the relay cannot read the outbox, and will try again: {error:#}");
@@ -73,69 +147,11 @@ pub(super) async fn run<Db: Database>(relay: &Relay<Db>, shutdown: impl Future<O
             settled = &mut settling => {
                 let now = Instant::now();
                 settled.iter().for_each(|sent| window.release(sent, now));
+                standing.busy.store(window.shards().0, Relaxed);
                 pace.hurry();
             }
             () = relay.outbox.wake().notified() => pace.woken(),
             () = sleep_until(pace.next), if running && fetching.is_terminated() => {}
         }
-    }
-}
-
-/// When to read the outbox next.
-///
-/// An enqueue wakes the relay before its transaction has committed, and nobody tells us when that
-/// happens. So after a wake-up the relay looks again and again, at doubling intervals, until it
-/// is back at its idle pace.
-struct Pace {
-    idle: Backoff,
-    next: Instant,
-    empty_reads: u32,
-    failures: u32,
-}
-
-impl Pace {
-    fn new(poll_interval: Duration) -> Self {
-        let first = Duration::from_millis(1);
-        Self {
-            idle: Backoff {
-                first,
-                longest: poll_interval.max(first),
-            },
-            next: Instant::now(),
-            empty_reads: 0,
-            failures: 0,
-        }
-    }
-
-    fn start_if_due(&mut self, now: Instant) -> bool {
-        let due = self.next <= now;
-        if due {
-            self.empty_reads = self.empty_reads.saturating_add(1);
-            self.next = now + self.idle.after(self.empty_reads);
-        }
-        due
-    }
-
-    fn hurry(&mut self) {
-        if self.failures == 0 {
-            self.next = Instant::now();
-        }
-    }
-
-    fn woken(&mut self) {
-        self.empty_reads = 0;
-        self.hurry();
-    }
-
-    fn fetched(&mut self, any: bool) {
-        self.failures = 0;
-        if any {
-            self.woken();
-        }
-    }
-
-    fn failed(&mut self) {
-        self.failures = self.failures.saturating_add(1);
-        self.next = Instant::now() + Backoff::OUTAGE.after(self.failures);
     }
 }

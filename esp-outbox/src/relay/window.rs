@@ -1,11 +1,12 @@
 //! What the relay has in hand, and so what it may read next.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::{AddAssign, SubAssign};
 
 use tokio::time::Instant;
 
 use super::chain::{Chain, End, Sent};
+use super::leases::Shards;
 use crate::backoff::Backoff;
 
 /// One read of the outbox.
@@ -52,7 +53,7 @@ impl SubAssign for Load {
 
 /// The bounds of one read.
 pub(super) struct Scan {
-    pub(super) skip_lanes: Vec<i64>,
+    pub(super) skip_lanes: HashSet<i64>,
     pub(super) skip_topics: Vec<String>,
     pub(super) rows: usize,
     pub(super) bytes: usize,
@@ -83,6 +84,10 @@ impl Topic {
 impl Window {
     pub(super) fn is_empty(&self) -> bool {
         self.lanes.is_empty()
+    }
+
+    pub(super) fn shards(&self) -> Shards {
+        self.lanes.keys().copied().collect()
     }
 
     /// What may be read now, if anything.

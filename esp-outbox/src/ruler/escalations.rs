@@ -93,7 +93,7 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
     /// # Errors
     ///
     /// [`NotFound`](ErrorKind::NotFound) if somebody else was first,
-    /// [`Invalid`](ErrorKind::Invalid) if the proposal no longer verifies, and
+    /// [`Invalid`](ErrorKind::Invalid) if the proposal has expired or no longer verifies, and
     /// [`Forbidden`](ErrorKind::Forbidden) if `by` made the proposal, or the signing key may not
     /// speak for them.
     pub async fn decide(&self, id: i64, ruling: Ruling, by: &Actor) -> Result<Record, Error> {
@@ -109,6 +109,16 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
             return Err(Error::new(
                 ErrorKind::Forbidden,
                 format!("{by} made this proposal, and cannot rule on it"),
+            ));
+        }
+        if proposal
+            .metadata()
+            .expires_at()
+            .is_some_and(|expiry| expiry <= Utc::now())
+        {
+            return Err(Error::new(
+                ErrorKind::Invalid,
+                "the proposal has expired, so no ruling can admit it: dismiss it",
             ));
         }
         let mut session = Session::open(self.shared.outbox.pool()).await?;

@@ -6,17 +6,17 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use esp_core::__private::{Opener, Subscriptions, Unopened};
+use esp_core::__private::{Opener, Subscriptions, Unopened, refuse_in_replay};
 use esp_core::transport::Record;
 use esp_core::{
     Access, Context, Draft, Envelope, Error, ErrorKind, Event, OwnedBy, Producer, Product,
 };
-use esp_core::{Proposes, Refusal, RulesOn, Ruling, Verdict};
+use esp_core::{ProductContract, Proposes, Refusal, RulesOn, Ruling, Verdict};
 use futures_util::future::BoxFuture;
 
 pub use escalations::Escalation;
 
-use crate::database::{Database, Session, Tx};
+use crate::database::{Database, Session, Sql, Tx, sql};
 use crate::handler::guard;
 use crate::patience::{self, WAIT_FOR_MISSING};
 use crate::{Assessment, Handler, HandlerError, Outbox};
@@ -70,7 +70,8 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
     /// # Errors
     ///
     /// [`Config`](ErrorKind::Config) if the producer does not publish `R` or its deployment has no
-    /// keyring, and [`Forbidden`](ErrorKind::Forbidden) if `P`'s product does not allow `access`.
+    /// keyring, and [`Forbidden`](ErrorKind::Forbidden) if `P`'s product does not allow `access`,
+    /// or is held more closely than `R`'s.
     pub fn new<R>(
         outbox: &Outbox<Db>,
         producer: &Producer<Owner<R>>,
@@ -85,6 +86,10 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
         subscriptions.access(access);
         let opener = producer
             .check_publishes::<R>()
+            .and(check_keeps_close(
+                P::CONTRACT.product(),
+                R::CONTRACT.product(),
+            ))
             .and_then(|()| subscriptions.finish());
         let evaluator = Arc::new(evaluator);
         let shared = Shared {
@@ -104,7 +109,7 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
     }
 
     /// Verifies a proposal's record, evaluates it and enqueues the ruling. It returns the ruling's
-    /// record too, for a gate in this process.
+    /// record too, for a gate in this process. Unlike a consumer, it rules on a proposal again.
     ///
     /// # Errors
     ///
@@ -114,10 +119,26 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
         let proposal = self.open(proposal).await?.map_err(not_genuine)?;
         let mut session = Session::open(self.shared.outbox.pool()).await?;
         let mut tx = session.begin_for(DEADLINE).await?;
+        self.note_ruled(&mut tx, &proposal).await?;
         let draft = guard(DEADLINE, self.assess(&proposal, &mut tx))
             .await
             .map_err(HandlerError::into_error)?;
         self.publish(tx, draft).await
+    }
+
+    /// Says whether this is the first ruling on the proposal.
+    async fn note_ruled(
+        &self,
+        conn: &mut Db::Connection,
+        proposal: &Envelope<P>,
+    ) -> Result<bool, Error> {
+        const NOTE: Sql = sql!(
+            "INSERT INTO esp_ruled (ruling_type, proposal_source, proposal_id) VALUES ($1, $2, $3)"
+            "ON CONFLICT DO NOTHING RETURNING proposal_id"
+        );
+        let event = proposal.metadata().identity();
+        let args = [self.shared.ruling_type, event.source(), event.id()].map(Into::into);
+        Ok(NOTE.row::<Db>(conn, &args).await?.is_some())
     }
 
     async fn assess(
@@ -153,11 +174,7 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
         };
         Ok(
             match patience::open(open, Instant::now(), WAIT_FOR_MISSING).await {
-                Ok(opened) => opened
-                    .input
-                    .downcast()
-                    .map(|proposal| *proposal)
-                    .map_err(|_| other_type()),
+                Ok(opened) => opened.into_input().ok_or_else(other_type),
                 Err(unopened) => Err(Unopened::into_refusal(unopened)?.unwrap_or_else(other_type)),
             },
         )
@@ -171,6 +188,23 @@ where
     C: Context,
 {
     Box::new(move |proposal, ruling| producer.ruling::<R, P>(proposal, ruling).erase())
+}
+
+/// A ruling carries its proposal, and a topic's readers see all of its bytes whatever their labels.
+fn check_keeps_close(proposals: ProductContract, rulings: ProductContract) -> Result<(), Error> {
+    let (allowed, offered) = (proposals.purposes(), rulings.purposes());
+    let no_wider =
+        allowed.is_empty() || (!offered.is_empty() && offered.iter().all(|p| allowed.contains(p)));
+    if no_wider && rulings.classification() >= proposals.classification() {
+        return Ok(());
+    }
+    let message = format!(
+        "rulings carry their proposals, so {} must be at least {} and have no purpose that {} lacks",
+        rulings.name(),
+        proposals.classification(),
+        proposals.name(),
+    );
+    Err(Error::new(ErrorKind::Forbidden, message))
 }
 
 fn not_genuine(refusal: Refusal) -> Error {
@@ -189,8 +223,12 @@ impl<P: Proposes, Db: Database, S: Sync> Handler<Envelope<P>, Assessment<'_, Db,
         proposal: &Envelope<P>,
         mut cx: Assessment<'_, Db, S>,
     ) -> Result<(), HandlerError> {
-        let ruling = self.assess(proposal, cx.db()).await?;
-        cx.emit(ruling);
+        // Under a new consumer name, every old proposal would otherwise get a second chance.
+        let is_simulated = refuse_in_replay().is_err();
+        if is_simulated || self.note_ruled(cx.db(), proposal).await? {
+            let ruling = self.assess(proposal, cx.db()).await?;
+            cx.emit(ruling);
+        }
         Ok(())
     }
 }

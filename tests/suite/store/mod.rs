@@ -1,13 +1,16 @@
 //! The store suite. It is compiled for each database, against `super::backend`.
 
 mod access;
+mod batches;
 mod contract;
 mod dead_letters;
 mod evolution;
 mod foreign;
 mod gate;
 mod handlers;
+mod housekeeping;
 mod inbox;
+mod leases;
 mod migrations;
 mod outbox;
 mod relay;

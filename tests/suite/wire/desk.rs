@@ -94,7 +94,7 @@ pub async fn open<E: Event>(
     subscriptions.add::<Envelope<E>>();
     let opener = subscriptions.finish().unwrap();
     let opened = opener.open(record, Position::new(0, 0)).await?;
-    Ok(*opened.input.downcast().unwrap())
+    Ok(opened.into_input().unwrap())
 }
 
 /// Why a record is refused without using up its id.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use esp_avro::Schema;
 
-use super::{DecodeEvent, EventDecoder, Handler, Route, Routes, Upcast};
+use super::{DecodeEvent, EventDecoder, Handler, Route, Routes, Shared, Upcast};
 use crate::open::decoder::{AvroDecoder, JsonDecoder};
 use crate::open::{Arrival, Erased};
 use crate::signing::Keyring;
@@ -158,13 +158,13 @@ fn decoder<E: Event>(deployment: &Deployment) -> Result<EventDecoder<E>, Error> 
     })
 }
 
-fn envelop<E: Event>(metadata: Metadata, data: Erased, arrival: &Arrival<'_>) -> Option<Erased> {
+fn envelop<E: Event>(metadata: Metadata, data: Erased, arrival: &Arrival<'_>) -> Option<Shared> {
     let data = *data.downcast::<E>().ok()?;
     let upcast = metadata.version.major() != E::CONTRACT.version().major();
     if upcast && data.subject() != metadata.subject {
         return None;
     }
-    Some(Box::new(Envelope {
+    Some(Arc::new(Envelope {
         metadata,
         data,
         record: arrival.record.clone(),

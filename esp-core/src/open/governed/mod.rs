@@ -4,6 +4,7 @@ mod declared;
 mod signature;
 mod unsubscribed;
 
+use std::any::Any;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -39,12 +40,13 @@ struct Route {
     handler: Handler,
 }
 
+type Shared = Arc<dyn Any + Send + Sync>;
 type Upcast = Arc<dyn Fn(Erased) -> Option<Erased> + Send + Sync>;
 
 #[derive(Clone, Copy)]
 struct Handler {
     route: usize,
-    envelop: fn(Metadata, Erased, &Arrival<'_>) -> Option<Erased>,
+    envelop: fn(Metadata, Erased, &Arrival<'_>) -> Option<Shared>,
 }
 
 impl Routes {

@@ -49,6 +49,7 @@ pub(super) struct Replaying {
     pub(super) mode: ReplayMode,
     pub(super) range: Range,
     pub(super) live_name: String,
+    pub(super) only_retractions: bool,
 }
 
 impl<Db: Database> Consumer<Db> {
@@ -134,7 +135,8 @@ impl<Db: Database> Replay<'_, Db> {
 
     /// Replays into the live consumer, with every kind of handler, and records who asked and why.
     ///
-    /// It uses the live inbox and ledger, so it only does what was never done.
+    /// It uses the live inbox and ledger, so it only does what was never done. If a gate takes
+    /// retractions, the range is read twice: first for those, which then count as duplicates.
     ///
     /// # Errors
     ///
@@ -146,6 +148,15 @@ impl<Db: Database> Replay<'_, Db> {
         by.record::<Db>(session.conn()?, "replay-live", &target)
             .await?;
         session.finish();
+        // Topics have no order among them, and a retraction that is in the log must beat its ruling.
+        if replaying.handlers.iter().any(|handler| handler.retracts()) {
+            let mut first = self.prepare(ReplayMode::Live, None)?;
+            first
+                .replaying
+                .iter_mut()
+                .for_each(|pass| pass.only_retractions = true);
+            self.run(first).await?;
+        }
         self.run(replaying).await
     }
 
@@ -162,14 +173,14 @@ impl<Db: Database> Replay<'_, Db> {
         self.run(replaying).await
     }
 
-    fn prepare(&self, mode: ReplayMode, run: Option<&str>) -> Result<Arc<Shared<Db>>, Error> {
+    fn prepare(&self, mode: ReplayMode, run: Option<&str>) -> Result<Shared<Db>, Error> {
         let live = &self.consumer.shared;
         live.opener.check_replay(mode)?;
         let name = run.map_or(live.name.clone(), |run| {
             format!("{}/{mode}/{run}", live.name)
         });
         check_name(&name).map_err(|error| error.during(format!("the replay's inbox {name:?}")))?;
-        Ok(Arc::new(Shared {
+        Ok(Shared {
             name,
             outbox: live.outbox.clone(),
             opener: Arc::clone(&live.opener),
@@ -182,12 +193,20 @@ impl<Db: Database> Replay<'_, Db> {
                 mode,
                 range: self.range.clone(),
                 live_name: live.name.clone(),
+                only_retractions: false,
             }),
-        }))
+        })
     }
 
-    async fn run(self, replaying: Arc<Shared<Db>>) -> Result<Replayed, Error> {
-        let mut feed = feed::open(self.log, &replaying, &self.range, self.on_progress).await?;
+    async fn run(&self, replaying: Shared<Db>) -> Result<Replayed, Error> {
+        let replaying = Arc::new(replaying);
+        let mut feed = feed::open(
+            self.log,
+            &replaying,
+            &self.range,
+            Arc::clone(&self.on_progress),
+        )
+        .await?;
         dispatch::run(&replaying, feed.deliveries(), future::pending().boxed()).await?;
         Ok(Replayed {
             cut_short: feed.finish()?,

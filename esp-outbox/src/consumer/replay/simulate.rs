@@ -125,13 +125,13 @@ async fn try_out<Db: Database>(
 ) -> Result<WouldHave, Error> {
     match &consumer.handlers[opened.route] {
         Erased::Effect(_) => return Ok(WouldHave::RunEffect),
-        Erased::Execution(_) => return Ok(WouldHave::GoneToGate),
+        Erased::Execution { .. } => return Ok(WouldHave::GoneToGate),
         Erased::Transactional { .. } => {}
     }
     savepoint::set::<Db>(conn).await?;
     let handled = async {
         // Never signed: a simulated ruling must be worthless at a gate.
-        let drafts = consumer.handle(conn, opened).await?.into_iter();
+        let drafts = consumer.handle(conn, &[opened]).await?.into_iter();
         let events = drafts
             .map(|draft| draft.preview())
             .collect::<Result<_, _>>()

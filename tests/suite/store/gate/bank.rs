@@ -171,7 +171,7 @@ impl Bank {
             esp_core::Classification::Restricted,
         ));
         let opened = subscriptions.finish().unwrap().open_unplaced(record).await;
-        *opened.unwrap().input.downcast().unwrap()
+        opened.unwrap().into_input().unwrap()
     }
 
     pub async fn draft(

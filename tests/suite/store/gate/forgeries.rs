@@ -67,7 +67,7 @@ where
         .unwrap();
     let key = bank.world.keys.issue("risk", "risk", [ActorKind::Service]);
     let risk = rogue::<Risk, R>(bank, key, Actor::service("risk")).await;
-    record_of(risk.ruling::<R, P>(&opened.input.downcast().unwrap(), admissible())).await
+    record_of(risk.ruling::<R, P>(&opened.into_input().unwrap(), admissible())).await
 }
 
 fn as_agent(key: &impl Signer) -> Key {

@@ -1,6 +1,7 @@
 mod bank;
 mod forgeries;
 mod ledger;
+mod mishaps;
 mod outside;
 mod repeats;
 mod rulers;

@@ -293,7 +293,7 @@ async fn a_frozen_executor_that_wakes_after_its_execution_was_settled_makes_a_co
     let ending = executor.await.unwrap().unwrap();
 
     assert!(
-        matches!(&ending, Ending::Executed(e) if e.state == ExecutionState::Failed),
+        matches!(&ending, Ending::Executed(e) if e.state == ExecutionState::InDoubt),
         "{ending:?}"
     );
     let [conflict] = bank.attempts().await.try_into().unwrap();
@@ -302,9 +302,11 @@ async fn a_frozen_executor_that_wakes_after_its_execution_was_settled_makes_a_co
         conflict.detail,
         "it was settled as failed, and then its call ended committed: late"
     );
-    bank.refuses(&ruling, Denial::RulingSpent).await;
+    bank.refuses(&ruling, Denial::AlreadyExecuted).await;
+    bank.refuses(&bank.admitted("case", 50).await, Denial::AlreadyExecuted)
+        .await;
 
-    // The operator puts the ledger right, which takes the key again.
+    // The operator puts the ledger right.
     bank.gate
         .settle(
             &latest(&bank).await,

@@ -13,6 +13,8 @@ tests![
     a_ruling_is_bound_to_its_grounds_and_to_its_proposals_classification,
     an_escalated_proposal_is_decided_once_by_a_person,
     a_forged_proposal_gets_no_ruling,
+    a_ruler_under_a_new_name_gives_no_proposal_a_second_chance,
+    rulings_must_be_held_as_closely_as_their_proposals,
 ];
 
 struct Policy;
@@ -90,7 +92,8 @@ async fn a_ruling_is_bound_to_its_grounds_and_to_its_proposals_classification(wo
         .sign()
         .await
         .unwrap()
-        .plus(b"authorization", Some(b"Bearer t0ken"));
+        .plus(b"authorization", Some(b"Bearer t0ken"))
+        .plus(b"ce_unsigned", Some(b"t0ken"));
 
     let record = policy(&bank).rule_on(&proposal).await.unwrap();
 
@@ -216,4 +219,51 @@ async fn a_forged_proposal_gets_no_ruling(world: World) {
 
     ruler.dismiss(waiting.id, &operator()).await.unwrap();
     assert_eq!(ruler.escalations(Page::first(10)).await.unwrap().len(), 0);
+}
+
+async fn a_ruler_under_a_new_name_gives_no_proposal_a_second_chance(world: World) {
+    let bank = Bank::open(world).await;
+    let proposal = bank.propose("case", 50).await;
+    for name in ["risk", "renamed"] {
+        let consumer = bank
+            .world
+            .consumer(name)
+            .assess(policy(&bank))
+            .build()
+            .unwrap();
+        crate::log::deliver(&consumer, [proposal.clone()]).await;
+    }
+    assert_eq!(bank.world.pending().await, 1);
+}
+
+async fn rulings_must_be_held_as_closely_as_their_proposals(world: World) {
+    let bank = Bank::open(world).await;
+    macro_rules! refusal {
+        ($($keys:tt)+) => {{
+            /// Proposals that few may see.
+            #[derive(esp_core::Product)]
+            #[product(owner = Support, topic = "close", ordered_by = "account", retention = "1d", proposals, $($keys)+)]
+            struct Close;
+            /// One of them.
+            #[derive(esp_core::Event)]
+            #[event(product = Close, class = ProposedAction, name = "test.close", version = "1.0")]
+            struct Proposed(esp_core::ProposedAction<Credit>);
+            impl Evaluator<Proposed, Db> for Policy {
+                async fn evaluate(&self, _: &Envelope<Proposed>, _: &mut Connection) -> Result<Ruling, HandlerError> {
+                    Ok(admissible())
+                }
+            }
+            let access = Access::new("risk", Classification::Restricted);
+            Ruler::<Proposed, Db>::new::<CreditRuled>(&bank.world.outbox, &bank.risk, access, Policy).unwrap_err()
+        }};
+    }
+    for error in [
+        refusal!(classification = restricted),
+        refusal!(classification = internal, purposes("risk")),
+    ] {
+        assert!(
+            error.to_string().contains("rulings carry their proposals"),
+            "{error}"
+        );
+    }
 }

@@ -1,0 +1,224 @@
+//! Several relays on one outbox, and backlogs that must not hold up other subjects.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use esp_core::transport::{Position, Publish, Record};
+use esp_core::{Error, ErrorKind};
+use esp_outbox::Page;
+use tokio::sync::Notify;
+
+use super::super::backend::MULTIPLY;
+use super::world::*;
+use crate::contracts::*;
+use crate::log::{Fate, Tampering};
+use crate::wait::{until, within};
+
+tests![
+    relays_share_the_shards_as_they_come_and_go_and_send_nothing_twice,
+    a_dead_relays_shards_are_taken_over,
+    a_relay_that_wakes_after_a_takeover_only_repeats_a_record,
+    a_huge_backlog_of_one_subject_or_one_topic_holds_up_no_other,
+    half_a_million_rows_behind_a_parked_one_hold_up_no_other_subject,
+];
+
+fn brief(
+    world: &World,
+    publisher: impl Publish,
+) -> impl FnOnce(
+    tokio_util::sync::WaitForCancellationFutureOwned,
+) -> futures_util::future::BoxFuture<'static, ()> {
+    let relay = world.outbox.relay(publisher).lease(Duration::from_secs(1));
+    |stop| Box::pin(relay.run(stop))
+}
+
+async fn shared_as(world: &World, expected: &[i64]) {
+    let shares =
+        "SELECT count(*) FROM esp_shards WHERE relay IS NOT NULL GROUP BY relay ORDER BY 1";
+    let shares = async || {
+        sqlx::query_scalar::<_, i64>(shares)
+            .fetch_all(&world.pool)
+            .await
+            .unwrap()
+    };
+    until("the shares", async || shares().await == expected).await;
+}
+
+async fn relays_share_the_shards_as_they_come_and_go_and_send_nothing_twice(world: World) {
+    let round = async |cents| {
+        world
+            .commit((0..200).map(|n| deposited(&format!("s{n:03}"), cents)))
+            .await;
+        world.drained().await;
+    };
+    let first = world.relay();
+    shared_as(&world, &[64]).await;
+    let _others = [world.relay(), world.relay()];
+    shared_as(&world, &[21, 21, 22]).await;
+    round(0).await;
+    first.stop().await;
+    round(1).await;
+    shared_as(&world, &[32, 32]).await;
+
+    let expected: Vec<_> = (0..400)
+        .map(|n| format!("s{:03} {}", n / 2, n % 2))
+        .collect();
+    assert_eq!(world.published().await, expected);
+}
+
+async fn a_dead_relays_shards_are_taken_over(world: World) {
+    let publisher = || world.stack.kafka().publisher().unwrap();
+    let (doomed, _survivor) = (
+        Running::spawn(brief(&world, publisher())),
+        Running::spawn(brief(&world, publisher())),
+    );
+    shared_as(&world, &[32, 32]).await;
+
+    doomed.kill().await;
+    world
+        .commit((0..200).map(|n| deposited(&format!("s{n}"), n)))
+        .await;
+
+    world.drained().await;
+    shared_as(&world, &[64]).await;
+    assert_eq!(world.count("SELECT count(*) FROM esp_relays").await, 1);
+}
+
+/// Signals its first send, and lets it go on only when told to.
+struct Stalling(esp_kafka::Publisher, Arc<(Notify, Notify)>);
+
+#[async_trait]
+impl Publish for Stalling {
+    async fn publish(&self, record: &Record) -> Result<Position, Error> {
+        self.1.0.notify_one();
+        self.1.1.notified().await;
+        self.1.1.notify_one();
+        self.0.publish(record).await
+    }
+}
+
+async fn a_relay_that_wakes_after_a_takeover_only_repeats_a_record(world: World) {
+    world.commit((1..=3).map(|n| deposited("a", n))).await;
+    let signals = Arc::new((Notify::new(), Notify::new()));
+    let stop = tokio_util::sync::CancellationToken::new();
+    let mut frozen = brief(
+        &world,
+        Stalling(world.stack.kafka().publisher().unwrap(), signals.clone()),
+    )(stop.clone().cancelled_owned());
+    // A future that nobody polls is as frozen as a stopped process: it renews nothing.
+    tokio::select! {
+        () = &mut frozen => unreachable!(),
+        () = within("the first send", signals.0.notified()) => {}
+    }
+
+    let _successor = world.relay();
+    world.commit([deposited("a", 4)]).await;
+    world.drained().await;
+    signals.1.notify_one();
+    stop.cancel();
+    within("the frozen relay", frozen).await;
+
+    assert_eq!(world.published().await, ["a 1", "a 2", "a 3", "a 4", "a 1"]);
+}
+
+/// Never answers for one key, and passes on the rest.
+struct Deaf(esp_kafka::Publisher, &'static [u8]);
+
+#[async_trait]
+impl Publish for Deaf {
+    async fn publish(&self, record: &Record) -> Result<Position, Error> {
+        if record.key() == Some(self.1) {
+            std::future::pending::<()>().await;
+        }
+        self.0.publish(record).await
+    }
+}
+
+async fn multiply_last(world: &World, copies: i64) {
+    sqlx::query(MULTIPLY)
+        .bind(copies)
+        .execute(&world.pool)
+        .await
+        .unwrap();
+}
+
+async fn a_huge_backlog_of_one_subject_or_one_topic_holds_up_no_other(world: World) {
+    world.commit([deposited("hot", 0)]).await;
+    multiply_last(&world, 40_000).await;
+    let mut tx = world.pool.begin().await.unwrap();
+    world
+        .outbox
+        .enqueue(&mut tx, world.accounts.event(scored("stuck", 0.0)))
+        .await
+        .unwrap();
+    tx.commit().await.unwrap();
+    multiply_last(&world, 40_000).await;
+    // More subjects than one visit takes in, each with several rows.
+    world
+        .commit((0..4500).map(|n| deposited(&format!("s{:04}", n % 1500), n / 1500)))
+        .await;
+
+    let _relay = world.relay_to(Tampering(
+        Deaf(world.stack.kafka().publisher().unwrap(), b"hot"),
+        |record: &Record| match record.topic().ends_with("signals") {
+            true => Fate::Fail(Error::new(ErrorKind::Unavailable, "no such topic")),
+            false => Fate::Pass,
+        },
+    ));
+
+    until("the other subjects", async || {
+        world.pending().await == 80_002
+    })
+    .await;
+    let expected: Vec<_> = (0..4500)
+        .map(|n| format!("s{:04} {}", n / 3, n % 3))
+        .collect();
+    assert_eq!(world.published().await, expected);
+}
+
+async fn half_a_million_rows_behind_a_parked_one_hold_up_no_other_subject(world: World) {
+    world.commit([deposited("a", 1), deposited("a", 2)]).await;
+    // Only the rows' number matters here.
+    sqlx::query("UPDATE esp_outbox SET headers = substr(headers, 1, 0)")
+        .execute(&world.pool)
+        .await
+        .unwrap();
+    multiply_last(&world, 499_999).await;
+    world.commit([deposited("b", 1)]).await;
+    let (passed, pool) = (Arc::new(AtomicBool::new(false)), world.pool.clone());
+    let noted = passed.clone();
+    let relay = world.relay_to(Tampering(
+        world.stack.kafka().publisher().unwrap(),
+        move |record: &Record| {
+            if record.key() == Some(b"a") {
+                return Fate::Fail(Error::new(ErrorKind::Invalid, "too large"));
+            }
+            noted.store(true, Relaxed);
+            Fate::Pass
+        },
+    ));
+
+    until("the other subject", async || passed.load(Relaxed)).await;
+    let any_left = async || {
+        sqlx::query("SELECT 1 FROM esp_outbox WHERE key = $1 LIMIT 1")
+            .bind(&b"a"[..])
+            .fetch_optional(&pool)
+            .await
+    };
+    assert!(
+        any_left().await.unwrap().is_some(),
+        "it did not wait for the backlog to be moved aside"
+    );
+    until("the move", async || any_left().await.unwrap().is_none()).await;
+    world.commit([deposited("b", 2)]).await;
+    world.drained().await;
+    relay.stop().await;
+
+    assert_eq!(world.published().await, ["b 1", "b 2"]);
+    assert_eq!(
+        world.outbox.parked(Page::first(2)).await.unwrap()[0].waiting,
+        500_000
+    );
+}
