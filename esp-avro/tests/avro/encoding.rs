@@ -60,12 +60,12 @@ fn errors_name_the_field_but_no_value_or_key() {
         amount: Decimal::new(987_654, 3),
         currency: "EUR".into(),
     };
-    let error = try_write(&BTreeMap::from([("alice".to_owned(), vec![money])])).unwrap_err();
+    let error = try_write(&BTreeMap::from([("map-key".to_owned(), vec![money])])).unwrap_err();
     assert_eq!(error.field(), Some("[*][0].amount"));
     assert!(!error.is_too_large());
     let shown = format!("{error} {error:?}");
     assert!(
-        !shown.contains("alice") && !shown.contains("987"),
+        !shown.contains("map-key") && !shown.contains("987"),
         "{shown}"
     );
 }

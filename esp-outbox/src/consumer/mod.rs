@@ -1,7 +1,8 @@
 //! The idempotent consumer.
 //!
-//! `intake` opens records, in order. `lanes` queues them by subject, and `dispatch` hands them to
-//! workers. `transaction` and `effect` are the workers, and `attempt` decides what follows a failure.
+//! `intake` opens records, and the dead letters that `redrive` finds, in order. `lanes` queues them by
+//! subject, and `dispatch` hands them to workers. `transaction` and `effect` are the workers, and
+//! `attempt` decides what follows a failure.
 
 mod attempt;
 mod builder;

@@ -27,10 +27,13 @@ macro_rules! rows_of {
     };
 }
 
-/// A last row of nulls says that there are rows beyond those that it looked at.
+/// A last row of nulls says that there may be rows beyond those that it looked at. The inner limit
+/// keeps PostgreSQL on the primary key when its statistics are from an empty table.
 const OLDEST: Sql = rows_of!(
-    ["SELECT id, lane, topic, key, headers, value FROM esp_outbox o"
-     "WHERE id < (SELECT min(id) FROM esp_outbox) + 30000 AND ($3 >> CAST(lane & 63 AS integer)) & 1 = 1"
+    ["SELECT id, lane, topic, key, headers, value FROM"
+     ["(SELECT * FROM esp_outbox ORDER BY id LIMIT 30000) o WHERE"
+      | "esp_outbox o WHERE id < (SELECT min(id) FROM esp_outbox) + 30000 AND"]
+     "($3 >> CAST(lane & 63 AS integer)) & 1 = 1"
      "AND lane NOT" (IN "$4") "AND topic NOT" (IN "$5")]
     "UNION ALL SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL"
     "WHERE (SELECT max(id) FROM esp_outbox) >= (SELECT min(id) FROM esp_outbox) + 30000"
@@ -49,12 +52,11 @@ const LANES: Sql = sql!(
     "FROM lanes l WHERE l.lane IS NOT NULL AND n < $3) SELECT lane FROM lanes WHERE lane IS NOT NULL ORDER BY lane"
 );
 
-/// The row comparison keeps PostgreSQL from walking the primary key in search of one lane.
+/// With `=` for `BETWEEN`, PostgreSQL may walk the primary key in search of one lane.
 const OF_LANES: Sql = rows_of!([
     "SELECT o.id, o.lane, o.topic, o.key, o.headers, o.value FROM"
         ["unnest($5::bigint[]) asked (lane), LATERAL (SELECT * FROM esp_outbox
-        WHERE (topic, lane) >= ($3, asked.lane) AND topic = $3 AND lane <= asked.lane
-        ORDER BY topic, lane, id LIMIT $4) o"
+        WHERE topic = $3 AND lane BETWEEN asked.lane AND asked.lane ORDER BY lane, id LIMIT $4) o"
             | "json_each($5) asked CROSS JOIN esp_outbox o ON o.id IN (SELECT id FROM esp_outbox
         WHERE topic = $3 AND lane = asked.value ->> 0 ORDER BY id LIMIT $4)"]
 ]);

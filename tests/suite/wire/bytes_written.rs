@@ -108,7 +108,7 @@ async fn a_revision_names_the_type_and_takes_the_subject_of_its_original() {
 
     let desk = Desk::new().await;
     let original = EventRef::new("urn:esp:accounts:movements", "1");
-    let revision = Revision::correct(original, deposited("a", 2), "typo", &Actor::human("ada"));
+    let revision = Revision::correct(original, deposited("a", 2), "typo", &Actor::human("clerk"));
     let record = desk.record(DepositRevised(revision.clone())).await;
 
     assert_eq!(record.header("ce_espclass"), Some("revision"));
