@@ -24,6 +24,7 @@ pub(crate) struct Blueprint {
     config: ClientConfig,
     settings: Settings,
     tokens: Option<TokenSource>,
+    logs_warnings: bool,
 }
 
 impl Blueprint {
@@ -36,15 +37,17 @@ impl Blueprint {
             config: settings.resolve(role, tokens.is_some())?,
             settings: settings.clone(),
             tokens: tokens.map(TokenProvider::on_current_runtime).transpose()?,
+            logs_warnings: true,
         };
         // rdkafka overrides `log_level` by asking the `log` crate, which we do not write to.
         let level = match blueprint.number("log_level") {
-            Some(..=3) => RDKafkaLogLevel::Error,
-            Some(4) => RDKafkaLogLevel::Warning,
+            // A warning is how librdkafka tells of an offset reset, so we always ask for those.
+            Some(..=4) => RDKafkaLogLevel::Warning,
             Some(5) => RDKafkaLogLevel::Notice,
             Some(6) => RDKafkaLogLevel::Info,
             _ => RDKafkaLogLevel::Debug,
         };
+        blueprint.logs_warnings = !matches!(blueprint.number("log_level"), Some(..=3));
         blueprint.config.set_log_level(level);
         Ok(blueprint)
     }
@@ -70,7 +73,9 @@ impl Blueprint {
             state,
             settings: self.settings.clone(),
             tokens: self.tokens.clone(),
+            logs_warnings: self.logs_warnings,
             trouble: Mutex::default(),
+            resets: Mutex::default(),
         };
         self.config.create_with_context(context).map_err(|error| {
             let reason = self.settings.explain(&error);
@@ -85,7 +90,9 @@ pub(crate) struct Context<S> {
     pub(crate) state: S,
     settings: Settings,
     tokens: Option<TokenSource>,
+    logs_warnings: bool,
     trouble: Mutex<Option<(Instant, String)>>,
+    resets: Mutex<Vec<String>>,
 }
 
 impl<S> Context<S> {
@@ -94,6 +101,12 @@ impl<S> Context<S> {
         let (when, what) = lock(&self.trouble).clone()?;
         (when.elapsed() < TROUBLE_LASTS).then_some(what)
     }
+
+    /// Takes what librdkafka has said of offsets that it could not use. Each line comes before the
+    /// records that follow the reset, and names its partition as `topic [0]`.
+    pub(crate) fn take_resets(&self) -> Vec<String> {
+        std::mem::take(&mut lock(&self.resets))
+    }
 }
 
 impl<S: Send + Sync> ClientContext for Context<S> {
@@ -101,8 +114,12 @@ impl<S: Send + Sync> ClientContext for Context<S> {
 
     fn log(&self, level: RDKafkaLogLevel, facility: &str, line: &str) {
         use RDKafkaLogLevel::{Alert, Critical, Debug, Emerg, Error, Info, Notice, Warning};
+        if facility == "OFFSET" && matches!(level, Warning) {
+            lock(&self.resets).push(line.to_owned());
+        }
         let line = self.settings.redact(line);
         match level {
+            Warning if !self.logs_warnings => {}
             Emerg | Alert | Critical => error!(target: "librdkafka", facility, "{line}"),
             // Its errors are lost connections and the like, which it mends by itself.
             Error | Warning => warn!(target: "librdkafka", facility, "{line}"),

@@ -92,6 +92,15 @@ impl Kafka {
         self
     }
 
+    /// Lets a consumer go on from the earliest record when its offset is no longer in the log,
+    /// and log the loss as an error. Otherwise [`consume`](Self::consume) ends there.
+    ///
+    /// Events that retention removed are never handled, and later ones of their subjects are.
+    pub fn danger_skip_lost_offsets(mut self) -> Self {
+        self.consuming.skip_lost_offsets = true;
+        self
+    }
+
     /// Bounds how long a [`read`](History::read) waits for a cluster that gives it nothing, before
     /// it fails as [`Unavailable`](esp_core::ErrorKind::Unavailable). The default is 30 seconds.
     ///
@@ -123,6 +132,8 @@ impl Kafka {
     /// [`Config`](esp_core::ErrorKind::Config) for a refused setting, group or topic name. Later,
     /// the receiver's own error, or one that waiting cannot cure: another process took this one's
     /// `group.instance.id`, or a batch cannot be read and going on would skip it.
+    /// [`NotFound`](esp_core::ErrorKind::NotFound) if an offset is no longer in the log; see
+    /// [`danger_skip_lost_offsets`](Self::danger_skip_lost_offsets).
     pub fn consume<R, S>(
         &self,
         receiver: R,

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use esp_core::transport::Progress;
 
 use super::bound::{self, Level, Load};
+use super::loss::Place;
 use super::offsets::Offsets;
 use crate::client::lock;
 
@@ -15,6 +16,8 @@ use crate::client::lock;
 pub(super) struct Account {
     pub(super) topic: Arc<str>,
     pub(super) partition: i32,
+    /// Only the polling thread takes this lock.
+    pub(super) place: Mutex<Place>,
     offsets: Mutex<Offsets>,
     /// Of every account that is not revoked. Locked only while `offsets` is.
     total: Arc<Mutex<Load>>,
@@ -26,6 +29,10 @@ impl Account {
     pub(super) fn deliver(&self, offset: i64, bytes: usize) {
         let mut offsets = lock(&self.offsets);
         *lock(&self.total) += offsets.deliver(offset, bytes);
+    }
+
+    pub(super) fn pass_to(&self, offset: i64) {
+        lock(&self.offsets).pass_to(offset);
     }
 
     /// The offset to commit, if it has moved.
@@ -72,18 +79,20 @@ impl Assignment {
         }
     }
 
-    pub(super) fn assign(&mut self, topic: &str, partition: i32) {
+    pub(super) fn assign(&mut self, topic: &str, partition: i32) -> Arc<Account> {
         self.revoke(topic, partition);
-        let account = Account {
+        let account = Arc::new(Account {
             topic: topic.into(),
             partition,
+            place: Mutex::default(),
             offsets: Mutex::default(),
             total: self.total.clone(),
             revoked: AtomicBool::new(false),
-        };
+        });
         let accounts = self.accounts.entry(account.topic.clone()).or_default();
-        accounts.insert(partition, Arc::new(account));
+        accounts.insert(partition, account.clone());
         self.partitions += 1;
+        account
     }
 
     /// Closes a partition's account. What it says of its offset afterwards is final.
@@ -138,7 +147,7 @@ mod tests {
     fn assignment(records: usize, partitions: i32) -> Assignment {
         let bytes = usize::MAX;
         let mut assignment = Assignment::new(Load { records, bytes });
-        (0..partitions).for_each(|partition| assignment.assign("t", partition));
+        (0..partitions).for_each(|partition| drop(assignment.assign("t", partition)));
         assignment
     }
 

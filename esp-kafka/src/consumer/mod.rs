@@ -6,6 +6,8 @@
 
 mod assignment;
 mod bound;
+mod continuity;
+mod loss;
 mod offsets;
 mod poller;
 mod rebalance;
@@ -31,6 +33,7 @@ pub(crate) struct Options {
     pub(crate) bound: Load,
     pub(crate) shutdown_deadline: Duration,
     pub(crate) start_at_end: bool,
+    pub(crate) skip_lost_offsets: bool,
 }
 
 impl Default for Options {
@@ -43,6 +46,7 @@ impl Default for Options {
             // Inside the thirty seconds that Kubernetes allows before it kills.
             shutdown_deadline: Duration::from_secs(20),
             start_at_end: false,
+            skip_lost_offsets: false,
         }
     }
 }

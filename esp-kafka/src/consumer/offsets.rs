@@ -25,6 +25,11 @@ impl Offsets {
         added
     }
 
+    /// Notes that nothing more will be delivered below `offset`.
+    pub(super) fn pass_to(&mut self, offset: i64) {
+        self.after_last = self.after_last.max(Some(offset));
+    }
+
     /// Notes that a delivery is finished, and returns the load that this frees.
     pub(super) fn finish(&mut self, offset: i64) -> Load {
         let mut freed = self.unfinished.remove(&offset).unwrap_or_default();

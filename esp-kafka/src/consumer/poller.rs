@@ -16,6 +16,7 @@ use tracing::{debug, info_span, warn};
 
 use super::assignment::{Account, Assignment};
 use super::bound::Level;
+use super::continuity::Continuity;
 use super::rebalance::{self, Client};
 use super::{Options, start};
 use crate::client::{self, Blueprint, lock};
@@ -26,6 +27,8 @@ const TICK: Duration = Duration::from_millis(20);
 /// How long a full partition may hold up the others before it is paused. A pause throws away what
 /// was prefetched, which would cripple a receiver that is only working through a backlog.
 const PATIENCE: Duration = Duration::from_millis(100);
+/// How often partitions that give no records are checked for a lost offset.
+const SURVEY: Duration = Duration::from_millis(500);
 
 /// Each is set once and never cleared.
 #[derive(Default)]
@@ -65,6 +68,7 @@ impl PollerHandle {
                         client,
                         orders,
                         deliveries,
+                        skip_lost_offsets: options.skip_lost_offsets,
                     };
                     poller.run(&topics, options.start_at_end, &failed);
                 }
@@ -106,6 +110,7 @@ struct Poller {
     client: Client,
     orders: Arc<Orders>,
     deliveries: UnboundedSender<Delivery>,
+    skip_lost_offsets: bool,
 }
 
 impl Poller {
@@ -143,7 +148,7 @@ impl Poller {
     }
 
     fn poll_until_closed(&self) -> Result<(), Error> {
-        let mut last_tick = Instant::now();
+        let (mut last_tick, mut last_survey) = (Instant::now(), Instant::now());
         while !self.is_closing() {
             match self.client.poll(TICK) {
                 Some(Ok(message)) => self.deliver(&message)?,
@@ -153,6 +158,11 @@ impl Poller {
             if last_tick.elapsed() >= TICK {
                 self.tick()?;
                 last_tick = Instant::now();
+            }
+            // Once records are being dropped, the client's position says nothing of ours.
+            if last_survey.elapsed() >= SURVEY && self.is_delivering() {
+                self.continuity().survey()?;
+                last_survey = Instant::now();
             }
         }
         Ok(())
@@ -170,6 +180,9 @@ impl Poller {
         if !self.is_delivering() {
             return self.pause(account);
         }
+        let Some(account) = self.continuity().admit(account, message.offset())? else {
+            return Ok(());
+        };
         let (position, record) = message::read(account.topic.clone(), message);
         account.deliver(position.offset(), record.size());
         // If the receiver has gone, the record stays unfinished.
@@ -216,6 +229,13 @@ impl Poller {
         }
         let drained = assignment.take_paused(|all, account| all.is_under(Level::Half, account));
         rebalance::resume(&self.client, &drained).map_err(flow_error)
+    }
+
+    fn continuity(&self) -> Continuity<'_> {
+        Continuity {
+            client: &self.client,
+            skips: self.skip_lost_offsets,
+        }
     }
 
     fn assignment(&self) -> MutexGuard<'_, Assignment> {

@@ -10,9 +10,9 @@ use esp_core::registry::{
 use esp_core::transport::{Headers, Publish, Record};
 use esp_kafka::{Kafka, Registry};
 use esp_testkit::Stack;
-use rdkafka::ClientConfig;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use uuid::Uuid;
 
 /// Turns a hang into a failure. No test depends on its length.
@@ -130,6 +130,21 @@ impl Scene {
         let record = record(&self.topic, key, "0123456789");
         let all = (0..count).map(|_| publisher.publish(&record));
         futures_util::future::try_join_all(all).await.unwrap();
+    }
+
+    pub(crate) fn config(&self) -> ClientConfig {
+        let mut config = ClientConfig::new();
+        config.set("bootstrap.servers", self.stack.brokers());
+        config
+    }
+
+    /// Does to the first partition what retention would.
+    pub(crate) async fn delete_before(&self, offset: i64) {
+        let admin: AdminClient<_> = self.config().create().unwrap();
+        let mut before = TopicPartitionList::new();
+        (before.add_partition_offset(&self.topic, 0, Offset::Offset(offset))).unwrap();
+        let deleted = admin.delete_records(&before, &AdminOptions::new()).await;
+        deleted.unwrap().elements()[0].error().unwrap();
     }
 
     /// Writes one record in a transaction that stays open.

@@ -8,11 +8,9 @@ use esp_core::transport::{Bounds, Excerpt, History, Publish};
 use esp_core::{Error, ErrorKind};
 use esp_kafka::Kafka;
 use futures_util::{StreamExt, TryStreamExt};
-use rdkafka::admin::{AdminClient, AdminOptions};
 use rdkafka::mocking::MockCluster;
 use rdkafka::producer::{FutureProducer, FutureRecord};
 use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
-use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
 use crate::fixtures::{KEYS, Scene, on_both_clusters, record, soon, unique, until};
 
@@ -35,20 +33,6 @@ async fn drain(excerpt: Excerpt) -> Result<Vec<i64>, Error> {
 
 async fn offsets(scene: &Scene, bounds: &Bounds) -> Vec<i64> {
     drain(read(scene, bounds).await.unwrap()).await.unwrap()
-}
-
-fn config(scene: &Scene) -> ClientConfig {
-    let mut config = ClientConfig::new();
-    config.set("bootstrap.servers", scene.stack.brokers());
-    config
-}
-
-async fn delete_before(scene: &Scene, offset: i64) {
-    let admin: AdminClient<_> = config(scene).create().unwrap();
-    let mut before = TopicPartitionList::new();
-    (before.add_partition_offset(&scene.topic, 0, Offset::Offset(offset))).unwrap();
-    let deleted = admin.delete_records(&before, &AdminOptions::new()).await;
-    deleted.unwrap().elements()[0].error().unwrap();
 }
 
 /// Forty records, a batch each, and a client that can hold only a few of them.
@@ -274,7 +258,7 @@ async fn a_range_may_end_on_an_offset_that_was_compacted_away() {
 
 /// Stamps offset `n` with second `n` of a recent minute, and returns bounds for some seconds of it.
 async fn five_seconds(scene: &Scene) -> impl Fn(Range<f64>) -> Bounds + use<> {
-    let producer: FutureProducer = config(scene).create().unwrap();
+    let producer: FutureProducer = scene.config().create().unwrap();
     let zero = Utc::now().timestamp_millis() - 60_000;
     for second in 0..5 {
         let record = FutureRecord::to(&scene.topic).key("key").payload("");
@@ -302,7 +286,7 @@ async fn times_include_their_start_and_not_their_end() {
 async fn what_retention_took_before_the_call_is_reported() {
     let scene = Scene::real(1).await;
     let seconds = five_seconds(&scene).await;
-    delete_before(&scene, 2).await;
+    scene.delete_before(2).await;
 
     let error = read(&scene, &spans(&scene, &[(0, 1, 4)]))
         .await
@@ -328,7 +312,7 @@ async fn what_retention_takes_during_the_read_is_an_error() {
     let scene = Scene::real(1).await;
     let kafka = too_much_to_prefetch(&scene).await;
     let excerpt = read_with(&kafka, &scene, &Bounds::All).await.unwrap();
-    delete_before(&scene, 35).await;
+    scene.delete_before(35).await;
 
     let error = drain(excerpt).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::NotFound);

@@ -13,6 +13,7 @@ mod history;
 #[cfg(feature = "tls")]
 mod https;
 mod logs;
+mod lost_offsets;
 mod peers;
 mod publishing;
 mod registering;
