@@ -21,11 +21,17 @@ packages_postgres_directory() {
     [[ -n $initdb ]] && dirname "$(realpath "$initdb")"
 }
 
+# Prints PgBouncer's path, which on Debian is only on root's PATH.
+packages_pgbouncer() {
+    PATH=$PATH:/usr/sbin command -v pgbouncer
+}
+
 # Looks for the tools, not for their packages, so that one installed another way counts.
 packages_missing() {
     has_jdk || echo default-jdk-headless
     has_command mvn || echo maven
     packages_postgres_directory >/dev/null || echo postgresql
+    packages_pgbouncer >/dev/null || echo pgbouncer
     has_command make || echo make
     has_command cc || echo gcc
     has_command c++ || echo g++

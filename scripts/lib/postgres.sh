@@ -30,9 +30,15 @@ postgres_start() {
         -c max_connections=300
 
     state_export env DATABASE_URL "$postgres_url"
+    state_export test-env ESP_TEST_POSTGRES_PROGRAMS "$postgres_programs"
 }
 
 postgres_answers() {
+    postgres_answers_at "$postgres_url"
+}
+
+# postgres_answers_at URL
+postgres_answers_at() {
     PGCONNECT_TIMEOUT=5 "$postgres_programs/psql" --no-psqlrc --no-password \
-        --command 'SELECT 1' "$postgres_url"
+        --command 'SELECT 1' "$1"
 }
