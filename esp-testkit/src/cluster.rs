@@ -8,6 +8,7 @@ use esp_kafka::Kafka;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::mocking::MockCluster;
 use rdkafka::producer::DefaultProducerContext;
+use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
 
 use crate::failed;
 
@@ -104,6 +105,19 @@ impl TestCluster {
     /// If the port cannot be opened again.
     pub fn come_up(&self) -> Result<(), Error> {
         self.run("start the broker", |mock| mock.broker_up(BROKER))
+    }
+
+    /// Answers the next write with an error that its producer cannot get over.
+    ///
+    /// # Errors
+    ///
+    /// If the cluster's thread has died.
+    pub fn fail_next_write_fatally(&self) -> Result<(), Error> {
+        self.run("inject an error", |mock| {
+            let fatal = RDKafkaRespErr::RD_KAFKA_RESP_ERR_OUT_OF_ORDER_SEQUENCE_NUMBER;
+            mock.request_errors(RDKafkaApiKey::Produce, &[fatal]);
+            Ok(())
+        })
     }
 
     /// Each job takes about a millisecond, so this is not worth making async.

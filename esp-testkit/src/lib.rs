@@ -16,6 +16,7 @@ mod cluster;
 mod registry;
 mod stack;
 mod topics;
+mod transaction;
 
 pub use cluster::TestCluster;
 pub use registry::TestRegistry;

@@ -10,7 +10,7 @@ use esp_kafka::Kafka;
 use esp_registry::Registry;
 use futures_util::TryStreamExt;
 
-use crate::{TestCluster, TestRegistry, topics};
+use crate::{TestCluster, TestRegistry, topics, transaction};
 
 const BROKERS: &str = "ESP_KAFKA_BROKERS";
 const REGISTRY_URL: &str = "ESP_REGISTRY_URL";
@@ -121,6 +121,30 @@ impl Stack {
             Some(cluster) => cluster.create_topic(name, partitions),
             None => topics::create(&self.brokers, name, partitions).await,
         }
+    }
+
+    /// Replaces a topic's own settings, and returns once a broker reports them as they are spelt
+    /// here. Needs real servers.
+    ///
+    /// # Errors
+    ///
+    /// If the cluster refuses, or does not answer in thirty seconds.
+    pub async fn configure_topic(
+        &self,
+        name: &str,
+        settings: &[(&str, &str)],
+    ) -> Result<(), Error> {
+        topics::configure(&self.brokers, name, settings).await
+    }
+
+    /// Writes a record in a Kafka transaction, as another team's producer might, so that a marker
+    /// follows it in the log. The embedded cluster writes no marker.
+    ///
+    /// # Errors
+    ///
+    /// As for [`configure_topic`](Self::configure_topic).
+    pub async fn write_in_transaction(&self, record: &Record) -> Result<(), Error> {
+        transaction::write(&self.brokers, record.clone()).await
     }
 
     /// Every committed record now in a topic, by partition and then offset.

@@ -1,11 +1,13 @@
-//! Creating topics, and reading and resetting a group's offsets on them.
+//! Creating and configuring topics, and reading and resetting a group's offsets on them.
 
 use std::collections::BTreeMap;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use esp_core::{Error, ErrorKind};
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::admin::{
+    AdminClient, AdminOptions, AlterConfig, NewTopic, ResourceSpecifier, TopicReplication,
+};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
@@ -15,7 +17,7 @@ use tokio::sync::oneshot;
 
 use crate::failed;
 
-const TIMEOUT: Duration = Duration::from_secs(30);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(30);
 const PAUSE: Duration = Duration::from_millis(20);
 
 pub(crate) async fn create(brokers: &str, topic: &str, partitions: i32) -> Result<(), Error> {
@@ -44,6 +46,45 @@ pub(crate) async fn create(brokers: &str, topic: &str, partitions: i32) -> Resul
                 })
         })
     })
+    .await
+}
+
+pub(crate) async fn configure(
+    brokers: &str,
+    topic: &str,
+    settings: &[(&str, &str)],
+) -> Result<(), Error> {
+    let runtime = Handle::current();
+    let settings: Vec<(String, String)> = (settings.iter())
+        .map(|&(name, value)| (name.into(), value.into()))
+        .collect();
+    on_topic(
+        "configure the topic",
+        brokers,
+        topic,
+        move |config, topic| {
+            let admin: AdminClient<DefaultClientContext> = config.create()?;
+            let options = AdminOptions::new().request_timeout(Some(TIMEOUT));
+            let resource = ResourceSpecifier::Topic(topic);
+            let change = (settings.iter())
+                .fold(AlterConfig::new(resource), |change, (name, value)| {
+                    change.set(name, value)
+                });
+            for result in runtime.block_on(admin.alter_configs([&change], &options))? {
+                result.map_err(|(_, code)| KafkaError::AdminOp(code))?;
+            }
+            // Here too, the controller answers first.
+            until_ok(|| {
+                let found = runtime.block_on(admin.describe_configs([&resource], &options))?;
+                let is_known = |(name, value): &(String, String)| {
+                    let mut entries = found.iter().flatten().filter_map(|topic| topic.get(name));
+                    entries.any(|entry| entry.value.as_ref() == Some(value))
+                };
+                let known = settings.iter().all(is_known).then_some(());
+                known.ok_or(KafkaError::AdminOp(Code::OperationTimedOut))
+            })
+        },
+    )
     .await
 }
 
@@ -112,7 +153,7 @@ pub(crate) async fn reset(
 }
 
 /// Runs blocking work on a thread of its own, which a runtime's shutdown does not wait for.
-async fn on_topic<T: Send + 'static>(
+pub(crate) async fn on_topic<T: Send + 'static>(
     doing: &'static str,
     brokers: &str,
     topic: &str,

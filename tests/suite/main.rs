@@ -6,6 +6,7 @@
 )]
 
 mod contracts;
+mod faults;
 mod keys;
 mod log;
 mod proxy;
