@@ -1,0 +1,112 @@
+//! The traffic: a bank posts entries, and proposes credits and payouts that risk rules on.
+
+use esp_core::{Action, Context, Event, Product};
+use esp_core::{AdmissibilityOutcome, ExecutionOutcome, ProposedAction};
+
+pub(crate) const ENTRIES: &str = "bank.entries";
+pub(crate) const PROPOSALS: &str = "bank.proposals";
+pub(crate) const RULINGS: &str = "risk.rulings";
+pub(crate) const OUTCOMES: &str = "treasury.outcomes";
+
+#[derive(Context)]
+#[context(name = "bank", team = "Bank", contact = "bank@example.com")]
+pub(crate) struct Bank;
+
+#[derive(Context)]
+#[context(name = "risk", team = "Risk", contact = "risk@example.com")]
+pub(crate) struct Risk;
+
+#[derive(Context)]
+#[context(name = "treasury", team = "Treasury", contact = "treasury@example.com")]
+pub(crate) struct Treasury;
+
+/// Every entry on an account.
+#[derive(Product)]
+#[product(owner = Bank, topic = "bank.entries", ordered_by = "account")]
+#[product(retention = "30d", classification = internal)]
+pub(crate) struct Entries;
+
+/// What the bank would like to pay.
+#[derive(Product)]
+#[product(owner = Bank, topic = "bank.proposals", ordered_by = "account", proposals)]
+#[product(retention = "30d", classification = internal)]
+pub(crate) struct Proposals;
+
+/// Every ruling on a proposal.
+#[derive(Product)]
+#[product(owner = Risk, topic = "risk.rulings", ordered_by = "account")]
+#[product(retention = "30d", classification = internal)]
+pub(crate) struct Rulings;
+
+/// How each attempt to pay ended.
+#[derive(Product)]
+#[product(owner = Treasury, topic = "treasury.outcomes", ordered_by = "account", signed)]
+#[product(retention = "30d", classification = internal)]
+pub(crate) struct Outcomes;
+
+/// An entry was posted to an account.
+#[derive(Event)]
+#[event(product = Entries, class = StateChange, name = "torture.entry.posted", version = "1.0")]
+pub(crate) struct Posted {
+    #[event(subject)]
+    pub(crate) account: i32,
+    pub(crate) number: i64,
+}
+
+/// Pays into an account in the executor's own database.
+#[derive(Action)]
+#[action(executor = Treasury, name = "torture.credit")]
+pub(crate) struct Credit {
+    #[action(subject)]
+    pub(crate) account: i32,
+    #[action(key)]
+    pub(crate) key: String,
+    pub(crate) cents: i64,
+}
+
+/// The bank would like to credit an account.
+#[derive(Event)]
+#[event(product = Proposals, class = ProposedAction)]
+#[event(name = "torture.credit.proposed", version = "1.0")]
+pub(crate) struct CreditProposed(pub(crate) ProposedAction<Credit>);
+
+/// Risk has ruled on a credit.
+#[derive(Event)]
+#[event(product = Rulings, class = AdmissibilityOutcome)]
+#[event(name = "torture.credit.ruled", version = "1.0")]
+pub(crate) struct CreditRuled(pub(crate) AdmissibilityOutcome<Credit>);
+
+/// A credit has ended.
+#[derive(Event)]
+#[event(product = Outcomes, class = ExecutionOutcome)]
+#[event(name = "torture.credit.settled", version = "1.0")]
+pub(crate) struct CreditSettled(pub(crate) ExecutionOutcome<Credit>);
+
+/// Pays through the outside provider.
+#[derive(Action)]
+#[action(executor = Treasury, name = "torture.payout")]
+pub(crate) struct Payout {
+    #[action(subject)]
+    pub(crate) account: i32,
+    #[action(key)]
+    pub(crate) key: String,
+    pub(crate) cents: i64,
+}
+
+/// The bank would like to pay money out.
+#[derive(Event)]
+#[event(product = Proposals, class = ProposedAction)]
+#[event(name = "torture.payout.proposed", version = "1.0")]
+pub(crate) struct PayoutProposed(pub(crate) ProposedAction<Payout>);
+
+/// Risk has ruled on a payout.
+#[derive(Event)]
+#[event(product = Rulings, class = AdmissibilityOutcome)]
+#[event(name = "torture.payout.ruled", version = "1.0")]
+pub(crate) struct PayoutRuled(pub(crate) AdmissibilityOutcome<Payout>);
+
+/// A payout has ended.
+#[derive(Event)]
+#[event(product = Outcomes, class = ExecutionOutcome)]
+#[event(name = "torture.payout.settled", version = "1.0")]
+pub(crate) struct PayoutSettled(pub(crate) ExecutionOutcome<Payout>);

@@ -1,0 +1,4 @@
+//! The judging half of the fault harness: what happened in a run, and whether it broke a promise.
+
+pub mod checks;
+pub mod history;

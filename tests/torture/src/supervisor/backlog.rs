@@ -1,0 +1,75 @@
+//! Bounding the backlog during a run, and waiting for it to drain afterwards.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use tokio::time::sleep;
+
+use super::offsets;
+use super::world::{World, eventually};
+use crate::worker::{GROUPS, THROTTLE};
+
+const MOST_UNHANDLED: i64 = 50_000;
+const STALLED_AFTER: Duration = Duration::from_secs(60);
+
+pub(super) async fn count(world: &World, query: &'static str) -> Result<i64> {
+    Ok(sqlx::query_scalar(query).fetch_one(&world.pool).await?)
+}
+
+/// Throttles the writers while too much is unhandled. In an outage it leaves them as they are.
+pub(super) async fn bound(world: &World) -> Result<()> {
+    const UNHANDLED: &str = "SELECT (SELECT count(*) FROM writes) - (SELECT count(*) FROM effects)";
+    let throttle = world.setting.directory.join(THROTTLE);
+    match count(world, UNHANDLED).await {
+        Ok(unhandled) if unhandled > MOST_UNHANDLED => fs::write(throttle, "")?,
+        Ok(_) if throttle.exists() => fs::remove_file(throttle)?,
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Gives what is left once nothing is, or once nothing has moved for a long time.
+pub(super) async fn drain(world: &World) -> Result<Vec<(&'static str, i64)>> {
+    // One look is not atomic: a proposal can become a ruling, and that an outcome, behind its back.
+    const EMPTY_LOOKS: u32 = 3;
+    let (mut empty_looks, mut least, mut moved) = (0, i64::MAX, Instant::now());
+    loop {
+        let left = eventually("measure the backlog", async || measure(world).await).await?;
+        empty_looks = if left.is_empty() { empty_looks + 1 } else { 0 };
+        let total = left.iter().map(|(_, amount)| amount.abs()).sum();
+        if total < least {
+            (least, moved) = (total, Instant::now());
+        }
+        if empty_looks == EMPTY_LOOKS || (total > 0 && moved.elapsed() > STALLED_AFTER) {
+            return Ok(left);
+        }
+        sleep(Duration::from_millis(300)).await;
+    }
+}
+
+async fn measure(world: &World) -> Result<Vec<(&'static str, i64)>> {
+    const TABLES: [(&str, &str); 3] = [
+        ("relay", "SELECT count(*) FROM esp_outbox"),
+        (
+            "redrive",
+            "SELECT count(*) FROM esp_dead_letters WHERE due_at IS NOT NULL",
+        ),
+        (
+            "resolver",
+            "SELECT count(*) FROM esp_executions WHERE state IN ('running', 'in-doubt', 'pending')",
+        ),
+    ];
+    let mut left = Vec::new();
+    for (place, query) in TABLES {
+        left.push((place, count(world, query).await?));
+    }
+    for (role, topic) in GROUPS {
+        left.push((
+            role.name(),
+            offsets::lag(world.stack.brokers(), role, topic).await?,
+        ));
+    }
+    left.retain(|(_, amount)| *amount != 0);
+    Ok(left)
+}

@@ -1,0 +1,150 @@
+//! Which fault comes when. The seed decides all of it.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use super::proxy::Cut;
+use super::world::{BROKERS, STANDING_ROLES};
+use crate::options::{Options, Sabotage};
+use crate::worker::{GROUPS, LEASE, REPLICAS, Role, SESSION};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Link {
+    Database,
+    Kafka,
+    Provider,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Fault {
+    Kill(Role, usize),
+    Freeze(Role, usize),
+    KillBroker(usize),
+    RestartDatabase { crash: bool },
+    Cut(Link, Cut),
+    RegistryErrors(u16, Role),
+    Rebalance(Role),
+    ResetOffsets { group: usize, by: i64 },
+    LongTransaction,
+}
+
+impl Fault {
+    pub(super) fn kind(self) -> &'static str {
+        match self {
+            Self::Kill(..) => "kill",
+            Self::Freeze(..) => "freeze",
+            Self::KillBroker(_) => "broker-kill",
+            Self::RestartDatabase { .. } => "database-restart",
+            Self::Cut(..) => "cut",
+            Self::RegistryErrors(..) => "registry-errors",
+            Self::Rebalance(_) => "rebalance",
+            Self::ResetOffsets { .. } => "offset-reset",
+            Self::LongTransaction => "long-transaction",
+        }
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Step {
+    pub(super) at: Duration,
+    pub(super) fault: Fault,
+    pub(super) length: Duration,
+}
+
+pub(super) fn plan(options: &Options) -> Vec<Step> {
+    let run = Duration::from_secs(options.seconds.into());
+    if let Some(sabotage) = options.sabotage {
+        return exposing(sabotage, run);
+    }
+    let count = options.faults.unwrap_or(options.seconds / 2);
+    let (mut rng, mut round) = (Rng::with_seed(options.seed), Vec::new());
+    let steps = (0..count).filter_map(|index| {
+        if round.is_empty() {
+            round = one_of_each(&mut rng);
+        }
+        let fault = round.pop()?;
+        let least = match fault {
+            Fault::Freeze(Role::Writer | Role::Relay, _) => LEASE * 3 / 2,
+            Fault::Freeze(..) | Fault::Rebalance(_) | Fault::LongTransaction => SESSION * 5 / 4,
+            _ => Duration::ZERO,
+        };
+        Some(Step {
+            at: (run / count).mul_f64(f64::from(index) + rng.f64()),
+            fault,
+            length: least + Duration::from_millis(rng.u64(200..2_500)),
+        })
+    });
+    steps.collect()
+}
+
+/// Faults are dealt in shuffled rounds, so that a short run meets every kind.
+fn one_of_each(rng: &mut Rng) -> Vec<Fault> {
+    let mut cut = |link| Fault::Cut(link, pick(rng, [Cut::Closed, Cut::RepliesLost]));
+    let mut round = vec![cut(Link::Database), cut(Link::Kafka), cut(Link::Provider)];
+    for role in STANDING_ROLES {
+        round.push(Fault::Kill(role, rng.usize(..REPLICAS)));
+        round.push(Fault::Freeze(role, rng.usize(..REPLICAS)));
+    }
+    let readers = GROUPS.map(|(role, _)| role);
+    round.extend([
+        Fault::KillBroker(rng.usize(..BROKERS)),
+        Fault::RestartDatabase {
+            crash: rng.u8(..4) > 0,
+        },
+        Fault::RegistryErrors(pick(rng, [401, 429, 500, 503]), pick(rng, readers)),
+        Fault::Rebalance(Role::Relay),
+        Fault::Rebalance(pick(rng, readers)),
+        Fault::ResetOffsets {
+            group: rng.usize(..GROUPS.len()),
+            by: rng.i64(1..=2_000),
+        },
+        Fault::LongTransaction,
+    ]);
+    rng.shuffle(&mut round);
+    round
+}
+
+fn pick<T: Copy, const N: usize>(rng: &mut Rng, choices: [T; N]) -> T {
+    choices[rng.usize(..N)]
+}
+
+/// The one fault that a mistake cannot survive, so that finding it takes no luck.
+fn exposing(sabotage: Sabotage, run: Duration) -> Vec<Step> {
+    let step = |at, fault, length| Step { at, fault, length };
+    match sabotage {
+        Sabotage::IdCursor => vec![step(Duration::ZERO, Fault::LongTransaction, run)],
+        Sabotage::EarlyOffsets => (0..REPLICAS)
+            .map(|replica| {
+                step(
+                    run / 2,
+                    Fault::Kill(Role::Consumer, replica),
+                    Duration::ZERO,
+                )
+            })
+            .collect(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    fn twenty_faults(seed: &str) -> Vec<Step> {
+        let arguments = ["--seed", seed, "--faults", "20"].map(String::from);
+        plan(&Options::parse(arguments.into_iter()).unwrap())
+    }
+
+    #[test]
+    fn the_seed_decides_the_plan_and_one_round_has_every_kind() {
+        assert_eq!(twenty_faults("1"), twenty_faults("1"));
+        assert_ne!(twenty_faults("1"), twenty_faults("2"));
+        let kinds: HashSet<_> = twenty_faults("1")
+            .iter()
+            .map(|it| it.fault.kind())
+            .collect();
+        assert_eq!(kinds.len(), 9);
+    }
+}

@@ -1,0 +1,200 @@
+//! The servers, proxies and workers of one run.
+
+use std::collections::HashMap;
+use std::env;
+use std::net::Ipv4Addr;
+use std::process::Command;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use esp_testkit::{Stack, TestRegistry};
+use reqwest::Url;
+use sqlx::PgPool;
+use sqlx::postgres::PgPoolOptions;
+use tokio::net::TcpStream;
+use tokio::sync::Mutex;
+
+use super::process::Process;
+use super::proxy::Proxy;
+use crate::contracts::{ENTRIES, OUTCOMES, PROPOSALS, RULINGS};
+use crate::keys;
+use crate::options::Options;
+use crate::provider::{self, SharedBooks};
+use crate::worker::{ASSIGNMENT, Assignment, REPLICAS, Role, Setting};
+
+pub(super) const BROKERS: usize = 3;
+pub(super) const PARTITIONS: i32 = 4;
+pub(super) const STANDING_ROLES: [Role; 5] = [
+    Role::Writer,
+    Role::Relay,
+    Role::Consumer,
+    Role::Ruler,
+    Role::Executor,
+];
+
+/// A fault holds the lock of each process that it disturbs, until that runs again.
+pub(super) struct World {
+    pub(super) setting: Setting,
+    /// The supervisor's own connections pass no proxy.
+    pub(super) pool: PgPool,
+    pub(super) stack: Stack,
+    pub(super) registry: TestRegistry,
+    pub(super) books: SharedBooks,
+    pub(super) database: Mutex<Process>,
+    /// Under one lock, because the cluster can spare only one.
+    pub(super) brokers: Mutex<Vec<Process>>,
+    pub(super) workers: HashMap<(Role, usize), Mutex<Process>>,
+    pub(super) database_proxy: Proxy,
+    pub(super) broker_proxies: Vec<Proxy>,
+    pub(super) provider_proxy: Proxy,
+    _registry_proxy: Proxy,
+    broker_ports: Vec<u16>,
+    incarnations: AtomicU32,
+}
+
+impl World {
+    pub(super) async fn start(options: Options) -> Result<Self> {
+        let (mut broker_ports, mut broker_proxies) = (Vec::new(), Vec::new());
+        for route in variable("ESP_TORTURE_BROKER_ROUTES")?.split(',') {
+            let (advertised, port) = route.split_once(':').context("a route is PORT:PORT")?;
+            broker_ports.push(port.parse()?);
+            broker_proxies.push(Proxy::start(advertised.parse()?, port.parse()?).await?);
+        }
+        let (stack, registry) = (Stack::real().await?, TestRegistry::start().await?);
+        let registry_proxy =
+            Proxy::start(port(stack.registry_url())?, port(registry.url())?).await?;
+        let books = SharedBooks::default();
+        let provider_proxy = Proxy::start(0, provider::start(books.clone()).await?).await?;
+        let database_url = variable("DATABASE_URL")?;
+        let database_proxy = Proxy::start(0, port(&database_url)?).await?;
+
+        let address = |proxy: &Proxy| format!("127.0.0.1:{}", proxy.port);
+        let direct = format!("127.0.0.1:{}", port(&database_url)?);
+        let setting = Setting {
+            options,
+            directory: variable("ESP_TORTURE_DIRECTORY")?.into(),
+            brokers: Vec::from_iter(broker_proxies.iter().map(address)).join(","),
+            database_url: database_url.replace(&direct, &address(&database_proxy)),
+            registry_url: stack.registry_url().to_owned(),
+            provider_url: format!("http://{}", address(&provider_proxy)),
+        };
+        let brokers = (0..BROKERS).map(|index| start_broker(&setting, index));
+        let mut world = Self {
+            brokers: Mutex::new(brokers.collect::<Result<_>>()?),
+            database: Mutex::new(start_database(&setting)?),
+            pool: PgPoolOptions::new().connect_lazy(&database_url)?,
+            workers: HashMap::new(),
+            incarnations: AtomicU32::new(1),
+            _registry_proxy: registry_proxy,
+            setting,
+            stack,
+            registry,
+            books,
+            database_proxy,
+            broker_proxies,
+            provider_proxy,
+            broker_ports,
+        };
+        world.furnish().await?;
+        for role in STANDING_ROLES {
+            for replica in 0..REPLICAS {
+                let worker = Mutex::new(world.start_worker(role)?);
+                world.workers.insert((role, replica), worker);
+            }
+        }
+        Ok(world)
+    }
+
+    async fn furnish(&self) -> Result<()> {
+        keys::generate(&self.setting.directory)?;
+        self.await_database().await?;
+        esp_outbox::migrate(&self.pool).await?;
+        let tables = sqlx::raw_sql(include_str!("../tables.sql"));
+        tables.execute(&self.pool).await?;
+        for index in 0..BROKERS {
+            self.await_broker(index).await?;
+        }
+        for topic in [ENTRIES, PROPOSALS, RULINGS, OUTCOMES] {
+            let create = async || Ok(self.stack.create_topic(topic, PARTITIONS).await?);
+            eventually("create a topic", create).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn start_worker(&self, role: Role) -> Result<Process> {
+        let incarnation = self.incarnations.fetch_add(1, Ordering::Relaxed);
+        let setting = self.setting.clone();
+        let assignment = serde_json::to_string(&Assignment {
+            role,
+            incarnation,
+            setting,
+        })?;
+        let mut command = Command::new("setpriv");
+        // Unlike the path, this stays the running program when a build replaces the file.
+        let program = format!("/proc/{}/exe", std::process::id());
+        command
+            .args(["--pdeathsig", "KILL", &program])
+            .env(ASSIGNMENT, assignment);
+        let name = format!("{}-{incarnation}", role.name());
+        Process::start(&name, &mut command, &self.setting.directory)
+    }
+
+    pub(super) async fn await_database(&self) -> Result<()> {
+        let answers = async || Ok(self.pool.acquire().await.map(drop)?);
+        eventually("reach PostgreSQL", answers).await
+    }
+
+    /// A broker opens its port once it has caught up with the controller.
+    pub(super) async fn await_broker(&self, index: usize) -> Result<()> {
+        let address = (Ipv4Addr::LOCALHOST, self.broker_ports[index]);
+        let listens = async || Ok(TcpStream::connect(address).await.map(drop)?);
+        eventually("reach a broker", listens).await
+    }
+
+    /// Passes over those that a fault holds, which looks for itself.
+    pub(super) fn check_alive(&self) -> Result<()> {
+        let singles = self.workers.values().chain([&self.database]);
+        for mut process in singles.filter_map(|process| process.try_lock().ok()) {
+            process.check_alive()?;
+        }
+        match self.brokers.try_lock() {
+            Ok(mut brokers) => brokers.iter_mut().try_for_each(Process::check_alive),
+            Err(_) => Ok(()),
+        }
+    }
+}
+
+pub(super) fn start_broker(setting: &Setting, index: usize) -> Result<Process> {
+    start_server(setting, &format!("kafka-{index}"))
+}
+
+pub(super) fn start_database(setting: &Setting) -> Result<Process> {
+    start_server(setting, "postgres")
+}
+
+/// `scripts/torture` has left each server's command in the directory.
+fn start_server(setting: &Setting, name: &str) -> Result<Process> {
+    let mut command = Command::new("bash");
+    Process::start(name, command.arg(format!("{name}.sh")), &setting.directory)
+}
+
+/// Repeats a step of the harness's own, which an outage may be in the way of.
+pub(super) async fn eventually<T>(what: &str, step: impl AsyncFn() -> Result<T>) -> Result<T> {
+    let began = Instant::now();
+    loop {
+        match step().await {
+            Err(_) if began.elapsed() < Duration::from_secs(180) => {}
+            ended => return ended.with_context(|| format!("cannot {what}")),
+        }
+        tokio::time::sleep(Duration::from_millis(250)).await;
+    }
+}
+
+fn variable(name: &str) -> Result<String> {
+    env::var(name).with_context(|| format!("{name} is not set; run scripts/torture"))
+}
+
+fn port(url: &str) -> Result<u16> {
+    Url::parse(url)?.port().context("a URL has no port")
+}

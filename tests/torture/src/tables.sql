@@ -1,0 +1,6 @@
+-- Only `accounts` has a unique constraint: elsewhere a repeat must leave a row for the checks.
+CREATE TABLE accounts (account int PRIMARY KEY, turn bigint NOT NULL);
+CREATE TABLE writes (number bigint NOT NULL, account int NOT NULL, turn bigint NOT NULL);
+CREATE TABLE effects (id bigserial, number bigint NOT NULL, account int NOT NULL);
+CREATE TABLE admitted (number bigint NOT NULL, key text NOT NULL);
+CREATE TABLE credits (key text NOT NULL, ruling text NOT NULL);

@@ -1,0 +1,88 @@
+//! Two well-known mistakes. A harness that passes with either of them shows nothing.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+use esp_core::Error;
+use esp_core::transport::{Delivery, Headers, Progress, Publish, Receive, Record};
+use futures_util::StreamExt;
+use futures_util::future::{BoxFuture, try_join_all};
+use futures_util::stream::BoxStream;
+use tokio::time::sleep;
+
+use super::Worker;
+
+/// Remembers the last id that it sent, and so misses a lower one that commits later.
+pub(super) async fn relay_by_cursor(worker: &Worker) -> Result<()> {
+    const NEXT: &str = "
+        SELECT id, topic, key, headers, value FROM esp_outbox WHERE id > $1 ORDER BY id LIMIT 1000";
+    type Row = (i64, String, Vec<u8>, Vec<u8>, Vec<u8>);
+
+    let (publisher, pool) = (worker.kafka.publisher()?, worker.outbox.pool());
+    let mut cursor = 0;
+    while !worker.is_stopped() {
+        let rows: Vec<Row> = sqlx::query_as(NEXT).bind(cursor).fetch_all(pool).await?;
+        let mut records = Vec::new();
+        for (id, topic, key, headers, value) in rows {
+            let headers = Headers::from_packed(headers).context("damaged headers")?;
+            records.push(Record::new(
+                topic,
+                Some(key.into()),
+                headers,
+                Some(value.into()),
+            ));
+            cursor = id;
+        }
+        try_join_all(records.iter().map(|record| publisher.publish(record))).await?;
+        let delete = sqlx::query("DELETE FROM esp_outbox WHERE id <= $1");
+        delete.bind(cursor).execute(pool).await?;
+        sleep(Duration::from_millis(50)).await;
+    }
+    Ok(())
+}
+
+/// Lets an offset be committed when its record arrives, before the work is done.
+pub(super) struct EarlyOffsets<R>(pub(super) R);
+
+/// Several commit intervals, so that a kill at any moment falls between an offset and its work.
+const HEAD_START: Duration = Duration::from_secs(3);
+
+#[async_trait]
+impl<R: Receive> Receive for EarlyOffsets<R> {
+    fn group(&self) -> &str {
+        self.0.group()
+    }
+
+    fn topics(&self) -> Vec<String> {
+        self.0.topics()
+    }
+
+    async fn receive(
+        &self,
+        deliveries: BoxStream<'static, Delivery>,
+        stop: BoxFuture<'static, ()>,
+    ) -> Result<(), Error> {
+        let late = deliveries.map(|delivery| {
+            let (record, position) = (delivery.record().clone(), delivery.position());
+            delivery.finish();
+            let wait = sleep(HEAD_START);
+            async move {
+                wait.await;
+                Delivery::new(record, position, Arc::new(Unheeded))
+            }
+        });
+        self.0.receive(late.buffered(100_000).boxed(), stop).await
+    }
+}
+
+struct Unheeded;
+
+impl Progress for Unheeded {
+    fn finish(&self, _: i64) {}
+
+    fn is_revoked(&self) -> bool {
+        false
+    }
+}
