@@ -29,13 +29,17 @@ pub(crate) fn capture() {
     });
 }
 
-/// The first line that holds all of `parts`.
-pub(crate) fn line_with(parts: &[&str]) -> Option<String> {
+/// The lines that hold all of `parts`.
+pub(crate) fn lines_with(parts: &[&str]) -> Vec<String> {
     let logged = LOGGED.lock().unwrap();
-    let mut lines = logged.lines();
-    lines
-        .find(|line| parts.iter().all(|part| line.contains(part)))
+    (logged.lines())
+        .filter(|line| parts.iter().all(|part| line.contains(part)))
         .map(str::to_owned)
+        .collect()
+}
+
+pub(crate) fn line_with(parts: &[&str]) -> Option<String> {
+    lines_with(parts).into_iter().next()
 }
 
 pub(crate) async fn wait_for(parts: &[&str]) {

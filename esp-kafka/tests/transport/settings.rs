@@ -167,7 +167,10 @@ async fn each_client_gets_only_its_own_settings() {
     consumer.next().await;
     consumer.stop().await;
 
-    assert_eq!(logs::line_with(&["CONFWARN"]), None);
+    // The log is the whole process's, and a test of history sets a mechanism that it never uses.
+    let mut warnings = logs::lines_with(&["CONFWARN"]);
+    warnings.retain(|line| !line.contains("`sasl.mechanism` set to `OAUTHBEARER`"));
+    assert!(warnings.is_empty(), "{warnings:?}");
 }
 
 #[test]
