@@ -38,7 +38,7 @@ async fn a_fully_dressed_event_has_exactly_these_headers_and_bytes() {
             ("ce_espclass", "state-change"),
             ("ce_espversion", "1.0"),
             ("ce_espauthority", "authoritative"),
-            ("ce_espactor", "human:staff:ada"),
+            ("ce_espactor", "human:staff:clerk"),
             ("ce_recordedtime", recorded),
             ("ce_dataclassification", "confidential"),
             ("ce_correlationid", "flow-1"),

@@ -47,7 +47,7 @@ impl Desk {
             .with("ce_id", "cause-1");
         let cause = self.open::<Deposited>(&cause).await.unwrap();
         let draft = (draft(&self.deployment, event).await)
-            .actor(Actor::human("staff:ada"))
+            .actor(Actor::human("staff:clerk"))
             .occurred_at(time("2024-02-29T13:00:00.25+01:00"))
             .expires_at(time("2024-03-01T00:00:00Z"))
             .sequence(u64::MAX)

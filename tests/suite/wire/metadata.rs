@@ -33,7 +33,7 @@ async fn every_attribute_comes_back() {
     assert_eq!(read.class(), EventClass::StateChange);
     assert_eq!(read.version(), Version::new(1, 0));
     assert_eq!(read.authority(), Authority::Derived);
-    assert_eq!(read.actor(), &Actor::human("staff:ada"));
+    assert_eq!(read.actor(), &Actor::human("staff:clerk"));
     assert_eq!(read.occurred_at(), time("2024-02-29T12:00:00.25Z"));
     assert_eq!(
         read.recorded_at(),
