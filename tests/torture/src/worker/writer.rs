@@ -67,7 +67,10 @@ pub(super) async fn run_slowly(worker: &Worker) -> Result<()> {
         true
     };
     let mut writer = Writer::start(worker).await?;
-    writer.write(&outbox, &[account], at_the_end).await
+    writer.write(&outbox, &[account], at_the_end).await?;
+    // An outage may have ended the transaction early, and an early exit counts as a death.
+    worker.stop.clone().await;
+    Ok(())
 }
 
 struct Writer {
