@@ -1,5 +1,6 @@
 //! The consumer's loop: jobs in, workers out, and what they leave unfinished back in line.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use esp_core::transport::Delivery;
@@ -9,7 +10,7 @@ use futures_util::stream::BoxStream;
 use futures_util::{FutureExt, StreamExt};
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::{Instant, sleep_until};
-use tokio_util::time::DelayQueue;
+use tokio_util::time::{DelayQueue, delay_queue};
 
 use super::attempt::Left;
 use super::job::Job;
@@ -21,6 +22,8 @@ use crate::database::Database;
 
 /// How many jobs are taken in before the workers are looked at again.
 const GULP: usize = 256;
+/// When a lane that waits to retry has this many jobs, they wait in the database instead.
+const CROWD: usize = 32;
 
 pub(super) async fn run<Db: Database>(
     consumer: &Arc<Shared<Db>>,
@@ -45,7 +48,7 @@ pub(super) async fn run<Db: Database>(
                 Some(job) = redriven.next() => dispatcher.push(job),
                 Some(done) = dispatcher.transactions.join_next() => dispatcher.take_back(done)?,
                 Some(done) = dispatcher.effects.join_next() => dispatcher.take_back(done)?,
-                Some(rested) = dispatcher.resting.next() => dispatcher.lanes.open(rested.into_inner()),
+                Some(rested) = dispatcher.resting.next() => dispatcher.wake(rested.into_inner()),
                 () = sleep_until(paused_until.unwrap_or_else(Instant::now)), if paused_until.is_some() => {
                     dispatcher.paused_until = None;
                 }
@@ -64,6 +67,8 @@ struct Dispatcher<Db: Database> {
     effects: JoinSet<Done>,
     /// Lanes that wait to try again.
     resting: DelayQueue<u64>,
+    /// Those of them whose own event failed, as opposed to something being down.
+    retrying: HashMap<u64, delay_queue::Key>,
     sharing: Sharing,
     paused_until: Option<Instant>,
     /// Pauses with no success between them.
@@ -78,6 +83,7 @@ impl<Db: Database> Dispatcher<Db> {
             transactions: JoinSet::new(),
             effects: JoinSet::new(),
             resting: DelayQueue::new(),
+            retrying: HashMap::new(),
             sharing: Sharing::new(consumer.tuning.events_per_transaction),
             paused_until: None,
             pauses: 0,
@@ -85,7 +91,27 @@ impl<Db: Database> Dispatcher<Db> {
     }
 
     fn push(&mut self, job: Job) {
-        self.lanes.push(job.lane(), job.mode(&self.consumer), job);
+        let lane = job.lane();
+        self.lanes.push(lane, job.mode(&self.consumer), job);
+        self.relieve(lane);
+    }
+
+    fn wake(&mut self, lane: u64) {
+        self.retrying.remove(&lane);
+        self.lanes.open(lane);
+    }
+
+    /// Keeps the events behind a retry from filling the room that their partition has in memory.
+    /// Once the first is stored, the rest follow it as they would a dead letter.
+    fn relieve(&mut self, lane: u64) {
+        if let Some(rest) = self.retrying.get(&lane)
+            && let Some((mode, job)) = self.lanes.first_of_many(lane, CROWD)
+            && job.defer()
+        {
+            *mode = job.mode(&self.consumer);
+            self.resting.try_remove(rest);
+            self.wake(lane);
+        }
     }
 
     fn start_workers(&mut self) {
@@ -135,7 +161,14 @@ impl<Db: Database> Dispatcher<Db> {
         }
         for lane in lanes {
             match left.wait {
-                Some(wait) => drop(self.resting.insert(lane, wait)),
+                Some(wait) => {
+                    let rest = self.resting.insert(lane, wait);
+                    // A replay has nothing that would read them back.
+                    if !left.outage && self.consumer.replaying.is_none() {
+                        self.retrying.insert(lane, rest);
+                        self.relieve(lane);
+                    }
+                }
                 None => self.lanes.open(lane),
             }
         }

@@ -35,7 +35,7 @@ pub(super) enum Task {
     Handle(Opened),
     /// Its effect has run, and only the inbox mark is left.
     Mark(Identity),
-    /// Its effect was not due. Unless it is a duplicate, store it to wait for its turn.
+    /// It is not to run now. Unless it is a duplicate, store it to wait for its turn.
     Defer(Identity),
     /// Store it as a dead letter. Only a genuine event has an identity.
     Bury(Option<Identity>, Refusal),
@@ -69,6 +69,10 @@ impl Origin {
     /// Whether it is a dead letter that has its inbox key already, and is first in its subject.
     pub(super) fn is_claimed(&self) -> bool {
         self.letter().is_some_and(|letter| letter.event.is_some())
+    }
+
+    pub(super) fn is_followed(&self) -> bool {
+        matches!(self, Self::Stored(_, holding) if holding.is_followed)
     }
 
     pub(super) fn is_revoked(&self) -> bool {
@@ -105,6 +109,8 @@ impl Job {
             Some(identity) => (identity.event.source(), &identity.subject).hash(&mut hasher),
             None => self.origin.record().0.topic().hash(&mut hasher),
         }
+        // The database keeps these two in order, and a stored job that rests must not block the other.
+        self.origin.letter().is_some().hash(&mut hasher);
         hasher.finish()
     }
 
@@ -127,6 +133,15 @@ impl Job {
         matches!(self.task, Task::Mark(_))
     }
 
+    /// Has a live event wait in the database, where it takes no room from other subjects.
+    pub(super) fn defer(&mut self) -> bool {
+        let (Origin::Live(_), Task::Handle(opened)) = (&self.origin, &self.task) else {
+            return false;
+        };
+        self.task = Task::Defer(opened.identity.clone());
+        true
+    }
+
     /// Turns it into a dead letter that has yet to be stored.
     pub(super) fn bury(&mut self, refusal: Refusal) {
         self.task = Task::Bury(self.task.identity().cloned(), refusal);
@@ -137,6 +152,6 @@ impl Job {
 pub(super) fn held() -> Refusal {
     Refusal::new(
         Reason::Held,
-        "an earlier event of its subject is a dead letter",
+        "its subject has an event that failed, or is being retried",
     )
 }

@@ -58,6 +58,14 @@ impl<J> Lanes<J> {
         self.queues.entry(lane).or_default().push_front((mode, job));
     }
 
+    /// The first job of a closed lane, if the lane has at least this many.
+    pub(super) fn first_of_many(&mut self, lane: u64, many: usize) -> Option<&mut (Mode, J)> {
+        self.queues
+            .get_mut(&lane)
+            .filter(|queue| queue.len() >= many)?
+            .front_mut()
+    }
+
     /// Makes a closed lane ready, or forgets it if it is empty.
     pub(super) fn open(&mut self, lane: u64) {
         match self.next_mode(lane) {

@@ -133,7 +133,10 @@ fn first_copy<'a>(task: &'a Task, blocked: &mut Blocked) -> Step<'a> {
             Step::Store(Some(&opened.identity), held())
         }
         Task::Handle(opened) => Step::Handle(opened),
-        Task::Defer(identity) => Step::Store(Some(identity), held()),
+        Task::Defer(identity) => {
+            blocked.insert(subject(identity));
+            Step::Store(Some(identity), held())
+        }
         Task::Mark(_) => Step::Nothing(Ending::Handled),
         Task::Bury(genuine, refusal) => {
             blocked.extend(genuine.as_ref().map(subject));

@@ -12,6 +12,7 @@ use super::Shared;
 use super::job::Origin;
 use crate::database::Database;
 use crate::dead_letters::queue;
+use crate::handler::Erased;
 
 /// No more is read while this many rows, or this many bytes of them, are in hand.
 const MAX_ROWS: usize = 2000;
@@ -39,7 +40,7 @@ impl Hand {
             .then(|| hand.ids.iter().copied().collect())
     }
 
-    fn take(&self, id: i64, bytes: usize) -> Holding {
+    fn take(&self, id: i64, bytes: usize, is_followed: bool) -> Holding {
         let mut hand = self.lock();
         hand.ids.insert(id);
         hand.bytes += bytes;
@@ -47,6 +48,7 @@ impl Hand {
             hand: self.clone(),
             id,
             bytes,
+            is_followed,
         }
     }
 }
@@ -56,6 +58,8 @@ pub(super) struct Holding {
     hand: Hand,
     id: i64,
     bytes: usize,
+    /// Whether the next row of its subject is in hand too.
+    pub(super) is_followed: bool,
 }
 
 impl Drop for Holding {
@@ -63,6 +67,20 @@ impl Drop for Holding {
         let mut hand = self.hand.lock();
         hand.ids.remove(&self.id);
         hand.bytes -= self.bytes;
+    }
+}
+
+/// How long other replicas leave a row to this one, and so how long it waits if this one stops.
+/// Only an effect is harmed by two replicas trying the same row.
+pub(super) fn lease<Db: Database>(consumer: &Shared<Db>) -> Duration {
+    let has_effects = consumer
+        .handlers
+        .iter()
+        .any(|handler| matches!(handler, Erased::Effect(_)));
+    if has_effects {
+        Duration::from_secs(60)
+    } else {
+        POLL
     }
 }
 
@@ -80,11 +98,20 @@ pub(super) fn due<Db: Database>(consumer: &Shared<Db>) -> BoxStream<'_, Origin> 
 async fn next_run<Db: Database>(consumer: &Shared<Db>, hand: &Hand) -> Vec<Origin> {
     loop {
         if let Some(in_hand) = hand.room() {
-            match queue::next_run(consumer.outbox.pool(), &consumer.name, in_hand).await {
+            match queue::next_run(
+                consumer.outbox.pool(),
+                &consumer.name,
+                in_hand,
+                lease(consumer),
+            )
+            .await
+            {
                 Ok(run) if run.is_empty() => {}
                 Ok(run) => {
+                    let last = run.last().map(|letter| letter.id);
                     let hold = |letter: crate::DeadLetter| {
-                        let holding = hand.take(letter.id, letter.record.size());
+                        let holding =
+                            hand.take(letter.id, letter.record.size(), Some(letter.id) != last);
                         Origin::Stored(letter.into(), holding)
                     };
                     return run.into_iter().map(hold).collect();

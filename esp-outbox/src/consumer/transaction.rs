@@ -1,6 +1,7 @@
 //! One transaction: the inbox marks, the handlers' writes, the dead letters and the events emitted.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+use std::time::Duration;
 
 use esp_core::__private::{Opened, Sealed};
 use esp_core::{Error, ErrorKind, EventRef, Reason, ReplayMode};
@@ -11,7 +12,7 @@ use super::counts::Ending;
 use super::job::{Job, Task};
 use super::plan::{Step, plan};
 use super::sharing::Report;
-use super::{Shared, inbox};
+use super::{Shared, inbox, redrive};
 use crate::HandlerError;
 use crate::database::{Database, Dialect, Session};
 use crate::dead_letters::queue;
@@ -148,7 +149,8 @@ async fn write_letters<Db: Database>(
     jobs: &[Job],
     steps: &[Step<'_>],
 ) -> Result<(), Error> {
-    let mut changed = BTreeSet::new();
+    // For each subject, whether this replica has its next row in hand.
+    let mut changed = BTreeMap::new();
     for (job, step) in jobs.iter().zip(steps) {
         if let Step::Store(genuine, refusal) = step {
             let record = job.origin.record();
@@ -167,11 +169,21 @@ async fn write_letters<Db: Database>(
         if let Some(event) = job.task.identity()
             && (job.origin.is_claimed() || step.ending() == Ending::Held)
         {
-            changed.insert((event.event.source(), &*event.subject));
+            let next_is_ours = changed
+                .entry((event.event.source(), &*event.subject))
+                .or_default();
+            if job.origin.is_claimed() {
+                *next_is_ours = job.origin.is_followed() && step.ending() == Ending::Handled;
+            }
         }
     }
-    for (source, subject) in changed {
-        queue::advance_subject::<Db>(conn, &consumer.name, source, subject).await?;
+    for ((source, subject), next_is_ours) in changed {
+        let lease = if next_is_ours {
+            redrive::lease(consumer)
+        } else {
+            Duration::ZERO
+        };
+        queue::advance_subject::<Db>(conn, &consumer.name, source, subject, lease).await?;
     }
     Ok(())
 }

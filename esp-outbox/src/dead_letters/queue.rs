@@ -5,6 +5,7 @@
 //! and no row is stranded.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use esp_core::__private::Identity;
 use esp_core::transport::{Position, Record};
@@ -145,43 +146,52 @@ pub(crate) async fn advance<Db: Database>(
         .map(EventRef::source)
         .zip(letter.subject.as_deref())
     {
-        Some((source, subject)) => advance_subject::<Db>(conn, consumer, source, subject).await,
+        Some((source, subject)) => {
+            advance_subject::<Db>(conn, consumer, source, subject, Duration::ZERO).await
+        }
         None => ALONE.run::<Db>(conn, &[letter.id.into()]).await,
     }
 }
 
-/// Must follow every change to a subject's rows, in the same transaction.
+/// Must follow every change to a subject's rows, in the same transaction. A caller that has
+/// the next row in hand gives a `lease`, which keeps other replicas off it.
 pub(crate) async fn advance_subject<Db: Database>(
     conn: &mut Db::Connection,
     consumer: &str,
     source: &str,
     subject: &str,
+    lease: Duration,
 ) -> Result<(), Error> {
     const FIRST: Sql = sql!(
-        "UPDATE esp_dead_letters SET due_at =" NOW "WHERE waiting AND due_at IS NULL AND id ="
+        "UPDATE esp_dead_letters SET due_at =" NOW ["+ $4 * interval '1 microsecond'" | "+ $4"]
+        "WHERE waiting AND due_at IS NULL AND id ="
         "(SELECT min(id) FROM esp_dead_letters WHERE consumer = $1 AND source = $2 AND subject = $3)"
     );
     take_turn::<Db>(conn, &format!("dead letters of {consumer}")).await?;
     FIRST
-        .run::<Db>(conn, &[consumer, source, subject].map(Into::into))
+        .run::<Db>(
+            conn,
+            &[consumer.into(), source.into(), subject.into(), lease.into()],
+        )
         .await
 }
 
 /// Reads the next row that is due, and the rows that wait behind it, up to about 4 MiB.
 ///
-/// Other replicas are kept off it for half a minute. That only saves work: it is [`take`] that
+/// Other replicas are kept off it for the time of `lease`. That only saves work: it is [`take`] that
 /// lets a row run once, and in its turn.
 pub(crate) async fn next_run<Db: Database>(
     pool: &Pool<Db>,
     consumer: &str,
     in_hand: Vec<i64>,
+    lease: Duration,
 ) -> Result<Vec<DeadLetter>, Error> {
     const ANY: Sql = sql!(
         "SELECT id FROM esp_dead_letters WHERE consumer = $1 AND due_at <=" ["now()" | "unixepoch('subsec') * 1e6"]
         "AND id NOT" (IN "$2") "ORDER BY due_at LIMIT 1"
     );
     const LEASE: Sql = with_columns!([
-        "UPDATE esp_dead_letters SET due_at =" NOW ["+ interval '30 seconds'" | "+ 30000000"]
+        "UPDATE esp_dead_letters SET due_at =" NOW ["+ $2 * interval '1 microsecond'" | "+ $2"]
         "WHERE id = $1 AND due_at <=" NOW "RETURNING"
     ]);
     const BEHIND: Sql = with_columns!(
@@ -196,7 +206,9 @@ pub(crate) async fn next_run<Db: Database>(
         .await?
         .pop()
     {
-        let mut run = LEASE.list(pool, &[id.into()], DeadLetter::read).await?;
+        let mut run = LEASE
+            .list(pool, &[id.into(), lease.into()], DeadLetter::read)
+            .await?;
         let Some(first) = run.first() else { continue };
         let (source, subject) = (
             first.event.as_ref().map(EventRef::source),

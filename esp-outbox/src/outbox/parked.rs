@@ -115,17 +115,13 @@ impl<Db: Database> Outbox<Db> {
         self.unpark(id, false, by).await
     }
 
+    /// A long queue goes back in several transactions. Between them its first row has a reason, so
+    /// that after a crash it is listed, and can be redriven.
     async fn unpark(&self, id: i64, keep: bool, by: &Authorisation) -> Result<(), Error> {
         const FIND: Sql = sql!(
-            "SELECT lane, topic, key, headers, value FROM esp_parked"
-            "WHERE id = $1 AND reason IS NOT NULL"
+            "SELECT lane, topic, key, headers, value FROM esp_parked WHERE id = $1 AND reason IS NOT NULL"
         );
-        const RESTORE: Sql = sql!(
-            "INSERT INTO esp_outbox (id, lane, topic, key, headers, value, enqueued_at)"
-            "SELECT id, lane, topic, key, headers, value, enqueued_at FROM esp_parked"
-            "WHERE lane = $1 AND (id <> $2 OR $3)"
-        );
-        const CLEAR: Sql = sql!("DELETE FROM esp_parked WHERE lane = $1");
+        const DISCARD: Sql = sql!("DELETE FROM esp_parked WHERE id = $1");
 
         let mut session = Session::open(self.pool()).await?;
         let mut tx = session.begin().await?;
@@ -149,12 +145,37 @@ impl<Db: Database> Outbox<Db> {
             "discard-parked"
         };
         by.record::<Db>(&mut tx, operation, &target).await?;
-        RESTORE
-            .run::<Db>(&mut tx, &[lane.into(), id.into(), keep.into()])
-            .await?;
-        CLEAR.run::<Db>(&mut tx, &[lane.into()]).await?;
-        tx.commit().await?;
-        self.wake().notify_one();
-        Ok(())
+        if !keep {
+            DISCARD.run::<Db>(&mut tx, &[id.into()]).await?;
+        }
+        loop {
+            let more = restore_some::<Db>(&mut tx, lane).await?;
+            tx.commit().await?;
+            self.wake().notify_one();
+            if !more {
+                return Ok(());
+            }
+            tx = session.begin().await?;
+            take_turn::<Db>(&mut tx, TURN).await?;
+        }
     }
+}
+
+/// Moves a subject's first parked rows back to the outbox, and says whether any are left.
+async fn restore_some<Db: Database>(conn: &mut Db::Connection, lane: i64) -> Result<bool, Error> {
+    const RESTORE: Sql = sql!(
+        "INSERT INTO esp_outbox (id, lane, topic, key, headers, value, enqueued_at)"
+        "SELECT id, lane, topic, key, headers, value, enqueued_at FROM esp_parked"
+        "WHERE lane = $1 ORDER BY id LIMIT 10000"
+    );
+    const CLEAR: Sql = sql!(
+        "DELETE FROM esp_parked WHERE id IN (SELECT id FROM esp_parked WHERE lane = $1 ORDER BY id LIMIT 10000)"
+    );
+    const MARK: Sql = sql!(
+        "UPDATE esp_parked SET reason = coalesce(reason, 'a redrive of its subject stopped here')"
+        "WHERE id = (SELECT min(id) FROM esp_parked WHERE lane = $1) RETURNING id"
+    );
+    RESTORE.run::<Db>(conn, &[lane.into()]).await?;
+    CLEAR.run::<Db>(conn, &[lane.into()]).await?;
+    Ok(MARK.row::<Db>(conn, &[lane.into()]).await?.is_some())
 }

@@ -61,6 +61,9 @@ const OF_LANES: Sql = rows_of!([
         WHERE topic = $3 AND lane = asked.value ->> 0 ORDER BY id LIMIT $4)"]
 ]);
 
+/// So that a few busy subjects cannot fill their topic's room, and a crash repeats little.
+const LONGEST_CHAIN: usize = 100;
+
 type Pending = (i64, i64, bool, Record);
 
 /// Where the visiting of each topic's subjects goes on.
@@ -72,10 +75,9 @@ pub(super) struct Fetched {
     pub(super) visits: Visits,
 }
 
-impl Fetched {
-    /// Whether to read again at once.
-    pub(super) fn has_more(&self) -> bool {
-        !(self.chains.is_empty() && self.visits.0.is_empty())
+impl Visits {
+    pub(super) fn are_under_way(&self) -> bool {
+        !self.0.is_empty()
     }
 }
 
@@ -158,8 +160,10 @@ fn chains(mut rows: Vec<Pending>) -> Vec<Chain> {
     for (id, lane, held, record) in rows {
         let place = *places.entry(lane).or_insert(chains.len());
         match chains.get_mut(place) {
-            Some(chain) if chain.held == held => chain.rows.push((id, record)),
-            // Another relay parked a row in the middle. The next read meets the rest.
+            Some(chain) if chain.held == held && (held || chain.rows.len() < LONGEST_CHAIN) => {
+                chain.rows.push((id, record))
+            }
+            // It is long enough, or another relay parked a row in the middle. The next read meets the rest.
             Some(_) => {}
             None => chains.push(Chain {
                 lane,

@@ -14,6 +14,7 @@ use tokio::time::Instant;
 use crate::database::{Arg, Column, Database, Sql, sql};
 
 const SHARDS: usize = 64;
+const GONE: Sql = sql!("DELETE FROM esp_relays WHERE relay = $1");
 
 /// A set of shards.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -101,11 +102,12 @@ impl Leases {
     }
 
     /// Says that this relay lives, gives up its surplus except what is `busy`, renews the rest,
-    /// and takes free shards up to its share.
+    /// and takes free shards up to its share. One that is not fit has a share only if no other is.
     pub(super) async fn round<Db: Database>(
         &mut self,
         pool: &Pool<Db>,
         busy: Shards,
+        is_fit: bool,
     ) -> Result<(), Error> {
         const ALIVE: Sql = until!(
             ["INSERT INTO esp_relays (relay, expires_at) VALUES ($2,"]
@@ -132,17 +134,24 @@ impl Leases {
         release(pool, surplus).await?;
 
         let (length, relay) = (|| Arg::from(self.length), self.relay.as_str());
-        ALIVE
-            .list(pool, &[length(), relay.into()], |_| Ok(()))
-            .await?;
+        match is_fit {
+            true => {
+                ALIVE
+                    .list(pool, &[length(), relay.into()], |_| Ok(()))
+                    .await?
+            }
+            false => GONE.list(pool, &[relay.into()], |_| Ok(())).await?,
+        };
         BURY.list(pool, &[], |_| Ok(())).await?;
         let peers = PEERS
             .list(pool, &[relay.into()], |mut row| row.get::<String>())
             .await?;
-        self.share = share(
-            peers.len() + 1,
-            peers.iter().filter(|peer| peer.as_str() < relay).count(),
-        );
+        let rank = peers.iter().filter(|peer| peer.as_str() < relay).count();
+        self.share = if is_fit || peers.is_empty() {
+            share(peers.len() + 1, rank)
+        } else {
+            0
+        };
 
         let args = [length(), Column::Int(self.held.clone()).into()];
         let renewed = RENEW.list(pool, &args, |mut row| row.get::<i64>()).await?;
@@ -161,7 +170,6 @@ impl Leases {
 
     /// Lets the others take over at once.
     pub(super) async fn leave<Db: Database>(&self, pool: &Pool<Db>) -> Result<(), Error> {
-        const GONE: Sql = sql!("DELETE FROM esp_relays WHERE relay = $1");
         const FREE: Sql = sql!("UPDATE esp_shards SET relay = NULL, epoch = epoch + 1, expires_at =" NOW "WHERE relay = $1");
         for statement in [GONE, FREE] {
             statement

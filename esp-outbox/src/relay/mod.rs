@@ -7,6 +7,7 @@
 
 mod chain;
 mod fetch;
+mod health;
 mod leases;
 mod pace;
 mod pump;

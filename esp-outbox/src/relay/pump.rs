@@ -12,6 +12,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::Relay;
 use super::fetch::{Visits, fetch};
+use super::health::Health;
 use super::leases::{Leases, Shards, Tenure};
 use super::pace::Pace;
 use super::settle::settle;
@@ -25,6 +26,7 @@ struct Standing {
     tenure: Tenure,
     /// The shards of which it has rows in hand.
     busy: AtomicU64,
+    health: Health,
 }
 
 pub(super) async fn run<Db: Database>(relay: &Relay<Db>, shutdown: impl Future<Output = ()>) {
@@ -52,7 +54,11 @@ async fn keep_leases<Db: Database>(
     loop {
         let (started, before) = (Instant::now(), standing.tenure.shards());
         match leases
-            .round(relay.outbox.pool(), Shards(standing.busy.load(Relaxed)))
+            .round(
+                relay.outbox.pool(),
+                Shards(standing.busy.load(Relaxed)),
+                standing.health.is_fit(relay.lease, started),
+            )
             .await
         {
             Ok(()) => standing.tenure.set(Some(leases.tenure(started))),
@@ -127,8 +133,11 @@ async fn pump<Db: Database>(
             }
             fetched = &mut fetching => match fetched {
                 Ok(fetched) => {
-                    pace.fetched(fetched.has_more());
+                    pace.fetched(!fetched.chains.is_empty());
                     visits = fetched.visits;
+                    if visits.are_under_way() {
+                        pace.hurry();
+                    }
                     for chain in fetched.chains {
                         window.take(&chain);
                         sending.push(chain.send(&*relay.publisher, &may_send, relay.keep_receipts.is_some()));
@@ -148,6 +157,7 @@ async fn pump<Db: Database>(
                 let now = Instant::now();
                 settled.iter().for_each(|sent| window.release(sent, now));
                 standing.busy.store(window.shards().0, Relaxed);
+                standing.health.learn(&settled, now);
                 pace.hurry();
             }
             () = relay.outbox.wake().notified() => pace.woken(),

@@ -15,6 +15,8 @@ tests![
     a_late_failure_of_an_event_that_was_applied_is_a_duplicate,
     a_long_queue_drains_around_a_second_failure,
     a_rebuild_waits_for_the_dead_letters,
+    replicas_do_not_repeat_each_others_redriven_effects,
+    a_crowd_behind_a_retry_waits_in_the_database_and_then_runs_in_order,
     diagnostics_are_capped_and_made_safe,
     the_offset_stays_while_a_dead_letter_cannot_be_stored,
 ];
@@ -295,4 +297,60 @@ async fn a_rebuild_waits_for_the_dead_letters(world: World) {
         .unwrap_err();
 
     assert!(error.to_string().contains("redrive or discard"), "{error}");
+}
+
+async fn replicas_do_not_repeat_each_others_redriven_effects(world: World) {
+    deliver(
+        &picky(&world),
+        world.sealed((1..=30).map(|n| deposited("a", n))).await,
+    )
+    .await;
+    let pool = world.pool.clone();
+    let send = async move |event: &Envelope<Deposited>, _: Effect<'_>| {
+        // Slow enough in all for the other replica to look for work meanwhile.
+        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        Ok(note(&mut *pool.acquire().await?, &line(event.data())).await?)
+    };
+    let _replicas =
+        [0, 1].map(|_| world.idle(&world.consumer("c").effect(send.clone()).build().unwrap()));
+
+    redrive_first(&world).await;
+    until("the queue to empty", async || {
+        world.letters("c").await.is_empty()
+    })
+    .await;
+
+    assert_eq!(
+        world.journal().await,
+        (1..=30).map(|n| format!("a {n}")).collect::<Vec<_>>()
+    );
+}
+
+async fn a_crowd_behind_a_retry_waits_in_the_database_and_then_runs_in_order(world: World) {
+    let failing =
+        async |event: &Envelope<Deposited>, cx: Projection<'_, Db>| match event.data().cents {
+            1 => Err(HandlerError::retry("not yet")),
+            _ => journal_deposit(event, cx).await,
+        };
+    let patient = world
+        .consumer("c")
+        .retries(2, std::time::Duration::from_secs(3600));
+    let consumer = patient.project(failing).build().unwrap();
+    let first = world.consume(&consumer);
+
+    world
+        .send(world.sealed((1..=100).map(|n| deposited("a", n))).await)
+        .await;
+    until("all to be out of memory", async || {
+        consumer.counts().held == 100
+    })
+    .await;
+    assert_eq!(world.reasons("c").await, [Reason::Held; 100]);
+    first.stop().await;
+
+    let _second = world.idle(&mended(&world));
+    assert_eq!(
+        world.journal_reaches(100).await,
+        (1..=100).map(|n| format!("a {n}")).collect::<Vec<_>>()
+    );
 }

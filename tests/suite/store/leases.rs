@@ -19,6 +19,8 @@ use crate::wait::{until, within};
 tests![
     relays_share_the_shards_as_they_come_and_go_and_send_nothing_twice,
     a_dead_relays_shards_are_taken_over,
+    a_relay_that_cannot_reach_the_broker_hands_its_shards_over,
+    a_long_parked_queue_goes_back_whole_and_in_order,
     a_relay_that_wakes_after_a_takeover_only_repeats_a_record,
     a_huge_backlog_of_one_subject_or_one_topic_holds_up_no_other,
     half_a_million_rows_behind_a_parked_one_hold_up_no_other_subject,
@@ -123,13 +125,13 @@ async fn a_relay_that_wakes_after_a_takeover_only_repeats_a_record(world: World)
     assert_eq!(world.published().await, ["a 1", "a 2", "a 3", "a 4", "a 1"]);
 }
 
-/// Never answers for one key, and passes on the rest.
+/// Never answers for the keys with this prefix, and passes on the rest.
 struct Deaf(esp_kafka::Publisher, &'static [u8]);
 
 #[async_trait]
 impl Publish for Deaf {
     async fn publish(&self, record: &Record) -> Result<Position, Error> {
-        if record.key() == Some(self.1) {
+        if record.key().is_some_and(|key| key.starts_with(self.1)) {
             std::future::pending::<()>().await;
         }
         self.0.publish(record).await
@@ -145,8 +147,10 @@ async fn multiply_last(world: &World, copies: i64) {
 }
 
 async fn a_huge_backlog_of_one_subject_or_one_topic_holds_up_no_other(world: World) {
-    world.commit([deposited("hot", 0)]).await;
-    multiply_last(&world, 40_000).await;
+    for hot in ["hot1", "hot2", "hot3", "hot4"] {
+        world.commit([deposited(hot, 0)]).await;
+        multiply_last(&world, 10_000).await;
+    }
     let mut tx = world.pool.begin().await.unwrap();
     world
         .outbox
@@ -169,7 +173,7 @@ async fn a_huge_backlog_of_one_subject_or_one_topic_holds_up_no_other(world: Wor
     ));
 
     until("the other subjects", async || {
-        world.pending().await == 80_002
+        world.pending().await == 80_005
     })
     .await;
     let expected: Vec<_> = (0..4500)
@@ -221,4 +225,50 @@ async fn half_a_million_rows_behind_a_parked_one_hold_up_no_other_subject(world:
         world.outbox.parked(Page::first(2)).await.unwrap()[0].waiting,
         500_000
     );
+}
+
+async fn a_relay_that_cannot_reach_the_broker_hands_its_shards_over(world: World) {
+    let publisher = || world.stack.kafka().publisher().unwrap();
+    let cut_off = Tampering(publisher(), |_: &Record| {
+        Fate::Fail(Error::new(ErrorKind::Unavailable, "bad credentials"))
+    });
+    let _relays = (
+        Running::spawn(brief(&world, cut_off)),
+        Running::spawn(brief(&world, publisher())),
+    );
+    shared_as(&world, &[32, 32]).await;
+
+    world
+        .commit((0..200).map(|n| deposited(&format!("s{n}"), n)))
+        .await;
+
+    world.drained().await;
+    assert_eq!(world.published().await.len(), 200);
+}
+
+async fn a_long_parked_queue_goes_back_whole_and_in_order(world: World) {
+    world.commit([deposited("a", 1)]).await;
+    multiply_last(&world, 25_000).await;
+    let ids = async || {
+        sqlx::query_scalar::<_, i64>("SELECT id FROM esp_outbox ORDER BY id")
+            .fetch_all(&world.pool)
+            .await
+            .unwrap()
+    };
+    let before = ids().await;
+    let refusing = Tampering(world.stack.kafka().publisher().unwrap(), |_: &Record| {
+        Fate::Fail(Error::new(ErrorKind::Invalid, "too large"))
+    });
+    let relay = world.relay_to(refusing);
+    world.drained().await;
+    relay.stop().await;
+
+    world
+        .outbox
+        .discard_parked(before[0], &operator())
+        .await
+        .unwrap();
+
+    assert_eq!(ids().await, before[1..]);
+    assert_eq!(world.count("SELECT count(*) FROM esp_parked").await, 0);
 }
