@@ -17,6 +17,8 @@ pub(crate) struct Options {
     pub(crate) faults: Option<u32>,
     /// Events a second, from all writers together.
     pub(crate) rate: u32,
+    /// Whether entries go to a batch handler.
+    pub(crate) batches: bool,
     pub(crate) sabotage: Option<Sabotage>,
 }
 
@@ -27,6 +29,7 @@ impl Options {
             seconds: 60,
             faults: None,
             rate: 500,
+            batches: false,
             sabotage: None,
         };
         while let Some(name) = arguments.next() {
@@ -37,6 +40,7 @@ impl Options {
                 ("--seconds", _) => options.seconds = value.parse().with_context(no_number)?,
                 ("--faults", _) => options.faults = Some(value.parse().with_context(no_number)?),
                 ("--rate", _) => options.rate = value.parse().with_context(no_number)?,
+                ("--handler", "each" | "batch") => options.batches = value == "batch",
                 ("--sabotage", "id-cursor") => options.sabotage = Some(Sabotage::IdCursor),
                 ("--sabotage", "early-offsets") => options.sabotage = Some(Sabotage::EarlyOffsets),
                 _ => bail!("`{name} {value}` is not an option; see scripts/torture --help"),

@@ -16,6 +16,14 @@ pub(super) struct Process {
 }
 
 impl Process {
+    /// Each child gets a session of its own, because the kernel hangs up on a process group that
+    /// is orphaned while a member is frozen, as when the shell that started a run leaves.
+    pub(super) fn command<const N: usize>(words: [&str; N]) -> Command {
+        let mut command = Command::new("setsid");
+        command.args(words);
+        command
+    }
+
     /// Call this on the main thread: a parent-death signal comes when the spawning thread ends.
     pub(super) fn start(name: &str, command: &mut Command, directory: &Path) -> Result<Self> {
         let log = directory.join(format!("{name}.log"));

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::env;
 use std::net::Ipv4Addr;
-use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
@@ -130,14 +129,15 @@ impl World {
             incarnation,
             setting,
         })?;
-        let mut command = Command::new("setpriv");
         // Unlike the path, this stays the running program when a build replaces the file.
         let program = format!("/proc/{}/exe", std::process::id());
-        command
-            .args(["--pdeathsig", "KILL", &program])
-            .env(ASSIGNMENT, assignment);
+        let mut command = Process::command(["setpriv", "--pdeathsig", "KILL", &program]);
         let name = format!("{}-{incarnation}", role.name());
-        Process::start(&name, &mut command, &self.setting.directory)
+        Process::start(
+            &name,
+            command.env(ASSIGNMENT, assignment),
+            &self.setting.directory,
+        )
     }
 
     pub(super) async fn await_database(&self) -> Result<()> {
@@ -175,8 +175,8 @@ pub(super) fn start_database(setting: &Setting) -> Result<Process> {
 
 /// `scripts/torture` has left each server's command in the directory.
 fn start_server(setting: &Setting, name: &str) -> Result<Process> {
-    let mut command = Command::new("bash");
-    Process::start(name, command.arg(format!("{name}.sh")), &setting.directory)
+    let mut command = Process::command(["bash", &format!("{name}.sh")]);
+    Process::start(name, &mut command, &setting.directory)
 }
 
 /// Repeats a step of the harness's own, which an outage may be in the way of.

@@ -1,5 +1,6 @@
 //! The consumer of entries and the ruler of proposals. Neither looks out for duplicates.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -15,7 +16,12 @@ const MOST_CENTS: i64 = 75;
 const VALID_FOR: Duration = Duration::from_secs(24 * 60 * 60);
 
 pub(super) fn consumer(worker: &Worker) -> Result<Consumer<Postgres>> {
-    Ok(worker.consumer().project(project).build()?)
+    let consumer = if worker.assignment.setting.options.batches {
+        worker.consumer().project_batch(project_batch)
+    } else {
+        worker.consumer().project(project)
+    };
+    Ok(consumer.build()?)
 }
 
 pub(super) async fn ruler(worker: &Worker) -> Result<Consumer<Postgres>> {
@@ -46,6 +52,18 @@ async fn project(
 ) -> Result<(), HandlerError> {
     let Posted { number, account } = *posted.data();
     Ok(leave_effect(cx.db(), number, account).await?)
+}
+
+async fn project_batch(
+    batch: &[Arc<Envelope<Posted>>],
+    mut cx: Projection<'_, Postgres>,
+) -> Result<(), HandlerError> {
+    const INSERT: &str = "INSERT INTO effects (number, account) SELECT * FROM unnest($1, $2)";
+    let entries = batch.iter().map(|posted| posted.data());
+    let (numbers, accounts): (Vec<_>, Vec<_>) = entries.map(|it| (it.number, it.account)).unzip();
+    let insert = sqlx::query(INSERT).bind(numbers).bind(accounts);
+    insert.execute(cx.db()).await?;
+    Ok(())
 }
 
 struct Policy;

@@ -1,5 +1,6 @@
 //! Two well-known mistakes. A harness that passes with either of them shows nothing.
 
+use std::fs::File;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,6 +21,10 @@ pub(super) async fn relay_by_cursor(worker: &Worker) -> Result<()> {
         SELECT id, topic, key, headers, value FROM esp_outbox WHERE id > $1 ORDER BY id LIMIT 1000";
     type Row = (i64, String, Vec<u8>, Vec<u8>, Vec<u8>);
 
+    // A second cursor could trail the first, and pick up what that one missed.
+    if File::create_new(worker.assignment.setting.directory.join("cursor")).is_err() {
+        worker.stop.clone().await;
+    }
     let (publisher, pool) = (worker.kafka.publisher()?, worker.outbox.pool());
     let mut cursor = 0;
     while !worker.is_stopped() {
@@ -41,6 +46,17 @@ pub(super) async fn relay_by_cursor(worker: &Worker) -> Result<()> {
         sleep(Duration::from_millis(50)).await;
     }
     Ok(())
+}
+
+/// Waits for an event that is written from now on to be consumed. However slow the machine, the
+/// cursor has then passed every id that was taken before.
+pub(super) async fn until_overtaken(worker: &Worker) {
+    const LATER: &str = "SELECT 1 FROM esp_inbox WHERE recorded_at > $1 LIMIT 1";
+    let now = chrono::Utc::now();
+    let later = || sqlx::query(LATER).bind(now).fetch_one(worker.outbox.pool());
+    while later().await.is_err() {
+        sleep(Duration::from_millis(250)).await;
+    }
 }
 
 /// Lets an offset be committed when its record arrives, before the work is done.

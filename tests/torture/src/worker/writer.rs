@@ -11,9 +11,10 @@ use fastrand::Rng;
 use sqlx::{Postgres, Transaction};
 use tokio::time::{Instant, sleep_until};
 
-use super::{REPLICAS, THROTTLE, Worker};
+use super::{REPLICAS, THROTTLE, Worker, sabotage};
 use crate::contracts::*;
 use crate::journal::Journal;
+use crate::options::Sabotage;
 
 const ENTRY_ACCOUNTS: Range<i32> = 0..2_000;
 /// These get half of the small transactions, so that writers contend for a subject.
@@ -63,6 +64,9 @@ pub(super) async fn run_slowly(worker: &Worker) -> Result<()> {
     let account = -i32::try_from(worker.assignment.incarnation)?;
     let outbox = worker.outbox.danger_without_subject_locks();
     let at_the_end = async {
+        if worker.assignment.setting.options.sabotage == Some(Sabotage::IdCursor) {
+            sabotage::until_overtaken(worker).await;
+        }
         worker.stop.clone().await;
         true
     };
