@@ -1,0 +1,34 @@
+//! Whether a relay can reach the broker, and so deserves its shards.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::chain::{End, Sent};
+
+/// Since when sends have failed with no acknowledgement among them.
+#[derive(Default)]
+pub(super) struct Health(Mutex<Option<Instant>>);
+
+impl Health {
+    pub(super) fn learn(&self, settled: &[Sent], now: Instant) {
+        let mut failing_since = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if settled.iter().any(|sent| !sent.acknowledged.is_empty()) {
+            *failing_since = None;
+        } else if settled
+            .iter()
+            .any(|sent| matches!(sent.end, End::Failed(_)))
+        {
+            failing_since.get_or_insert(now);
+        }
+    }
+
+    /// It is unfit after failing for one lease. With no shards it cannot learn that the fault has
+    /// gone, so after seven more it is given another try.
+    pub(super) fn is_fit(&self, lease: Duration, now: Instant) -> bool {
+        let mut failing_since = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        failing_since.take_if(|since| now.saturating_duration_since(*since) > lease * 8);
+        failing_since.is_none_or(|since| now.saturating_duration_since(since) <= lease)
+    }
+}
