@@ -159,6 +159,7 @@ pub(crate) async fn run(stack: &Stack, pool: Pool<Db>) -> Result<()> {
         .await?
         .context("no proposal")?;
     let forgery = dress_as_decision(&proposal, &lifecycle);
+    println!("    (sending a forgery, which billing will log as an error)");
     publisher.publish(&forgery).await?;
     wait_for("the refusal", async || {
         let letters = outbox.dead_letters(&name, Page::first(usize::MAX)).await?;
