@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use esp_core::{Context, Data, Event, Product};
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 /// The context that owns the benchmarks' orders.
@@ -20,9 +21,10 @@ pub struct OrderManagement;
 pub struct OrderLifecycle;
 
 /// The customer confirmed the order and we accepted it. Payment may still fail.
-#[derive(Clone, PartialEq, Event)]
+#[derive(Clone, PartialEq, Event, Serialize, Deserialize)]
 #[event(product = OrderLifecycle, class = StateChange)]
 #[event(name = "com.acme.order.placed", version = "1.0")]
+#[serde(rename = "placed")]
 pub struct OrderPlaced {
     /// The order.
     #[event(subject)]
@@ -32,6 +34,7 @@ pub struct OrderPlaced {
     /// Who placed it.
     pub customer_id: String,
     /// When they confirmed it.
+    #[serde(with = "chrono::serde::ts_microseconds")]
     pub placed_at: DateTime<Utc>,
     /// Where they did.
     pub channel: Channel,
@@ -46,7 +49,7 @@ pub struct OrderPlaced {
 }
 
 /// Where an order was placed.
-#[derive(Debug, Clone, Copy, PartialEq, Data)]
+#[derive(Debug, Clone, Copy, PartialEq, Data, Serialize, Deserialize)]
 #[data(name = "com.acme.Channel")]
 pub enum Channel {
     /// In a browser.
@@ -58,7 +61,7 @@ pub enum Channel {
 }
 
 /// One article of an order.
-#[derive(Debug, Clone, PartialEq, Data)]
+#[derive(Debug, Clone, PartialEq, Data, Serialize, Deserialize)]
 #[data(name = "com.acme.Line")]
 pub struct Line {
     /// The article.
