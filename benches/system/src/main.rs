@@ -1,2 +1,126 @@
-//! Bench
-fn main(){}
+//! Measures esp beside its peers and the bare limit. Run it with `scripts/bench`.
+
+mod arrivals;
+mod build;
+mod chart;
+mod codec;
+mod consume;
+mod drain;
+mod enqueue;
+mod figure;
+mod latency;
+mod orders;
+mod rounds;
+mod store;
+mod topics;
+mod worker;
+
+use anyhow::{Context, Result};
+use clap::{Parser, ValueEnum};
+use esp_testkit::Stack;
+
+use crate::figure::Figure;
+
+/// Measures esp beside its peers and the bare limit, and prints each ratio with its goal.
+#[derive(Parser)]
+struct Options {
+    /// A tenth of the work, and no cold build: enough to see a large change
+    #[arg(long)]
+    quick: bool,
+    /// Print one JSON object a line
+    #[arg(long)]
+    json: bool,
+    /// Also draw the ratios that have a goal, as SVG
+    #[arg(long, value_name = "FILE")]
+    chart: Option<std::path::PathBuf>,
+    /// What to measure; by default, everything
+    groups: Vec<Group>,
+    #[arg(long, hide = true)]
+    worker: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
+enum Group {
+    Codec,
+    Enqueue,
+    Drain,
+    Debezium,
+    Relays,
+    HotSubject,
+    Latency,
+    Consumer,
+    Effect,
+    Gate,
+    Backlog,
+    Inbox,
+    Build,
+}
+
+/// The servers, and how much work to give them.
+struct Bench {
+    stack: Stack,
+    quick: bool,
+}
+
+impl Bench {
+    /// How many events stand for `full`.
+    fn events(&self, full: u32) -> u32 {
+        if self.quick { full / 10 } else { full }
+    }
+
+    async fn measure(&self, group: Group) -> Result<Vec<Figure>> {
+        match group {
+            Group::Codec => codec::measure(self).await,
+            Group::Enqueue => enqueue::measure(self).await,
+            Group::Drain => drain::beside_the_bare_limit(self).await,
+            Group::Debezium => drain::beside_debezium(self).await,
+            Group::Relays => drain::in_other_settings(self).await,
+            Group::HotSubject => drain::of_one_subject(self).await,
+            Group::Latency => latency::measure(self).await,
+            Group::Consumer => consume::beside_a_loop(self).await,
+            Group::Effect => consume::effect::measure(self).await,
+            Group::Gate => consume::gate::measure(self).await,
+            Group::Backlog => drain::of_a_larger_backlog(self).await,
+            Group::Inbox => consume::with_a_larger_inbox(self).await,
+            Group::Build => build::measure().await,
+        }
+    }
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let mut options = Options::parse();
+    tracing_subscriber::fmt()
+        .with_max_level(tracing_subscriber::filter::LevelFilter::WARN)
+        .with_writer(std::io::stderr)
+        .init();
+    let bench = Bench {
+        stack: Stack::real().await?,
+        quick: options.quick,
+    };
+    if let Some(task) = options.worker {
+        return worker::serve(&bench, &task).await;
+    }
+
+    if options.groups.is_empty() {
+        let all = Group::value_variants().iter().copied();
+        let wanted = |group: &Group| !(options.quick && *group == Group::Build);
+        options.groups = all.filter(wanted).collect();
+    }
+    let mut figures = Vec::new();
+    for group in options.groups {
+        let measured = Box::pin(bench.measure(group)).await;
+        for figure in measured.with_context(|| format!("cannot measure {group:?}"))? {
+            match options.json {
+                true => println!("{}", figure.to_json()),
+                false => println!("{figure}"),
+            }
+            figures.push(figure);
+        }
+    }
+    if let Some(file) = options.chart {
+        let written = std::fs::write(&file, chart::draw(&figures));
+        written.with_context(|| format!("cannot write {}", file.display()))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,116 @@
+//! How fast a backlog leaves the outbox.
+
+mod bare;
+mod debezium;
+mod relays;
+
+use anyhow::Result;
+
+use self::debezium::Debezium;
+use crate::Bench;
+use crate::figure::{Figure, Goal};
+use crate::orders::{Orders, SUBJECTS};
+use crate::rounds::{Sample, Series, alternate};
+use crate::topics::Topics;
+
+const BACKLOG: u32 = 500_000;
+
+#[derive(Debug, Clone, Copy)]
+enum Side {
+    Relays(u32),
+    TenfoldBacklog,
+    BehindLongTransaction,
+    OnSqlite,
+    BareLimit,
+    BareOneAtATime,
+    Debezium,
+}
+
+/// One backlog's way to a topic of its own.
+struct Drain<'a> {
+    topics: &'a Topics<'a>,
+    orders: Orders,
+    events: u32,
+}
+
+impl Drain<'_> {
+    fn verify(&self) -> Result<crate::topics::Span> {
+        self.topics.verify(self.events, self.orders.subjects)
+    }
+}
+
+async fn run(bench: &Bench, side: Side, events: u32, subjects: u32) -> Result<Sample> {
+    let topics = Topics::create(&bench.stack, 6).await?;
+    let times = if matches!(side, Side::TenfoldBacklog) { 10 } else { 1 };
+    let drain = Drain {
+        topics: &topics,
+        orders: Orders::new(&topics, subjects).await?,
+        events: bench.events(events) * times,
+    };
+    let sample = match side {
+        Side::Relays(count) => relays::on_postgres(&drain, count, false).await?,
+        Side::TenfoldBacklog => relays::on_postgres(&drain, 1, false).await?,
+        Side::BehindLongTransaction => relays::on_postgres(&drain, 1, true).await?,
+        Side::OnSqlite => relays::on_sqlite(&drain).await?,
+        Side::BareLimit => bare::limit(&drain).await?,
+        Side::BareOneAtATime => bare::one_at_a_time(&drain).await?,
+        Side::Debezium => Debezium::from_env()?.drain(&drain).await?,
+    };
+    topics.remove().await?;
+    Ok(sample)
+}
+
+async fn compare<const N: usize>(
+    bench: &Bench,
+    rounds: usize,
+    sides: [Side; N],
+) -> Result<[Series; N]> {
+    alternate(rounds, sides, async |side| run(bench, side, BACKLOG, SUBJECTS).await).await
+}
+
+pub(crate) async fn beside_the_bare_limit(bench: &Bench) -> Result<Vec<Figure>> {
+    // The broker's JVM is slow until it has taken a backlog.
+    compare(bench, 1, [Side::BareLimit]).await?;
+    let [ours, bare] = compare(bench, 5, [Side::Relays(1), Side::BareLimit]).await?;
+    let figure = Figure::new("drain-bare", &ours.values, "the bare limit", &bare.values);
+    Ok(vec![figure.goal(Goal::AtLeast(0.8))])
+}
+
+pub(crate) async fn beside_debezium(bench: &Bench) -> Result<Vec<Figure>> {
+    eprintln!("  Debezium warms up");
+    compare(bench, 2, [Side::Debezium]).await?;
+    let [ours, theirs] = compare(bench, 3, [Side::Relays(1), Side::Debezium]).await?;
+    let speed = Figure::new("drain-debezium", &ours.values, "Debezium", &theirs.values);
+    let memory = Figure::new("drain-debezium-memory", &ours.megabytes, "Debezium", &theirs.megabytes);
+    Ok(vec![
+        speed.goal(Goal::AtLeast(1.4)),
+        memory.unit("MB").goal(Goal::AtMost(0.1)),
+    ])
+}
+
+pub(crate) async fn in_other_settings(bench: &Bench) -> Result<Vec<Figure>> {
+    use Side::*;
+    let sides = [Relays(1), Relays(2), Relays(4), BehindLongTransaction, OnSqlite];
+    let [one, others @ ..] = compare(bench, 3, sides).await?;
+    let names = ["drain-2-relays", "drain-4-relays", "drain-long-transaction", "drain-sqlite"];
+    let beside_one = |(name, other): (_, Series)| {
+        Figure::new(name, &other.values, "one relay on PostgreSQL", &one.values)
+    };
+    Ok(names.into_iter().zip(others).map(beside_one).collect())
+}
+
+pub(crate) async fn of_one_subject(bench: &Bench) -> Result<Vec<Figure>> {
+    let sides = [Side::Relays(1), Side::BareOneAtATime];
+    let [ours, bare] = alternate(3, sides, async |side| run(bench, side, 10_000, 1).await).await?;
+    let beside = "a bare producer that awaits each record";
+    Ok(vec![Figure::new("drain-hot-subject", &ours.values, beside, &bare.values)])
+}
+
+pub(crate) async fn of_a_larger_backlog(bench: &Bench) -> Result<Vec<Figure>> {
+    let [large, small] = compare(bench, 3, [Side::TenfoldBacklog, Side::Relays(1)]).await?;
+    let speed = Figure::new("backlog-tenfold", &large.values, "a tenth of it", &small.values);
+    Ok(vec![
+        speed.goal(Goal::AtLeast(0.8)),
+        Figure::memory("relay-memory", &large.megabytes),
+    ])
+}

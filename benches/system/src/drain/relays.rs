@@ -1,0 +1,92 @@
+//! esp's side of a drain.
+
+use std::time::{Duration, SystemTime};
+
+use anyhow::Result;
+use sqlx::{Postgres, Sqlite};
+use tokio_util::sync::CancellationToken;
+
+use super::Drain;
+use crate::rounds::{Sample, reach};
+use crate::store::{Engine, Store};
+use crate::worker::{Task, Worker};
+
+/// How many shards are with relays that have their exact share.
+const SHARED_OUT: &str = "SELECT coalesce(sum(shards), 0)::bigint FROM (
+    SELECT count(*) AS shards FROM esp_shards WHERE expires_at > now() GROUP BY relay
+) held WHERE shards * (SELECT count(*) FROM esp_relays) = 64";
+
+pub(super) async fn on_postgres(
+    drain: &Drain<'_>,
+    relays: u32,
+    long_transaction: bool,
+) -> Result<Sample> {
+    let store = Store::<Postgres>::create().await?;
+    store.fill_outbox(&drain.orders, drain.events).await?;
+
+    // While its snapshot lives, no deleted row or index entry can be cleared away.
+    let mut report = store.pool().begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ").await?;
+    if long_transaction {
+        sqlx::query("SELECT txid_current()").execute(&mut *report).await?;
+    }
+
+    // The relays wait at this lock until they have shared out the shards.
+    let mut barrier = store.pool().begin().await?;
+    sqlx::query("LOCK TABLE esp_outbox").execute(&mut *barrier).await?;
+    let task = Task::Relay {
+        store: store.name.clone(),
+    };
+    let workers: Vec<_> = (0..relays).map(|_| Worker::start(&task)).collect::<Result<_>>()?;
+    for (total, query) in [(relays, "SELECT count(*) FROM esp_relays"), (64, SHARED_OUT)] {
+        let progress = async || Ok(Postgres::number(store.pool(), query).await?.try_into()?);
+        reach(total, Duration::from_millis(50), progress).await?;
+    }
+    let started = SystemTime::now();
+    barrier.commit().await?;
+
+    drain.topics.await_records(drain.events).await?;
+    await_empty(&store).await?;
+    let mut megabytes = 0_f64;
+    for worker in workers {
+        megabytes = megabytes.max(worker.finish().await?.megabytes);
+    }
+    report.rollback().await?;
+    let sample = conclude(drain, store, started).await?;
+    Ok(Sample {
+        megabytes,
+        ..sample
+    })
+}
+
+pub(super) async fn on_sqlite(drain: &Drain<'_>) -> Result<Sample> {
+    let store = Store::<Sqlite>::create().await?;
+    store.fill_outbox(&drain.orders, drain.events).await?;
+    let relay = store.outbox.relay(drain.topics.stack.kafka().publisher()?);
+
+    let (started, stop) = (SystemTime::now(), CancellationToken::new());
+    let relay = tokio::spawn(relay.run(stop.clone().cancelled_owned()));
+    drain.topics.await_records(drain.events).await?;
+    await_empty(&store).await?;
+    stop.cancel();
+    relay.await?;
+    conclude(drain, store, started).await
+}
+
+/// A repeated record could make the topic look complete too soon.
+async fn await_empty<Db: Engine>(store: &Store<Db>) -> Result<()> {
+    let is_empty = async || {
+        let any = "SELECT count(*) FROM (SELECT 1 FROM esp_outbox LIMIT 1) first";
+        Ok((Db::number(store.pool(), any).await? == 0).into())
+    };
+    reach(1, Duration::from_millis(250), is_empty).await
+}
+
+async fn conclude<Db: Engine>(
+    drain: &Drain<'_>,
+    store: Store<Db>,
+    started: SystemTime,
+) -> Result<Sample> {
+    store.remove().await?;
+    let took = drain.verify()?.last.duration_since(started)?;
+    Ok(Sample::rate(drain.events, took))
+}
