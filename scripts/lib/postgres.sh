@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # PostgreSQL. Durability and lock settings stay at their defaults: tests and benchmarks should meet
-# what a production server does. Needs packages.sh, ports.sh, process.sh and state.sh.
+# what a production server does. Its log is the logical one that change data capture reads.
+# Needs packages.sh, ports.sh, process.sh and state.sh.
 
 : "${state:?}"
 
@@ -27,7 +28,7 @@ postgres_start() {
     # SIGTERM would wait for clients to leave, and SIGINT checkpoint data that is about to go.
     process_start postgres QUIT "${as_owner[@]}" "$postgres_programs/postgres" -D "$home/data" \
         -c listen_addresses=127.0.0.1 -c port="$port" -c unix_socket_directories= \
-        -c max_connections=300
+        -c max_connections=300 -c wal_level=logical
 
     state_export env DATABASE_URL "$postgres_url"
     state_export test-env ESP_TEST_POSTGRES_PROGRAMS "$postgres_programs"

@@ -37,6 +37,10 @@ process_pid() {
         [[ -n $identity && $(process_identity "$pid") == "$identity" ]] && echo "$pid"
 }
 
+process_was_started() {
+    [[ -e $state/$1.pid ]]
+}
+
 process_is_running() {
     process_pid "$1" >/dev/null
 }

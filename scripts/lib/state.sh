@@ -39,3 +39,9 @@ state_remove() {
 state_export() {
     printf 'export %s=%q\n' "$2" "$3" >>"$state/$1"
 }
+
+# state_value FILE NAME: prints what state_export recorded, perhaps in another shell.
+state_value() (
+    eval "$(<"$state/$1")"
+    echo "${!2}"
+)
