@@ -98,7 +98,7 @@ impl Engine for Postgres {
 impl Engine for Sqlite {
     const CREATE: &str = "CREATE TABLE bare_outbox (
         id integer PRIMARY KEY, topic text, key blob, headers blob, value blob)";
-    const SETTLE: &str = "PRAGMA wal_checkpoint(TRUNCATE)";
+    const SETTLE: &str = "PRAGMA wal_checkpoint";
     // Its file is in the folder that `scripts/bench` removes.
     const REMOVE: &str = "";
     const WRITERS: u32 = 1;

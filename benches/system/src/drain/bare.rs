@@ -10,8 +10,9 @@ use rdkafka::producer::{
 };
 use sqlx::{PgPool, Row};
 use tokio::task::spawn_blocking;
+use tokio::time::sleep;
 
-use super::Drain;
+use super::{Drain, PRODUCER_START};
 use crate::rounds::Sample;
 use crate::store::Store;
 use crate::topics::{native_headers, native_record};
@@ -27,6 +28,7 @@ pub(super) async fn limit(drain: &Drain<'_>) -> Result<Sample> {
     }
     store.settle().await?;
     let producer = drain.topics.producer("5").create()?;
+    sleep(PRODUCER_START).await;
 
     let started = Instant::now();
     let producing = spawn_blocking(move || (produce(&producer, &records), producer, records));

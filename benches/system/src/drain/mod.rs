@@ -4,6 +4,8 @@ mod bare;
 mod debezium;
 mod relays;
 
+use std::time::Duration;
+
 use anyhow::Result;
 
 use self::debezium::Debezium;
@@ -14,6 +16,8 @@ use crate::rounds::{Sample, Series, alternate};
 use crate::topics::Topics;
 
 const BACKLOG: u32 = 500_000;
+/// A new idempotent producer can take this long to get its id, which is no part of a drain.
+const PRODUCER_START: Duration = Duration::from_millis(1200);
 
 #[derive(Debug, Clone, Copy)]
 enum Side {

@@ -4,9 +4,10 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use sqlx::{Postgres, Sqlite};
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use super::Drain;
+use super::{Drain, PRODUCER_START};
 use crate::rounds::{Sample, reach};
 use crate::store::{Engine, Store};
 use crate::worker::{Task, Worker};
@@ -41,6 +42,7 @@ pub(super) async fn on_postgres(
         let progress = async || Ok(Postgres::number(store.pool(), query).await?.try_into()?);
         reach(total, Duration::from_millis(50), progress).await?;
     }
+    sleep(PRODUCER_START).await;
     let started = SystemTime::now();
     barrier.commit().await?;
 
@@ -62,6 +64,7 @@ pub(super) async fn on_sqlite(drain: &Drain<'_>) -> Result<Sample> {
     let store = Store::<Sqlite>::create().await?;
     store.fill_outbox(&drain.orders, drain.events).await?;
     let relay = store.outbox.relay(drain.topics.stack.kafka().publisher()?);
+    sleep(PRODUCER_START).await;
 
     let (started, stop) = (SystemTime::now(), CancellationToken::new());
     let relay = tokio::spawn(relay.run(stop.clone().cancelled_owned()));
