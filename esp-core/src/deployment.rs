@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::registry::SchemaRegistry;
 use crate::signing::Keyring;
-use crate::{Error, ErrorKind, Limits, Product, ProductContract};
+use crate::{Error, Limits, Product, ProductContract};
 
 /// The settings that a service's producers and consumers share: its registry, keyring, topic names and
 /// limits. Contracts stay the same in every environment; this is what does not.
@@ -88,7 +88,7 @@ impl Deployment {
         }
         let rule = "use 1 to 249 ASCII letters, digits, `.`, `_` and `-`";
         let message = format!("{topic:?} is not a Kafka topic name: {rule}");
-        Err(Error::new(ErrorKind::Config, message))
+        Err(Error::config(message))
     }
 
     /// Fails if two of these products would share a topic.
@@ -106,7 +106,7 @@ impl Deployment {
                     "the products {} and {} would share the topic {topic}: give each its own",
                     first.0, kind.0
                 );
-                return Err(Error::new(ErrorKind::Config, message));
+                return Err(Error::config(message));
             }
         }
         Ok(())
@@ -116,7 +116,7 @@ impl Deployment {
         self.registry.clone().ok_or_else(|| {
             let fix = "call `Deployment::registry`";
             let message = format!("{user} is written in Avro, which needs a registry: {fix}");
-            Error::new(ErrorKind::Config, message)
+            Error::config(message)
         })
     }
 }

@@ -9,7 +9,7 @@ use super::format::JsonCodec;
 use super::identifier::Check;
 use super::product::Admits;
 use super::{Classification, EventClass, Product, ProductContract};
-use crate::{Error, ErrorKind, Refusal};
+use crate::{Error, Refusal};
 
 /// One major version of one type of event.
 #[diagnostic::on_unimplemented(
@@ -170,7 +170,7 @@ impl EventContract {
             "{} {} is not an earlier major version of {} {}: both need the same `name`",
             self.name, self.version, newer.name, newer.version
         );
-        Err(Error::new(ErrorKind::Config, message))
+        Err(Error::config(message))
     }
 }
 

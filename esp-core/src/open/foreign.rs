@@ -14,7 +14,7 @@ use crate::envelope::Cause;
 use crate::transport::{Position, Record};
 use crate::wire::{Attribute, Quoted, Reason, Refusal, check_text};
 use crate::{
-    Avro, Classification, Deployment, Error, ErrorKind, EventClass, EventRef, Json, class,
+    Avro, Classification, Deployment, Error, EventClass, EventRef, Json, class,
 };
 
 /// A type of record on another team's topic: plain CloudEvents, Confluent Avro or JSON.
@@ -169,7 +169,7 @@ pub struct Decoder<T>(Box<dyn Decode<T>>);
 
 impl<T: Data> ForeignFormat<T> for Avro {
     fn decoder(deployment: &Deployment, topic: &str) -> Result<Decoder<T>, Error> {
-        Schema::of::<T>().map_err(|e| Error::new(ErrorKind::Config, format!("{topic}: {e}")))?;
+        Schema::of::<T>().map_err(|e| Error::config(format!("{topic}: {e}")))?;
         let registry = deployment.registry_for(topic)?;
         Ok(Decoder(Box::new(AvroDecoder::new(registry, None))))
     }

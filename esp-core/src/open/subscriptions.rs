@@ -6,7 +6,7 @@ use std::collections::hash_map::Entry;
 use super::{Access, Opener, Subscribe, Topic, foreign, governed};
 use crate::class::Class;
 use crate::envelope::Cause;
-use crate::{Deployment, Envelope, Error, ErrorKind, Event, EventContract, EventRef};
+use crate::{Deployment, Envelope, Error, Event, EventContract, EventRef};
 
 /// What a handler can take: an [`Envelope`] of an event, or a [`Foreign`](crate::Foreign) one.
 #[diagnostic::on_unimplemented(
@@ -102,12 +102,11 @@ impl Subscriptions {
 
     /// Checks the list as a whole.
     pub fn finish(self) -> Result<Opener, Error> {
-        let config = |message: String| Error::new(ErrorKind::Config, message);
         if let Some(mistake) = self.mistake {
             return Err(mistake);
         }
         if self.routes == 0 {
-            return Err(config("it has no handler".into()));
+            return Err(Error::config("it has no handler"));
         }
         let governed = self.governed.finish(&self.deployment)?;
         governed
@@ -124,11 +123,13 @@ impl Subscriptions {
                     }
                     Topic::Foreign(_) => {
                         let fix = "give each its own `ForeignEvent::TYPE`";
-                        return Err(config(format!("several handlers read {topic}: {fix}")));
+                        return Err(Error::config(format!(
+                            "several handlers read {topic}: {fix}"
+                        )));
                     }
                     Topic::Governed => {
                         let message = format!("{topic} is a product's topic, so it is not foreign");
-                        return Err(config(message));
+                        return Err(Error::config(message));
                     }
                 },
             }

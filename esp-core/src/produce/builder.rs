@@ -104,11 +104,11 @@ impl<C: Context> ProducerBuilder<C> {
             Some(key) if key.context() != C::CONTRACT.name() => {
                 let (principal, context, own) =
                     (key.principal(), key.context(), C::CONTRACT.name());
-                Err(config(format!(
+                Err(Error::config(format!(
                     "the signing key is that of {principal} in {context}, not of {own}"
                 )))
             }
-            Some(key) if !key.may_act_as(self.actor.kind()) => Err(config(format!(
+            Some(key) if !key.may_act_as(self.actor.kind()) => Err(Error::config(format!(
                 "the key of {} may not speak for {}",
                 key.principal(),
                 self.actor
@@ -118,9 +118,9 @@ impl<C: Context> ProducerBuilder<C> {
     }
 
     fn check(&self) -> Result<(), Error> {
-        check_text("actor", self.actor.id()).map_err(config)?;
+        check_text("actor", self.actor.id()).map_err(Error::config)?;
         if let Some(origin) = &self.deployment.origin {
-            check_text("origin", origin).map_err(config)?;
+            check_text("origin", origin).map_err(Error::config)?;
         }
         let contracts = || self.declared.iter().map(|declared| declared.contract());
         self.deployment
@@ -132,7 +132,7 @@ impl<C: Context> ProducerBuilder<C> {
             let (name, major) = (contract.name(), contract.version().major());
             let rust = declared.rust_name();
             if contract.is_signed() && self.signer.is_none() {
-                return Err(config(format!(
+                return Err(Error::config(format!(
                     "{name} must be signed: call `ProducerBuilder::signer`"
                 )));
             }
@@ -144,7 +144,7 @@ impl<C: Context> ProducerBuilder<C> {
                 .insert((name, major), rust)
                 .filter(|other| *other != rust)
             {
-                return Err(config(format!(
+                return Err(Error::config(format!(
                     "`{other}` and `{rust}` both declare major version {major} of {name}: \
                      change one's `name` or `version`"
                 )));
@@ -158,10 +158,6 @@ impl<C> fmt::Debug for ProducerBuilder<C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ProducerBuilder").finish_non_exhaustive()
     }
-}
-
-fn config(message: String) -> Error {
-    Error::new(ErrorKind::Config, message)
 }
 
 type Publications = HashMap<TypeId, Box<dyn Any + Send + Sync>>;
@@ -212,7 +208,7 @@ impl<New: Event, Old: Event> Declared for Older<New, Old> {
         let Some(publication) = publication.and_then(|any| any.downcast_mut::<Publication<New>>())
         else {
             let new = type_name::<New>();
-            return Err(config(format!(
+            return Err(Error::config(format!(
                 "call `.publishes::<{new}>()` before `.also_as`"
             )));
         };

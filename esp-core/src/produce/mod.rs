@@ -18,7 +18,7 @@ use writer::Publication;
 
 use crate::class::Authored;
 use crate::signing::{Key, Signer};
-use crate::{Actor, Context, Deployment, Error, ErrorKind, OwnedBy};
+use crate::{Actor, Context, Deployment, Error, OwnedBy};
 
 /// Turns the events of context `C` into drafts. It is cheap to clone.
 ///
@@ -78,7 +78,7 @@ impl<C: Context> Producer<C> {
             .ok_or_else(|| {
                 let fix = format!("add `.publishes::<{}>()`", std::any::type_name::<E>());
                 let message = format!("the producer was started without this type: {fix}");
-                Error::new(ErrorKind::Config, message)
+                Error::config(message)
             })
     }
 }

@@ -38,15 +38,16 @@ enum Encoding<E> {
 impl<E: Event> Writer<E> {
     pub(super) async fn start(deployment: &Deployment) -> Result<Self, Error> {
         let (contract, product) = (E::CONTRACT, E::CONTRACT.product());
-        let config = |message: String| Error::new(ErrorKind::Config, message);
-        let schema = Schema::of::<E>().map_err(|error| config(error.to_string()))?;
+        let schema = Schema::of::<E>().map_err(|error| Error::config(error.to_string()))?;
         E::IDENTIFIERS
             .iter()
             .try_for_each(|check| check())
-            .map_err(config)?;
+            .map_err(Error::config)?;
         if contract.class() != EventClass::ProposedAction && holds_proposal(&schema) {
             let fix = "refer to the proposal with an `EventRef`";
-            return Err(config(format!("a fact cannot carry a proposal: {fix}")));
+            return Err(Error::config(format!(
+                "a fact cannot carry a proposal: {fix}"
+            )));
         }
         let encoding = match E::JSON {
             Some(codec) => Encoding::Json(codec),

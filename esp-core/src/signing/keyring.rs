@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 
-use super::{Key, KeyStatus, misconfigured};
+use super::{Key, KeyStatus};
 use crate::Error;
 use crate::wire::{Quoted, check_text};
 
@@ -159,7 +159,7 @@ fn index(mut keys: Vec<Key>) -> Result<HashMap<String, Key>, Error> {
         check_name(&key, "context", key.context())?;
         let kept = by_id.entry(key.id().to_owned()).or_insert(key.clone());
         if kept.status() != KeyStatus::Compromised && !kept.is_bound_like(&key) {
-            return Err(misconfigured(format!(
+            return Err(Error::config(format!(
                 "key {} is listed twice, for {} and for {}, with a different principal, context or \
                  actor kinds: give each its own key",
                 key.id(),
@@ -180,7 +180,7 @@ fn check_name(key: &Key, field: &str, name: &str) -> Result<(), Error> {
         Ok(()) if name.trim() == name => return Ok(()),
         Ok(()) => format!("`{field}` {} starts or ends with a space", Quoted(name)),
     };
-    Err(misconfigured(format!("key {}: {fault}", key.id())))
+    Err(Error::config(format!("key {}: {fault}", key.id())))
 }
 
 impl fmt::Debug for Keyring {

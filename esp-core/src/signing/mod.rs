@@ -36,9 +36,3 @@ pub(crate) use {
     signer::{check_signer, sign},
     verification::{Unverified, verify},
 };
-
-use crate::{Error, ErrorKind};
-
-fn misconfigured(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::Config, message)
-}

@@ -4,7 +4,6 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use zeroize::Zeroizing;
 
-use super::misconfigured;
 use crate::Error;
 
 const BEGIN: &str = "-----BEGIN ";
@@ -38,7 +37,7 @@ impl Pem {
     /// At least one block.
     pub(super) fn blocks(&self) -> Result<Vec<Block<'_>>, Error> {
         if !self.0.contains(BEGIN) {
-            return Err(misconfigured(
+            return Err(Error::config(
                 "this is not a PEM key: it has no `-----BEGIN` line",
             ));
         }
@@ -48,7 +47,7 @@ impl Pem {
             let closed = rest.strip_prefix(label)?.starts_with(DASHES);
             closed.then_some(Block { label, body })
         });
-        let cut_short = || misconfigured("the PEM block has no matching `-----END` line");
+        let cut_short = || Error::config("the PEM block has no matching `-----END` line");
         blocks.collect::<Option<_>>().ok_or_else(cut_short)
     }
 }
@@ -76,7 +75,7 @@ impl Block<'_> {
         let mut der = Zeroizing::new(Vec::with_capacity(text.len()));
         match STANDARD.decode_vec(text.as_bytes(), &mut der) {
             Ok(()) => Ok(der),
-            Err(_) => Err(misconfigured("the PEM block is damaged: it is not base64")),
+            Err(_) => Err(Error::config("the PEM block is damaged: it is not base64")),
         }
     }
 }
@@ -89,7 +88,7 @@ pub(super) fn only<'a, 'b>(
     let mut keys = blocks.iter().filter(|block| is_key(block));
     match (keys.next(), keys.next()) {
         (key, None) => Ok(key),
-        _ => Err(misconfigured(
+        _ => Err(Error::config(
             "this holds several keys: give each a file of its own",
         )),
     }

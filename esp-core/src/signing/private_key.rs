@@ -12,7 +12,7 @@ use zeroize::{Zeroize, Zeroizing};
 
 use super::pem::{self, Block, Pem};
 use super::public_key::{Algorithm, Point, damaged, unsupported};
-use super::{PublicKey, Signer, misconfigured};
+use super::{PublicKey, Signer};
 use crate::{Error, ErrorKind};
 
 /// An Ed25519 or ECDSA P-256 private key.
@@ -45,7 +45,7 @@ impl PrivateKey {
         let pem = Pem::new(pem.as_ref());
         let blocks = pem.blocks()?;
         let Some(block) = pem::only(&blocks, Block::is_private)? else {
-            return Err(misconfigured(if blocks.iter().any(Block::is_public) {
+            return Err(Error::config(if blocks.iter().any(Block::is_public) {
                 "this is a public key, and signing needs the private one"
             } else if blocks.iter().any(Block::is_certificate) {
                 "this is a certificate, and signing needs its private key"
@@ -54,7 +54,7 @@ impl PrivateKey {
             }));
         };
         Self::new(match block.label {
-            _ if block.is_encrypted() => Err(misconfigured(
+            _ if block.is_encrypted() => Err(Error::config(
                 "this key is encrypted: decrypt it with `openssl pkey`",
             )),
             pem::PKCS8 => Secret::from_pkcs8(&block.der()?),

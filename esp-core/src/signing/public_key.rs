@@ -10,7 +10,6 @@ use p256::pkcs8::{
 };
 use sha2::{Digest, Sha256};
 
-use super::misconfigured;
 use super::pem::{self, Block, Pem};
 use crate::Error;
 
@@ -38,7 +37,7 @@ impl Algorithm {
 }
 
 pub(super) fn unsupported(what: &str) -> Error {
-    misconfigured(format!(
+    Error::config(format!(
         "this is {what}, and only Ed25519 and ECDSA P-256 keys are supported: \
          make one with `openssl genpkey -algorithm ed25519`"
     ))
@@ -46,7 +45,7 @@ pub(super) fn unsupported(what: &str) -> Error {
 
 /// Leaves out the parser's own error, which may describe the bytes of a secret.
 pub(super) fn damaged<E>(_: E) -> Error {
-    misconfigured("the key is damaged: its PEM block holds no valid key")
+    Error::config("the key is damaged: its PEM block holds no valid key")
 }
 
 #[derive(PartialEq, Eq)]
@@ -78,7 +77,7 @@ impl PublicKey {
         let pem = Pem::new(pem.as_ref());
         let blocks = pem.blocks()?;
         if blocks.iter().any(Block::is_private) {
-            return Err(misconfigured(
+            return Err(Error::config(
                 "this is a private key, where a public one belongs: \
                  extract that with `openssl pkey -pubout`",
             ));
@@ -86,10 +85,10 @@ impl PublicKey {
         match pem::only(&blocks, Block::is_public)? {
             Some(block) if block.label == pem::PUBLIC => Self::from_der(&block.der()?),
             Some(block) if block.label.starts_with("RSA") => Err(unsupported("an RSA key")),
-            None if blocks.iter().any(Block::is_certificate) => Err(misconfigured(
+            None if blocks.iter().any(Block::is_certificate) => Err(Error::config(
                 "this is a certificate: extract its key with `openssl x509 -pubkey -noout`",
             )),
-            _ => Err(misconfigured("this has no `PUBLIC KEY` block")),
+            _ => Err(Error::config("this has no `PUBLIC KEY` block")),
         }
     }
 
@@ -105,7 +104,7 @@ impl PublicKey {
         // Encoded afresh, so that a compressed point cannot give a revoked key a second id.
         let der = match &point {
             Point::Ed25519(key) if key.is_weak() => {
-                return Err(misconfigured(
+                return Err(Error::config(
                     "this is a weak key, for which anyone can sign",
                 ));
             }

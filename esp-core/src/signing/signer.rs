@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 
 use super::dsse::{self, Envelope};
-use super::{Key, KeyStatus, Keyring, PublicKey, misconfigured, statement};
+use super::{Key, KeyStatus, Keyring, PublicKey, statement};
 use crate::transport::Record;
 use crate::wire::{Attribute, CloudEvent};
 use crate::{Error, ErrorKind};
@@ -54,7 +54,7 @@ pub(crate) async fn check_signer(
         return Ok(None);
     };
     match keyring.find(signer.public_key().id()).await? {
-        Some(key) if key.status() != KeyStatus::Active => Err(misconfigured(format!(
+        Some(key) if key.status() != KeyStatus::Active => Err(Error::config(format!(
             "the keyring lists signing key {} of `{}` as {}: sign with an active key",
             key.id(),
             key.principal(),
@@ -71,7 +71,7 @@ async fn checked_signature(signer: &dyn Signer, message: &[u8]) -> Result<[u8; 6
     let signing = |error: Error| error.during(format_args!("signing with key {}", key.id()));
     let signature = signer.sign(message).await.map_err(signing)?;
     key.accept(message, &signature).ok_or_else(|| {
-        signing(misconfigured(
+        signing(Error::config(
             "the signature does not match the signer's public key: \
              check that it signs with that key, and is given the message and not a digest",
         ))

@@ -11,7 +11,7 @@ use crate::open::decoder::{AvroDecoder, JsonDecoder};
 use crate::open::{Arrival, Erased};
 use crate::signing::Keyring;
 use crate::wire::MediaType;
-use crate::{Deployment, Envelope, Error, ErrorKind, Event, EventContract, Metadata};
+use crate::{Deployment, Envelope, Error, Event, EventContract, Metadata};
 
 #[derive(Default)]
 pub(in crate::open) struct Declared {
@@ -63,7 +63,7 @@ impl Declared {
             .iter()
             .any(|v| key(&v.contract) == (name, major))
         {
-            return Err(config(format!(
+            return Err(Error::config(format!(
                 "major version {major} of {name} has two handlers or upcasters, and the inbox \
                  lets an event through once: merge them, or use a second consumer"
             )));
@@ -116,15 +116,11 @@ impl Declared {
                     upcasts.push(Arc::clone(upcast));
                     let next = self.versions.iter().find(|v| v.rust_type == *target);
                     let dead_end = || format!("an upcaster makes `{name}`, which has no handler");
-                    at = next.ok_or_else(|| config(dead_end()))?;
+                    at = next.ok_or_else(|| Error::config(dead_end()))?;
                 }
             }
         }
     }
-}
-
-fn config(message: String) -> Error {
-    Error::new(ErrorKind::Config, message)
 }
 
 fn keyring(deployment: &Deployment, contract: EventContract) -> Result<Keyring, Error> {
@@ -134,12 +130,15 @@ fn keyring(deployment: &Deployment, contract: EventContract) -> Result<Keyring, 
             contract.name()
         )
     };
-    deployment.keyring.clone().ok_or_else(|| config(missing()))
+    deployment
+        .keyring
+        .clone()
+        .ok_or_else(|| Error::config(missing()))
 }
 
 fn decoder<E: Event>(deployment: &Deployment) -> Result<EventDecoder<E>, Error> {
     let name = E::CONTRACT.name();
-    let schema = Schema::of::<E>().map_err(|error| config(format!("{name}: {error}")))?;
+    let schema = Schema::of::<E>().map_err(|error| Error::config(format!("{name}: {error}")))?;
     Ok(match E::JSON {
         Some(codec) => EventDecoder {
             format: MediaType::Json,

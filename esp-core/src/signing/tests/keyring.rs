@@ -45,7 +45,7 @@ impl KeySource for Source {
         })
         .await;
         let keys = self.keys.lock().unwrap().clone();
-        keys.ok_or_else(|| misconfigured("a typo"))
+        keys.ok_or_else(|| Error::config("a typo"))
     }
 }
 

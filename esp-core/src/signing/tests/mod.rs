@@ -17,6 +17,7 @@ use super::*;
 use crate::transport::{Headers, Record};
 use crate::wire::{Attribute, CloudEvent};
 use crate::{ActorKind, Reason};
+use crate::{Error, ErrorKind};
 
 const MATERIAL: &str = "ce_dssematerial";
 
