@@ -11,7 +11,7 @@ use async_trait::async_trait;
 
 use super::writer::{Publication, Version, Writer};
 use super::{Producer, Shared};
-use crate::signing::{Key, Signer, check_signer};
+use crate::signing::{AnySigner, Key, Signer, check_signer};
 use crate::wire::check_text;
 use crate::{Actor, Context, Deployment, Error, ErrorKind, Event, EventContract, OwnedBy};
 
@@ -20,7 +20,7 @@ use crate::{Actor, Context, Deployment, Error, ErrorKind, Event, EventContract, 
 pub struct ProducerBuilder<C> {
     deployment: Deployment,
     actor: Actor,
-    signer: Option<Arc<dyn Signer>>,
+    signer: Option<Arc<dyn AnySigner>>,
     declared: Vec<Box<dyn Declared>>,
     context: PhantomData<fn() -> C>,
 }

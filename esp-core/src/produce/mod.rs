@@ -17,7 +17,7 @@ pub use sealing::{Sealed, Unpublished};
 use writer::Publication;
 
 use crate::class::Authored;
-use crate::signing::{Key, Signer};
+use crate::signing::{AnySigner, Key};
 use crate::{Actor, Context, Deployment, Error, OwnedBy};
 
 /// Turns the events of context `C` into drafts. It is cheap to clone.
@@ -32,7 +32,7 @@ pub struct Producer<C> {
 struct Shared {
     deployment: Deployment,
     actor: Actor,
-    signer: Option<Arc<dyn Signer>>,
+    signer: Option<Arc<dyn AnySigner>>,
     /// The signer's entry in the keyring, if the deployment has one.
     key: Option<Key>,
     /// A `Publication<E>` under the id of each `E`.

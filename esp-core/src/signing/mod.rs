@@ -33,6 +33,6 @@ pub use private_key::PrivateKey;
 pub use public_key::PublicKey;
 pub use signer::Signer;
 pub(crate) use {
-    signer::{check_signer, sign},
+    signer::{AnySigner, check_signer, sign},
     verification::{Unverified, verify},
 };

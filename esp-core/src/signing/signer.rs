@@ -1,10 +1,12 @@
 //! Signing a record, with a key that may live elsewhere.
 
+use std::any::Any;
+
 use async_trait::async_trait;
 use bytes::Bytes;
 
 use super::dsse::{self, Envelope};
-use super::{Key, KeyStatus, Keyring, PublicKey, statement};
+use super::{Key, KeyStatus, Keyring, PrivateKey, PublicKey, statement};
 use crate::transport::Record;
 use crate::wire::{Attribute, CloudEvent};
 use crate::{Error, ErrorKind};
@@ -27,14 +29,25 @@ pub trait Signer: Send + Sync + 'static {
     async fn sign(&self, message: &[u8]) -> Result<Vec<u8>, Error>;
 }
 
+/// A signer whose concrete type can still be asked for, so that no signer can claim to be ours.
+pub(crate) trait AnySigner: Signer + Any {}
+
+impl<S: Signer> AnySigner for S {}
+
 /// Adds a signature over the value and every attribute.
-pub(crate) async fn sign(record: Record, signer: &dyn Signer) -> Result<Record, Error> {
+pub(crate) async fn sign(record: Record, signer: &dyn AnySigner) -> Result<Record, Error> {
     let invalid = |fault| Error::new(ErrorKind::Invalid, fault).during("signing the event");
     let payload = CloudEvent::parse(&record)
         .map_err(|refusal| refusal.detail().to_owned())
         .and_then(|event| statement::describe(&event))
         .map_err(invalid)?;
-    let signature = checked_signature(signer, &dsse::message(dsse::PAYLOAD_TYPE, &payload)).await?;
+    let message = dsse::message(dsse::PAYLOAD_TYPE, &payload);
+    let signature = match (signer as &dyn Any).downcast_ref::<PrivateKey>() {
+        // Its public key is derived from its secret and neither can change. Verifying would take
+        // longer than signing does.
+        Some(key) => key.sign(&message).await?,
+        None => checked_signature(signer, &message).await?.into(),
+    };
     let envelope = Envelope::new(payload, signer.public_key().id(), &signature);
     let material = envelope.encode().map_err(invalid)?;
 

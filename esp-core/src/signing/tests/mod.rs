@@ -69,7 +69,7 @@ fn full() -> Record {
     record(&headers, b"100 EUR")
 }
 
-fn signed(record: Record, signer: &dyn Signer) -> Record {
+fn signed(record: Record, signer: &dyn AnySigner) -> Record {
     now(sign(record, signer)).unwrap()
 }
 
