@@ -1,8 +1,10 @@
 //! The fields that identify something: subjects, and the parts of business keys.
 
+use std::any::Any;
 use std::fmt;
 
 use esp_avro::Schema;
+use uuid::Uuid;
 
 use crate::Data;
 
@@ -27,8 +29,16 @@ impl<T: Data + fmt::Display> Subject for T {
     const CHECK: Check = check::<T>;
 
     fn to_subject(&self) -> String {
-        self.to_string()
+        (self as &dyn Any)
+            .downcast_ref()
+            .map_or_else(|| self.to_string(), uuid_text)
     }
+}
+
+/// What `to_string` gives, in half the time. Subjects are often UUIDs.
+#[inline]
+fn uuid_text(id: &Uuid) -> String {
+    (id.hyphenated().encode_lower(&mut Uuid::encode_buffer())).to_owned()
 }
 
 #[derive(Data)]

@@ -45,10 +45,11 @@ impl ActorKind {
 }
 
 /// The party that caused an event. It is written `<kind>:<id>`.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Actor {
     kind: ActorKind,
-    id: Arc<str>,
+    /// The written form, with the kind in front.
+    text: Arc<str>,
 }
 
 impl Actor {
@@ -75,13 +76,22 @@ impl Actor {
     fn new(kind: ActorKind, id: &str) -> Self {
         Self {
             kind,
-            id: id.into(),
+            text: format!("{kind}:{id}").into(),
         }
     }
 
+    #[inline]
     pub(crate) fn parse(text: &str) -> Option<Self> {
-        let (kind, id) = text.split_once(':').filter(|(_, id)| !id.is_empty())?;
-        Some(Self::new(ActorKind::from_label(kind)?, id))
+        let colon = text.bytes().position(|byte| byte == b':');
+        let kind = text.get(..colon.filter(|colon| colon + 1 < text.len())?)?;
+        Some(Self {
+            kind: ActorKind::from_label(kind)?,
+            text: text.into(),
+        })
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        &self.text
     }
 
     /// What sort of party it is.
@@ -91,12 +101,22 @@ impl Actor {
 
     /// Its id, in whatever scheme the enterprise uses.
     pub fn id(&self) -> &str {
-        &self.id
+        let start = self.kind.as_str().len() + 1;
+        self.text.get(start..).unwrap_or_default()
     }
 }
 
 impl fmt::Display for Actor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.kind, self.id)
+        f.write_str(&self.text)
+    }
+}
+
+impl fmt::Debug for Actor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Actor")
+            .field("kind", &self.kind)
+            .field("id", &self.id())
+            .finish()
     }
 }

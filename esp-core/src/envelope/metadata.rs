@@ -1,5 +1,6 @@
 //! The attributes of an event.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
@@ -32,7 +33,7 @@ labels!(Authority {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Metadata {
     pub(crate) identity: EventRef,
-    pub(crate) event_type: String,
+    pub(crate) event_type: Cow<'static, str>,
     pub(crate) subject: String,
     pub(crate) class: EventClass,
     pub(crate) version: Version,

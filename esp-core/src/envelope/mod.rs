@@ -18,7 +18,8 @@ use crate::transport::{Position, Record};
 
 /// An event that was read from a topic and agrees with its declared contract.
 pub struct Envelope<E> {
-    pub(crate) metadata: Metadata,
+    /// Boxed, because it is large and is moved at each step of opening.
+    pub(crate) metadata: Box<Metadata>,
     pub(crate) data: E,
     pub(crate) record: Record,
     pub(crate) position: Position,

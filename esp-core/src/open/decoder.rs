@@ -1,7 +1,6 @@
 //! Decoding a record's data as one Rust type, whichever schema wrote it.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use async_trait::async_trait;
 use esp_avro::{Data, Reader, Schema};
@@ -40,12 +39,18 @@ pub(super) struct JsonDecoder<T> {
     pub(super) schema: Option<Schema>,
 }
 
-#[async_trait]
-impl<T> Decode<T> for JsonDecoder<T> {
-    async fn decode(&self, arrival: &Arrival<'_>) -> Result<T, Unopened> {
+impl<T> JsonDecoder<T> {
+    pub(super) fn read(&self, arrival: &Arrival<'_>) -> Result<T, Unopened> {
         let text = framing::json_text(arrival.event.data()?);
         let read = json::read(self.read, text, arrival.limits, self.schema.as_ref());
         Ok(read.map_err(|fault| undecodable(fault.is_beyond_reader, fault.detail))?)
+    }
+}
+
+#[async_trait]
+impl<T> Decode<T> for JsonDecoder<T> {
+    async fn decode(&self, arrival: &Arrival<'_>) -> Result<T, Unopened> {
+        self.read(arrival)
     }
 }
 
@@ -54,8 +59,13 @@ pub(super) struct AvroDecoder<T> {
     takes_proposals: bool,
     /// No signature covers the header that can name a schema, so signed data must name its own.
     signed: bool,
-    plans: Mutex<HashMap<SchemaId, Arc<Plan<T>>>>,
+    /// The first schema that was met, which most records share. It is found without a lock.
+    first: OnceLock<(SchemaId, Arc<Plan<T>>)>,
+    plans: Mutex<Plans<T>>,
 }
+
+/// There are so few that a search is faster than a hash.
+type Plans<T> = Vec<(SchemaId, Arc<Plan<T>>)>;
 
 /// What is worked out once for each writer's schema.
 struct Plan<T> {
@@ -74,19 +84,23 @@ impl<T: Data> AvroDecoder<T> {
             registry,
             takes_proposals: contract.is_some_and(|c| c.class() == EventClass::ProposedAction),
             signed: contract.is_some_and(|c| c.is_signed()),
+            first: OnceLock::new(),
             plans: Mutex::default(),
         }
     }
 
-    async fn plan<'a>(
-        &self,
-        arrival: &'a Arrival<'_>,
-    ) -> Result<(Arc<Plan<T>>, &'a [u8]), Unopened> {
-        let headers = (!self.signed).then(|| arrival.record.headers());
-        let (id, datum) = framing::unframe(headers, arrival.event.data()?)?;
-        let plans = || self.plans.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(plan) = plans().get(&id) {
-            return Ok((Arc::clone(plan), datum));
+    fn unframe<'a>(&self, arrival: &'a Arrival<'_>) -> Result<(SchemaId, &'a [u8]), Refusal> {
+        let id_header = arrival.event.schema_id().filter(|_| !self.signed);
+        framing::unframe(id_header, arrival.event.data()?)
+    }
+
+    fn plans(&self) -> MutexGuard<'_, Plans<T>> {
+        self.plans.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn plan(&self, id: SchemaId, arrival: &Arrival<'_>) -> Result<Arc<Plan<T>>, Unopened> {
+        if let Some((_, plan)) = self.plans().iter().find(|(known, _)| *known == id) {
+            return Ok(Arc::clone(plan));
         }
         let writer = self.registry.schema(id, arrival.limits.avro()).await;
         let writer = writer.map_err(|error| no_schema(id, error))?;
@@ -98,19 +112,26 @@ impl<T: Data> AvroDecoder<T> {
                 Refusal::new(Reason::IncompatibleSchema, format!("schema {id}: {error}"))
             }),
         });
-        let mut plans = plans();
+        let mut plans = self.plans();
+        // Another task may have made it meanwhile.
+        plans.retain(|(known, _)| *known != id);
         if plans.len() >= Self::MAX_PLANS {
             plans.clear();
         }
-        plans.insert(id, Arc::clone(&plan));
-        Ok((plan, datum))
+        plans.push((id, Arc::clone(&plan)));
+        self.first.get_or_init(|| (id, Arc::clone(&plan)));
+        Ok(plan)
     }
-}
 
-#[async_trait]
-impl<T: Data> Decode<T> for AvroDecoder<T> {
-    async fn decode(&self, arrival: &Arrival<'_>) -> Result<T, Unopened> {
-        let (plan, datum) = self.plan(arrival).await?;
+    /// Decodes with no lock and no waiting, or gives `None` if it takes [`Decode::decode`].
+    #[inline]
+    pub(super) fn decode_at_once(&self, arrival: &Arrival<'_>) -> Option<Result<T, Unopened>> {
+        let (id, datum) = self.unframe(arrival).ok()?;
+        let (_, plan) = self.first.get().filter(|(first, _)| *first == id)?;
+        Some(self.read(plan, datum, arrival))
+    }
+
+    fn read(&self, plan: &Plan<T>, datum: &[u8], arrival: &Arrival<'_>) -> Result<T, Unopened> {
         let claimed = arrival.event.get(Attribute::DataSchema);
         if claimed.is_some_and(|urn| urn.starts_with(framing::SCHEMA_URN) && urn != plan.urn) {
             let detail = "its schema id leads to another schema than its `dataschema` names";
@@ -124,9 +145,18 @@ impl<T: Data> Decode<T> for AvroDecoder<T> {
         let read = reader.read(datum, arrival.limits.avro());
         Ok(read.map_err(|error| undecodable(error.is_beyond_reader(), error))?)
     }
+}
+
+#[async_trait]
+impl<T: Data> Decode<T> for AvroDecoder<T> {
+    async fn decode(&self, arrival: &Arrival<'_>) -> Result<T, Unopened> {
+        let (id, datum) = self.unframe(arrival)?;
+        self.read(&*self.plan(id, arrival).await?, datum, arrival)
+    }
 
     async fn type_name(&self, arrival: &Arrival<'_>) -> Result<Option<String>, Unopened> {
-        Ok(self.plan(arrival).await?.0.name.clone())
+        let (id, _) = self.unframe(arrival)?;
+        Ok(self.plan(id, arrival).await?.name.clone())
     }
 }
 

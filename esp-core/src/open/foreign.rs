@@ -13,9 +13,7 @@ use crate::contract::format::read_json;
 use crate::envelope::Cause;
 use crate::transport::{Position, Record};
 use crate::wire::{Attribute, Quoted, Reason, Refusal, check_text};
-use crate::{
-    Avro, Classification, Deployment, Error, EventClass, EventRef, Json, class,
-};
+use crate::{Avro, Classification, Deployment, Error, EventClass, EventRef, Json, class};
 
 /// A type of record on another team's topic: plain CloudEvents, Confluent Avro or JSON.
 ///
@@ -287,7 +285,7 @@ impl<T: ForeignEvent> Route for Typed<T> {
         let plain_trace = plain_trace.and_then(|trace| str::from_utf8(trace).ok());
         let usable =
             |text: Option<&str>| text.filter(|t| check_text("", t).is_ok()).map(Into::into);
-        let event = EventRef::new(&self.source, id);
+        let event = EventRef::copied(&self.source, &id);
         let input = Arc::new(Foreign {
             data,
             identity: event.clone(),

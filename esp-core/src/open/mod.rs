@@ -7,7 +7,7 @@ mod governed;
 mod subscriptions;
 
 use std::any::Any;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
@@ -27,7 +27,7 @@ type Erased = Box<dyn Any + Send + Sync>;
 pub struct Opener {
     limits: Limits,
     access: Access,
-    topics: HashMap<Arc<str>, Topic>,
+    topics: BTreeMap<Arc<str>, Topic>,
     governed: governed::Routes,
 }
 
@@ -147,7 +147,8 @@ impl Opener {
 
     /// Judges one record. It calls the registry only for a schema that it has not seen.
     pub async fn open(&self, record: &Record, position: Position) -> Result<Opened, Unopened> {
-        let arrival = self.parse(record, Some(position))?;
+        let mut arrival = self.arrival(record, Some(position));
+        arrival.event.read(record)?;
         match self.topics.get(record.topic()) {
             Some(Topic::Governed) => self.governed.open(&arrival).await,
             Some(Topic::Foreign(routes)) => foreign::open(routes, &arrival).await,
@@ -160,22 +161,21 @@ impl Opener {
 
     /// Judges a signed record that did not come from a topic. Its position is -1 of -1.
     pub async fn open_unplaced(&self, record: &Record) -> Result<Opened, Unopened> {
-        self.governed.open(&self.parse(record, None)?).await
+        let mut arrival = self.arrival(record, None);
+        arrival.event.read(record)?;
+        self.governed.open(&arrival).await
     }
 
-    fn parse<'a>(
-        &'a self,
-        record: &'a Record,
-        position: Option<Position>,
-    ) -> Result<Arrival<'a>, Refusal> {
-        Ok(Arrival {
-            event: CloudEvent::parse(record)?,
+    /// Its event is still to be read.
+    fn arrival<'a>(&'a self, record: &'a Record, position: Option<Position>) -> Arrival<'a> {
+        Arrival {
+            event: CloudEvent::default(),
             record,
             position: position.unwrap_or(Position::new(-1, -1)),
             placed: position.is_some(),
             limits: &self.limits,
             access: &self.access,
-        })
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! What a consumer reads, and the checks on that list at start-up.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use super::{Access, Opener, Subscribe, Topic, foreign, governed};
 use crate::class::Class;
@@ -112,7 +112,7 @@ impl Subscriptions {
         governed
             .products()
             .try_for_each(|product| self.access.check_product(product))?;
-        let mut topics: HashMap<_, _> = governed.topics().map(|t| (t, Topic::Governed)).collect();
+        let mut topics: BTreeMap<_, _> = governed.topics().map(|t| (t, Topic::Governed)).collect();
         for route in self.foreign {
             let topic = route.topic();
             match topics.entry(topic.clone()) {

@@ -1,8 +1,8 @@
 //! Declaring what a producer publishes, and starting it.
 
 use std::any::{Any, TypeId, type_name};
-use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -74,7 +74,7 @@ impl<C: Context> ProducerBuilder<C> {
     pub async fn start(self) -> Result<Producer<C>, Error> {
         self.check()?;
         let key = self.check_key().await?;
-        let mut publications = HashMap::new();
+        let mut publications = BTreeMap::new();
         for declared in &self.declared {
             let contract = declared.contract();
             let added = declared.add_to(&mut publications, &self.deployment).await;
@@ -160,7 +160,7 @@ impl<C> fmt::Debug for ProducerBuilder<C> {
     }
 }
 
-type Publications = HashMap<TypeId, Box<dyn Any + Send + Sync>>;
+type Publications = BTreeMap<TypeId, Box<dyn Any + Send + Sync>>;
 
 /// One call of `publishes` or `also_as`, with its types erased.
 #[async_trait]

@@ -18,7 +18,7 @@ use crate::{Actor, Classification, Error, Event, EventRef, Evidence, Metadata};
 #[must_use = "a draft goes nowhere until it is enqueued, emitted or published"]
 pub struct Draft<E = AnyEvent> {
     event_type: &'static str,
-    body: Result<Body, Error>,
+    body: Result<Box<Body>, Error>,
     event: PhantomData<fn() -> E>,
 }
 
@@ -27,7 +27,7 @@ pub struct Draft<E = AnyEvent> {
 pub enum AnyEvent {}
 
 impl<E> Draft<E> {
-    pub(crate) fn new(event_type: &'static str, body: Result<Body, Error>) -> Self {
+    pub(crate) fn new(event_type: &'static str, body: Result<Box<Body>, Error>) -> Self {
         Self {
             event_type,
             body,
@@ -112,14 +112,17 @@ impl<E> Draft<E> {
     /// Checks the envelope and gives the final bytes.
     #[doc(hidden)]
     pub async fn seal(self) -> Result<Sealed, Error> {
-        let sealed = async { refuse_in_replay().and(self.body)?.seal().await }.await;
+        let sealed = match refuse_in_replay().and(self.body) {
+            Ok(body) => body.seal().await,
+            Err(error) => Err(error),
+        };
         sealed.map_err(|error| error.during(format_args!("cannot publish {}", self.event_type)))
     }
 
     /// Checks the envelope and says what would be published.
     #[doc(hidden)]
     pub fn preview(self) -> Result<Unpublished, Error> {
-        let preview = self.body.and_then(Body::preview);
+        let preview = self.body.and_then(|body| body.preview());
         preview.map_err(|error| error.during(format_args!("cannot publish {}", self.event_type)))
     }
 }

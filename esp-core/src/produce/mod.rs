@@ -3,10 +3,11 @@
 mod builder;
 mod draft;
 mod sealing;
+mod stamp;
 mod writer;
 
 use std::any::{Any, TypeId};
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -36,7 +37,7 @@ struct Shared {
     /// The signer's entry in the keyring, if the deployment has one.
     key: Option<Key>,
     /// A `Publication<E>` under the id of each `E`.
-    publications: HashMap<TypeId, Box<dyn Any + Send + Sync>>,
+    publications: BTreeMap<TypeId, Box<dyn Any + Send + Sync>>,
 }
 
 impl<C: Context> Producer<C> {

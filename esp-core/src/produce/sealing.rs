@@ -1,7 +1,7 @@
 //! From a draft's parts to its final bytes.
 
-use std::fmt;
 use std::sync::Arc;
+use std::{fmt, iter, mem};
 
 use bytes::Bytes;
 use esp_avro::{Reader, Schema};
@@ -14,21 +14,22 @@ use crate::wire::{framing, write_headers};
 use crate::{Error, ErrorKind, Event, EventRef, Limits, Metadata};
 
 pub(crate) struct Body {
-    pub(super) topic: Arc<str>,
     pub(super) signed: bool,
     pub(super) metadata: Metadata,
+    pub(super) newest: Payload,
     /// Newest first.
-    pub(super) payloads: Vec<Payload>,
+    pub(super) older: Vec<Payload>,
     pub(super) largest_field: Option<String>,
     pub(super) producer: Arc<Shared>,
 }
 
 impl Body {
-    pub(super) async fn seal(mut self) -> Result<Sealed, Error> {
+    pub(super) async fn seal(mut self: Box<Self>) -> Result<Sealed, Error> {
         let mut records = self.records()?;
         if let Some(signer) = self.producer.signer.as_ref().filter(|_| self.signed) {
-            for record in &mut records {
-                *record = sign(record.clone(), &**signer).await?;
+            for unsigned in mem::take(&mut records) {
+                // Boxed, so that an event with no signature does not carry this large future about.
+                records.push(Box::pin(sign(unsigned, &**signer)).await?);
             }
         }
         self.check_size(&records)?;
@@ -39,34 +40,33 @@ impl Body {
     }
 
     pub(super) fn preview(mut self) -> Result<Unpublished, Error> {
-        let newest = self
-            .payloads
-            .first()
-            .map_or(self.metadata.version, |payload| payload.version);
+        let metadata = self.metadata.clone();
         let records = self.records()?;
         self.check_size(&records)?;
         Ok(Unpublished {
-            metadata: Metadata {
-                version: newest,
-                ..self.metadata
-            },
+            metadata,
             record: records.into_iter().next(),
             limits: self.producer.deployment.limits,
         })
     }
 
-    /// The unsigned records, unless a consumer would refuse them.
+    /// The unsigned records, unless a consumer would refuse them. They take the payloads and the
+    /// subject with them.
     fn records(&mut self) -> Result<Vec<Record>, Error> {
         self.check_actor()
             .map_err(|why| Error::new(ErrorKind::Forbidden, why))?;
-        let key = Bytes::copy_from_slice(self.metadata.subject.as_bytes());
-        let mut records = Vec::with_capacity(self.payloads.len());
-        for payload in self.payloads.drain(..) {
-            self.metadata.version = payload.version;
-            let headers = write_headers(&self.metadata, payload.schema.as_deref())
+        let count = 1 + self.older.len();
+        let mut records = Vec::with_capacity(count);
+        for Payload { form, value } in iter::once(&mut self.newest).chain(&mut self.older) {
+            let headers = write_headers(&self.metadata, &form.version, form.schema.as_deref())
                 .map_err(|why| Error::new(ErrorKind::Invalid, why))?;
-            let (topic, value) = (Arc::clone(&self.topic), Bytes::from(payload.value));
-            records.push(Record::new(topic, Some(key.clone()), headers, Some(value)));
+            let key = if records.len() + 1 == count {
+                Bytes::from(mem::take(&mut self.metadata.subject))
+            } else {
+                Bytes::from(self.metadata.subject.clone())
+            };
+            let (topic, value) = (Arc::clone(&form.topic), Bytes::from(mem::take(value)));
+            records.push(Record::new(topic, Some(key), headers, Some(value)));
         }
         Ok(records)
     }
@@ -122,6 +122,7 @@ pub struct Sealed {
 
 impl Sealed {
     /// The record of the newest major version.
+    #[inline]
     pub fn into_newest(mut self) -> Record {
         // A publication always has its own version.
         self.records.swap_remove(0)

@@ -2,14 +2,15 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::iter;
 use std::sync::Arc;
 
-use chrono::{SubsecRound, Utc};
 use esp_avro::Schema;
 use uuid::Uuid;
 
 use super::Shared;
 use super::sealing::Body;
+use super::stamp::stamp;
 use crate::content::holds_proposal;
 use crate::registry::Registration;
 use crate::wire::{framing, json};
@@ -18,20 +19,27 @@ use crate::{EventRef, Limits, Metadata};
 
 /// An event's data in one major version.
 pub(super) struct Payload {
-    pub(super) version: crate::Version,
+    pub(super) form: Arc<Form>,
     pub(super) value: Vec<u8>,
+}
+
+/// What the records of one major version have in common.
+pub(super) struct Form {
+    pub(super) topic: Arc<str>,
+    pub(super) version: String,
     /// The `dataschema`, for Avro.
-    pub(super) schema: Option<Arc<str>>,
+    pub(super) schema: Option<String>,
 }
 
 /// Writes the data of one Rust type.
 pub(super) struct Writer<E> {
     schema: Schema,
     encoding: Encoding<E>,
+    form: Arc<Form>,
 }
 
 enum Encoding<E> {
-    Avro { id: u32, urn: Arc<str> },
+    Avro { id: u32 },
     Json(crate::contract::format::JsonCodec<E>),
 }
 
@@ -49,28 +57,33 @@ impl<E: Event> Writer<E> {
                 "a fact cannot carry a proposal: {fix}"
             )));
         }
+        let topic = deployment.topic(product.topic())?;
         let encoding = match E::JSON {
             Some(codec) => Encoding::Json(codec),
             None => {
-                let topic = deployment.topic(product.topic())?;
                 let (name, major) = (contract.name(), contract.version().major());
                 let entry =
                     Registration::new(&topic, name, major, &schema, product.compatibility());
                 Encoding::Avro {
                     id: deployment.registry_for("it")?.register(&entry).await?,
-                    urn: framing::schema_urn(&schema).into(),
                 }
             }
         };
-        Ok(Self { schema, encoding })
+        let form = Arc::new(Form {
+            topic,
+            version: contract.version().to_string(),
+            schema: E::JSON.is_none().then(|| framing::schema_urn(&schema)),
+        });
+        Ok(Self {
+            schema,
+            encoding,
+            form,
+        })
     }
 
     pub(super) fn write(&self, event: &E, limits: &Limits) -> Result<Payload, String> {
-        let (value, schema) = match &self.encoding {
-            Encoding::Avro { id, urn } => {
-                let value = encode(event, framing::frame(*id), limits)?;
-                (value, Some(Arc::clone(urn)))
-            }
+        let value = match &self.encoding {
+            Encoding::Avro { id } => encode(event, framing::frame(*id), limits)?,
             Encoding::Json(codec) => {
                 // Serde would follow any depth, and knows no decimal's scale.
                 encode(event, Vec::new(), limits)?;
@@ -82,13 +95,12 @@ impl<E: Event> Writer<E> {
                 if read.subject() != event.subject() {
                     return Err("its JSON would read back with another subject".into());
                 }
-                (value, None)
+                value
             }
         };
         Ok(Payload {
-            version: E::CONTRACT.version(),
+            form: Arc::clone(&self.form),
             value,
-            schema,
         })
     }
 }
@@ -112,7 +124,7 @@ fn largest_field<E: Event>(event: &E, limits: &Limits) -> Option<String> {
 
 type Write<E> = dyn Fn(&E, &Limits) -> Result<Payload, String> + Send + Sync;
 
-/// One major version in which an `E` is published.
+/// An older major version in which an `E` is published too.
 pub(super) struct Version<E> {
     major: u32,
     write: Box<Write<E>>,
@@ -132,59 +144,59 @@ impl<E> Version<E> {
 
 /// All that a producer needs to publish an `E`.
 pub(super) struct Publication<E> {
-    topic: Arc<str>,
     source: String,
+    own: Writer<E>,
     /// Newest first.
-    versions: Vec<Version<E>>,
+    older: Vec<Version<E>>,
 }
 
 impl<E: Event> Publication<E> {
     pub(super) async fn start(deployment: &Deployment) -> Result<Self, Error> {
-        let topic = deployment.topic(E::CONTRACT.product().topic())?;
-        let writer = Writer::<E>::start(deployment).await?;
-        let own = Version::new(E::CONTRACT, move |event, limits| {
-            writer.write(event, limits)
-        });
         Ok(Self {
-            topic,
             source: E::CONTRACT.product().source(),
-            versions: vec![own],
+            own: Writer::start(deployment).await?,
+            older: Vec::new(),
         })
     }
 
     pub(super) fn add(&mut self, older: Version<E>) {
-        self.versions.retain(|version| version.major != older.major);
-        self.versions.push(older);
-        self.versions.sort_by_key(|version| Reverse(version.major));
+        self.older.retain(|version| version.major != older.major);
+        self.older.push(older);
+        self.older.sort_by_key(|version| Reverse(version.major));
     }
 
-    pub(super) fn draft(&self, event: &E, producer: &Arc<Shared>) -> Result<Body, Error> {
+    pub(super) fn draft(&self, event: &E, producer: &Arc<Shared>) -> Result<Box<Body>, Error> {
         let limits = &producer.deployment.limits;
         if let Some(Err(refusal)) = event.bindings().map(|bindings| bindings.soundness) {
             return Err(Error::new(ErrorKind::Invalid, refusal.detail()));
         }
-        let payloads = (self.versions.iter())
-            .map(|version| (version.write)(event, limits))
-            .collect::<Result<Vec<_>, _>>()
-            .map_err(|why| Error::new(ErrorKind::Invalid, why))?;
+        let invalid = |why| Error::new(ErrorKind::Invalid, why);
+        let newest = self.own.write(event, limits).map_err(invalid)?;
+        let mut older = Vec::new();
+        for version in &self.older {
+            older.push((version.write)(event, limits).map_err(invalid)?);
+        }
         // The headers may yet tip the record over the limit, and by then the event is gone.
         let near_limit = |payload: &Payload| payload.value.len() > limits.record_bytes() / 2;
-        let large = payloads.iter().any(near_limit);
-        Ok(Body {
-            topic: Arc::clone(&self.topic),
+        let large = near_limit(&newest) || older.iter().any(near_limit);
+        Ok(Box::new(Body {
             signed: E::CONTRACT.is_signed(),
-            metadata: self.metadata(event, producer),
             largest_field: large.then(|| largest_field(event, limits)).flatten(),
-            payloads,
+            metadata: self.metadata(event, producer),
+            newest,
+            older,
             producer: Arc::clone(producer),
-        })
+        }))
     }
 
     fn metadata(&self, event: &E, producer: &Shared) -> Metadata {
         let contract = E::CONTRACT;
-        let now = Utc::now().trunc_subsecs(6);
+        let (now, id) = stamp();
         Metadata {
-            identity: EventRef::new(&self.source, Uuid::now_v7().to_string()),
+            identity: EventRef::copied(
+                &self.source,
+                id.hyphenated().encode_lower(&mut Uuid::encode_buffer()),
+            ),
             event_type: contract.name().into(),
             subject: event.subject(),
             class: contract.class(),
@@ -204,9 +216,11 @@ impl<E: Event> Publication<E> {
             evidence: Vec::new(),
             lineage: Vec::new(),
             revises: contract.revises().map(|original| original.name().into()),
-            majors: match &*self.versions {
-                [_] => Vec::new(),
-                several => several.iter().map(|version| version.major).collect(),
+            majors: match &*self.older {
+                [] => Vec::new(),
+                older => iter::once(contract.version().major())
+                    .chain(older.iter().map(|version| version.major))
+                    .collect(),
             },
             extensions: BTreeMap::new(),
             signed_by: None,

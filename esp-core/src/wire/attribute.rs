@@ -15,6 +15,7 @@ macro_rules! attributes {
             pub(crate) const COUNT: usize = [$($name),+].len();
             pub(crate) const ALL: [Self; Self::COUNT] = [$(Self::$variant),+];
 
+            #[inline(always)]
             pub(crate) fn named(name: &[u8]) -> Option<Self> {
                 $(if name == $name.as_bytes() { return Some(Self::$variant); })+
                 None
@@ -27,6 +28,7 @@ macro_rules! attributes {
             }
 
             /// The Kafka header that carries it in the binary mode.
+            #[inline]
             pub(crate) fn header(self) -> &'static str {
                 if self == Self::ContentType {
                     return "content-type";
@@ -72,7 +74,31 @@ attributes! {
 ///
 /// CloudEvents bans control characters, which also keeps NUL out of PostgreSQL and line breaks
 /// out of logs.
+#[inline]
 pub fn check_text(name: &str, text: &str) -> Result<(), String> {
+    if (1..=MAX_TEXT_BYTES).contains(&text.len()) && is_printable_ascii(text.as_bytes()) {
+        return Ok(());
+    }
+    check_unusual_text(name, text)
+}
+
+fn is_printable_ascii(text: &[u8]) -> bool {
+    (by_blocks::<16>(text).or_else(|| by_blocks::<4>(text)))
+        .or_else(|| by_blocks::<1>(text))
+        .unwrap_or(true)
+}
+
+/// Gives `None` for less than a block. The last block may overlap the one before it.
+#[inline]
+fn by_blocks<const N: usize>(text: &[u8]) -> Option<bool> {
+    // With no early exit, a block takes a few vector instructions.
+    let printable =
+        |block: &[u8; N]| (block.iter()).fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
+    Some(printable(text.last_chunk()?) && text.as_chunks().0.iter().all(printable))
+}
+
+#[cold]
+fn check_unusual_text(name: &str, text: &str) -> Result<(), String> {
     if text.is_empty() {
         Err(format!("`{name}` is empty"))
     } else if text.len() > MAX_TEXT_BYTES {
@@ -84,5 +110,21 @@ pub fn check_text(name: &str, text: &str) -> Result<(), String> {
         Err(format!("`{name}` contains a control character"))
     } else {
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_control_character_is_found_wherever_it_stands() {
+        for (before, after) in (0..40).flat_map(|before| (0..20).map(move |after| (before, after)))
+        {
+            for odd in ['\0', '\x1f', ' ', '~', '\x7f', '\u{85}', 'ü'] {
+                let text = format!("{}{odd}{}", "a".repeat(before), "a".repeat(after));
+                assert_eq!(check_text("", &text).is_err(), odd.is_control(), "{text:?}");
+            }
+        }
     }
 }

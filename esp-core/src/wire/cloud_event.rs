@@ -9,7 +9,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{Attribute, Quoted, Reason, Refusal};
+use super::{Attribute, Quoted, Reason, Refusal, framing};
 use crate::transport::Record;
 
 /// The media types that mean something here.
@@ -25,7 +25,16 @@ impl MediaType {
     pub(crate) const AVRO: &str = "application/avro";
     pub(crate) const JSON: &str = "application/json";
 
+    #[inline]
     pub(crate) fn parse(text: &str) -> Self {
+        match text {
+            Self::AVRO => Self::Avro,
+            Self::JSON => Self::Json,
+            _ => Self::parse_any_spelling(text),
+        }
+    }
+
+    fn parse_any_spelling(text: &str) -> Self {
         let essence = text.split(';').next().unwrap_or_default().trim();
         let is = |name: &str| essence.eq_ignore_ascii_case(name);
         let suffix = essence.rsplit_once('+').map_or("", |(_, suffix)| suffix);
@@ -44,54 +53,79 @@ impl MediaType {
 /// A record with no CloudEvents attributes parses too, and then has only data.
 #[derive(Default)]
 pub(crate) struct CloudEvent<'a> {
-    known: [Option<Cow<'a, str>>; Attribute::COUNT],
+    known: [Option<&'a str>; Attribute::COUNT],
+    /// The known attributes that only the structured mode's JSON gave.
+    structured: Vec<(Attribute, Cow<'a, str>)>,
     extensions: BTreeMap<Cow<'a, str>, Cow<'a, str>>,
     untyped: BTreeSet<String>,
     data: Option<Cow<'a, [u8]>>,
+    schema_id: Option<&'a [u8]>,
 }
 
 impl<'a> CloudEvent<'a> {
     pub(crate) fn parse(record: &'a Record) -> Result<Self, Refusal> {
         let mut event = Self::default();
-        for (header, value) in record.headers().iter() {
-            let name = match header.strip_prefix(b"ce_") {
-                Some(name) => name,
-                None if header.eq_ignore_ascii_case(b"content-type") => b"datacontenttype",
-                None => continue,
-            };
-            if let Some(value) = value {
-                event.set_header(name, value)?;
-            }
-        }
-        if event.media_type() == Some(MediaType::Structured) {
-            event.known[Attribute::ContentType as usize] = None;
-            event.read_structured(record.value().unwrap_or_default())?;
-        } else {
-            event.data = record.value().map(Cow::Borrowed);
-        }
+        event.read(record)?;
         Ok(event)
     }
 
-    fn set_header(&mut self, name: &'a [u8], value: &'a [u8]) -> Result<(), Refusal> {
-        match (Attribute::named(name), str::from_utf8(value)) {
-            (Some(known), Ok(value)) => self.set_known(known, value.into()),
+    /// Parses into an empty event, for a caller that would rather not move so large a value.
+    pub(crate) fn read(&mut self, record: &'a Record) -> Result<(), Refusal> {
+        let texts = Texts::within(record.headers().as_packed());
+        for (header, value) in record.headers().iter() {
+            let Some(value) = value else { continue };
+            let name = match header.strip_prefix(b"ce_") {
+                Some(name) => name,
+                None if header.eq_ignore_ascii_case(b"content-type") => b"datacontenttype",
+                None => {
+                    if header == framing::ID_HEADER {
+                        self.schema_id = Some(value);
+                    }
+                    continue;
+                }
+            };
+            self.set_header(name, texts.of(value))?;
+        }
+        if self.media_type() == Some(MediaType::Structured) {
+            self.known[Attribute::ContentType as usize] = None;
+            self.read_structured(record.value().unwrap_or_default())?;
+        } else {
+            self.data = record.value().map(Cow::Borrowed);
+        }
+        Ok(())
+    }
+
+    /// `value` is `None` if it is not UTF-8.
+    #[inline]
+    fn set_header(&mut self, name: &'a [u8], value: Option<&'a str>) -> Result<(), Refusal> {
+        match (Attribute::named(name), value) {
+            (Some(known), Some(value)) => self.set_known(known, value),
             // A broken trace is no reason to refuse an event.
-            (Some(Attribute::TraceParent | Attribute::TraceState), Err(_)) => Ok(()),
-            (Some(known), Err(_)) => Err(bad(format!("`{}` is not UTF-8", known.name()))),
+            (Some(Attribute::TraceParent | Attribute::TraceState), None) => Ok(()),
+            (Some(known), None) => Err(bad(format!("`{}` is not UTF-8", known.name()))),
             (None, value) => match (str::from_utf8(name), value) {
-                (Ok(name), Ok(value)) => self.set_extension(name.into(), value.into()),
+                (Ok(name), Some(value)) => self.set_extension(name.into(), value.into()),
                 // No decision rests on it, so it is just another foreign header.
                 _ => Ok(()),
             },
         }
     }
 
-    fn set_known(&mut self, attribute: Attribute, value: Cow<'a, str>) -> Result<(), Refusal> {
-        match &mut self.known[attribute as usize] {
-            Some(earlier) if *earlier != value => return Err(twice(attribute.name())),
-            slot => *slot = Some(value),
+    #[inline]
+    fn set_known(&mut self, attribute: Attribute, value: &'a str) -> Result<(), Refusal> {
+        if self.is_new(attribute, value)? {
+            self.known[attribute as usize] = Some(value);
         }
         Ok(())
+    }
+
+    /// Fails if the attribute has another value already.
+    #[inline]
+    fn is_new(&self, attribute: Attribute, value: &str) -> Result<bool, Refusal> {
+        match self.get(attribute) {
+            Some(earlier) if earlier != value => Err(twice(attribute.name())),
+            earlier => Ok(earlier.is_none()),
+        }
     }
 
     fn set_extension(&mut self, name: Cow<'a, str>, value: Cow<'a, str>) -> Result<(), Refusal> {
@@ -123,7 +157,10 @@ impl<'a> CloudEvent<'a> {
                         self.untyped.insert(name.clone());
                     }
                     match Attribute::named(name.as_bytes()) {
-                        Some(known) => self.set_known(known, value)?,
+                        Some(known) if self.is_new(known, &value)? => {
+                            self.structured.push((known, value))
+                        }
+                        Some(_) => {}
                         None => self.set_extension(name.into(), value)?,
                     }
                 }
@@ -139,8 +176,15 @@ impl<'a> CloudEvent<'a> {
         }
     }
 
+    #[inline]
     pub(crate) fn get(&self, attribute: Attribute) -> Option<&str> {
-        self.known[attribute as usize].as_deref()
+        self.known[attribute as usize].or_else(|| {
+            let found = self
+                .structured
+                .iter()
+                .find(|(known, _)| *known == attribute);
+            found.map(|(_, value)| &**value)
+        })
     }
 
     /// Every attribute, known or not, by its CloudEvents name.
@@ -171,6 +215,11 @@ impl<'a> CloudEvent<'a> {
         self.get(Attribute::ContentType).map(MediaType::parse)
     }
 
+    /// The last value of the header that can hold the data's schema id.
+    pub(crate) fn schema_id(&self) -> Option<&[u8]> {
+        self.schema_id
+    }
+
     pub(crate) fn data(&self) -> Result<&[u8], Refusal> {
         let missing = || Refusal::new(Reason::NoData, "the record has no value");
         self.data.as_deref().ok_or_else(missing)
@@ -181,6 +230,7 @@ pub(super) fn bad(detail: impl fmt::Display) -> Refusal {
     Refusal::new(Reason::BadAttribute, detail)
 }
 
+#[cold]
 fn twice(name: &str) -> Refusal {
     bad(format!("{} has two different values", Quoted(name)))
 }
@@ -197,6 +247,25 @@ fn text<'a>(name: &str, raw: &'a RawValue) -> Result<Cow<'a, str>, Refusal> {
     }
     let text = serde_json::from_str::<String>(raw.get()).map(Cow::Owned);
     text.map_err(|_| bad(format!("{} is not valid Unicode", Quoted(name))))
+}
+
+/// Reads parts of one buffer as text. Most records' headers are UTF-8 as a whole, lengths and all,
+/// and one pass over them is much faster than a pass for each.
+struct Texts<'a>(&'a str);
+
+impl<'a> Texts<'a> {
+    fn within(buffer: &'a [u8]) -> Self {
+        Self(str::from_utf8(buffer).unwrap_or_default())
+    }
+
+    #[inline]
+    fn of(&self, part: &'a [u8]) -> Option<&'a str> {
+        let start = part
+            .first()
+            .and_then(|first| self.0.as_bytes().element_offset(first));
+        let checked = start.and_then(|start| self.0.get(start..start + part.len()));
+        checked.or_else(|| str::from_utf8(part).ok())
+    }
 }
 
 /// Lists an object's members without merging repeated names, which a map would hide.

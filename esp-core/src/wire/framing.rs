@@ -5,11 +5,12 @@ use uuid::Uuid;
 
 use super::{Reason, Refusal};
 use crate::registry::SchemaId;
-use crate::transport::Headers;
 
 const NUMBER: u8 = 0;
 const GUID: u8 = 1;
-const ID_HEADER: &str = "__value_schema_id";
+
+/// The header in which Confluent's serializers can name the schema.
+pub(super) const ID_HEADER: &[u8] = b"__value_schema_id";
 
 /// What every `dataschema` that holds a fingerprint starts with.
 pub(crate) const SCHEMA_URN: &str = "urn:esp:schema:sha256:";
@@ -30,10 +31,10 @@ pub(crate) fn frame(schema_id: u32) -> Vec<u8> {
 /// Splits a value into the id of its schema and its datum. With the id in a header, the value
 /// is the bare datum.
 pub(crate) fn unframe<'a>(
-    headers: Option<&Headers>,
+    id_header: Option<&[u8]>,
     value: &'a [u8],
 ) -> Result<(SchemaId, &'a [u8]), Refusal> {
-    let (found, problem) = match headers.and_then(|headers| headers.get(ID_HEADER)) {
+    let (found, problem) = match id_header {
         Some(header) => (
             split_id(header).and_then(|(id, rest)| rest.is_empty().then_some((id, value))),
             "its `__value_schema_id` header holds no schema id",

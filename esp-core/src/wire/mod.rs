@@ -5,6 +5,7 @@ mod cloud_event;
 pub(crate) mod framing;
 pub(crate) mod json;
 mod read;
+mod timestamp;
 mod write;
 
 pub(crate) use attribute::Attribute;

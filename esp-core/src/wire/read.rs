@@ -1,30 +1,45 @@
 //! From attributes to typed metadata.
 
-use std::str::FromStr;
+use std::collections::BTreeMap;
 
-use chrono::{DateTime, Utc};
 use serde::de::DeserializeOwned;
 
 use super::cloud_event::bad;
-use super::{Attribute, CloudEvent, Quoted, Refusal, check_text};
+use super::{Attribute, CloudEvent, Quoted, Refusal, check_text, timestamp};
 use crate::{Actor, Authority, Classification, EventClass, EventRef, Metadata, Version};
 
-pub(crate) fn read_metadata(event: &CloudEvent<'_>) -> Result<Metadata, Refusal> {
+/// `declared` is the event's type if a contract has that name, which then need not be copied.
+pub(crate) fn read_metadata(
+    event: &CloudEvent<'_>,
+    declared: Option<&'static str>,
+) -> Result<Box<Metadata>, Refusal> {
     use Attribute as A;
     let read = Reading(event);
     read.required(A::SpecVersion, |text| (text == "1.0").then_some(()))?;
-    Ok(Metadata {
-        identity: EventRef::new(read.name(A::Source)?, read.name(A::Id)?),
-        event_type: read.name(A::Type)?,
-        subject: read.name(A::Subject)?,
+    let (source, id) = (read.name(A::Source)?, read.name(A::Id)?);
+    let (event_type, subject) = (read.name(A::Type)?, read.name(A::Subject)?);
+    let occurred_at = read.required(A::Time, timestamp::read)?;
+    let recorded_at = if event.get(A::RecordedTime) == event.get(A::Time) {
+        occurred_at
+    } else {
+        read.required(A::RecordedTime, timestamp::read)?
+    };
+    let mut extensions = BTreeMap::new();
+    for (name, value) in event.extensions() {
+        extensions.insert(name.into(), value.into());
+    }
+    Ok(Box::new(Metadata {
+        identity: EventRef::copied(source, id),
+        event_type: declared.map_or_else(|| event_type.to_owned().into(), Into::into),
+        subject: subject.into(),
         class: read.required(A::Class, EventClass::from_label)?,
         version: read.required(A::Version, version)?,
         authority: read.required(A::Authority, Authority::from_label)?,
-        actor: read.required(A::Actor, |text| Actor::parse(&name(text)?))?,
-        occurred_at: read.required(A::Time, time)?,
-        recorded_at: read.required(A::RecordedTime, time)?,
+        actor: read.required(A::Actor, |text| Actor::parse(checked(text)?))?,
+        occurred_at,
+        recorded_at,
         classification: read.required(A::Classification, Classification::from_label)?,
-        expires_at: read.optional(A::ExpiryTime, time)?,
+        expires_at: read.optional(A::ExpiryTime, timestamp::read)?,
         correlation_id: read.optional(A::CorrelationId, name)?,
         causation_id: read.optional(A::CausationId, name)?,
         // A broken trace is no reason to refuse an event.
@@ -37,59 +52,74 @@ pub(crate) fn read_metadata(event: &CloudEvent<'_>) -> Result<Metadata, Refusal>
         revises: read.optional(A::Revises, name)?,
         majors: read.optional(A::Majors, majors)?.unwrap_or_default(),
         signed_by: None,
-        extensions: event
-            .extensions()
-            .map(|(k, v)| (k.into(), v.into()))
-            .collect(),
-    })
+        extensions,
+    }))
 }
 
 struct Reading<'a>(&'a CloudEvent<'a>);
 
-impl Reading<'_> {
+impl<'a> Reading<'a> {
+    #[inline(always)]
     fn optional<T>(
         &self,
         attribute: Attribute,
-        parse: impl FnOnce(&str) -> Option<T>,
+        parse: impl FnOnce(&'a str) -> Option<T>,
     ) -> Result<Option<T>, Refusal> {
-        let invalid = |text| bad(format!("`{}` cannot be {}", attribute.name(), Quoted(text)));
         let text = self.0.get(attribute);
-        text.map(|text| parse(text).ok_or_else(|| invalid(text)))
-            .transpose()
+        text.map(|_| self.required(attribute, parse)).transpose()
     }
 
+    #[inline]
     fn required<T>(
         &self,
         attribute: Attribute,
-        parse: impl FnOnce(&str) -> Option<T>,
+        parse: impl FnOnce(&'a str) -> Option<T>,
     ) -> Result<T, Refusal> {
-        let missing = || bad(format!("`{}` is missing", attribute.name()));
-        self.optional(attribute, parse)?.ok_or_else(missing)
+        let text = self.0.get(attribute);
+        text.and_then(parse)
+            .ok_or_else(|| unusable(attribute, text))
     }
 
-    fn name(&self, attribute: Attribute) -> Result<String, Refusal> {
-        let text = self.required(attribute, |text| Some(text.to_owned()))?;
-        check_text(attribute.name(), &text).map_err(bad)?;
+    #[inline]
+    fn name(&self, attribute: Attribute) -> Result<&'a str, Refusal> {
+        let text = self.required(attribute, Some)?;
+        check_text(attribute.name(), text).map_err(bad)?;
         Ok(text)
     }
 }
 
+#[cold]
+fn unusable(attribute: Attribute, text: Option<&str>) -> Refusal {
+    let name = attribute.name();
+    match text {
+        Some(text) => bad(format!("`{name}` cannot be {}", Quoted(text))),
+        None => bad(format!("`{name}` is missing")),
+    }
+}
+
+fn checked(text: &str) -> Option<&str> {
+    check_text("", text).is_ok().then_some(text)
+}
+
 fn name(text: &str) -> Option<String> {
-    check_text("", text).is_ok().then(|| text.into())
+    checked(text).map(Into::into)
 }
 
-fn time(text: &str) -> Option<DateTime<Utc>> {
-    Some(DateTime::parse_from_rfc3339(text).ok()?.to_utc())
-}
-
-fn number<T: FromStr>(text: &str) -> Option<T> {
-    let digits = text.bytes().all(|byte| byte.is_ascii_digit());
-    text.parse().ok().filter(|_| digits)
+/// Digits only, where `parse` would take a sign too.
+#[inline]
+fn number<T: TryFrom<u64>>(digits: impl AsRef<[u8]>) -> Option<T> {
+    let digits = Some(digits.as_ref()).filter(|digits| !digits.is_empty())?;
+    let number = digits.iter().try_fold(0_u64, |number, digit| {
+        number
+            .checked_mul(10)?
+            .checked_add(char::from(*digit).to_digit(10)?.into())
+    });
+    number?.try_into().ok()
 }
 
 fn version(text: &str) -> Option<Version> {
-    let (major, minor) = text.split_once('.')?;
-    Some(Version::new(number(major)?, number(minor)?))
+    let mut parts = text.as_bytes().splitn(2, |byte| *byte == b'.');
+    Some(Version::new(number(parts.next()?)?, number(parts.next()?)?))
 }
 
 fn majors(text: &str) -> Option<Vec<u32>> {

@@ -1,16 +1,21 @@
 //! From typed metadata to headers.
 
-use chrono::{DateTime, Datelike, SecondsFormat, Utc};
+use chrono::{DateTime, Utc};
 use serde::Serialize;
 
+use super::timestamp::{self, Timestamp};
 use super::{Attribute, MediaType, check_text};
 use crate::Metadata;
 use crate::transport::Headers;
 
 /// Writes the headers, or says which attribute a consumer would refuse.
 ///
-/// `schema` is the `dataschema` of Avro data, and `None` for JSON.
-pub(crate) fn write_headers(event: &Metadata, schema: Option<&str>) -> Result<Headers, String> {
+/// `version` is the text of the version that the data is in. `schema` is the `dataschema` of Avro data, and `None` for JSON.
+pub(crate) fn write_headers(
+    event: &Metadata,
+    version: &str,
+    schema: Option<&str>,
+) -> Result<Headers, String> {
     use Attribute as A;
     let mut write = Writing(Headers::with_capacity(768));
     write.fixed(A::SpecVersion, "1.0");
@@ -18,7 +23,8 @@ pub(crate) fn write_headers(event: &Metadata, schema: Option<&str>) -> Result<He
     write.text(A::Source, event.identity.source())?;
     write.text(A::Type, &event.event_type)?;
     write.text(A::Subject, &event.subject)?;
-    write.time(A::Time, event.occurred_at)?;
+    let occurred = time(A::Time, event.occurred_at)?;
+    write.fixed(A::Time, occurred);
     match schema {
         Some(schema) => {
             write.fixed(A::ContentType, MediaType::AVRO);
@@ -27,11 +33,15 @@ pub(crate) fn write_headers(event: &Metadata, schema: Option<&str>) -> Result<He
         None => write.fixed(A::ContentType, MediaType::JSON),
     }
     write.fixed(A::Class, event.class.as_str());
-    write.fixed(A::Version, &event.version.to_string());
+    write.fixed(A::Version, version);
     write.fixed(A::Authority, event.authority.as_str());
     check_text("actor", event.actor.id())?;
-    write.text(A::Actor, &event.actor.to_string())?;
-    write.time(A::RecordedTime, event.recorded_at)?;
+    write.text(A::Actor, event.actor.as_str())?;
+    if event.recorded_at == event.occurred_at {
+        write.fixed(A::RecordedTime, occurred);
+    } else {
+        write.fixed(A::RecordedTime, time(A::RecordedTime, event.recorded_at)?);
+    }
     write.fixed(A::Classification, event.classification.as_str());
 
     let optional = [
@@ -48,16 +58,16 @@ pub(crate) fn write_headers(event: &Metadata, schema: Option<&str>) -> Result<He
         }
     }
     if let Some(expiry) = event.expires_at {
-        write.time(A::ExpiryTime, expiry)?;
+        write.fixed(A::ExpiryTime, time(A::ExpiryTime, expiry)?);
     }
     if let Some(sequence) = event.sequence {
-        write.fixed(A::Sequence, &sequence.to_string());
+        write.fixed(A::Sequence, sequence.to_string());
     }
     write.list(A::Evidence, &event.evidence)?;
     write.list(A::Lineage, &event.lineage)?;
     if !event.majors.is_empty() {
         let majors: Vec<_> = event.majors.iter().map(u32::to_string).collect();
-        write.fixed(A::Majors, &majors.join(","));
+        write.fixed(A::Majors, majors.join(","));
     }
     for (name, value) in &event.extensions {
         write.extension(name, value)?;
@@ -74,36 +84,31 @@ pub(crate) fn write_headers(event: &Metadata, schema: Option<&str>) -> Result<He
     Ok(write.0)
 }
 
+fn time(attribute: Attribute, time: DateTime<Utc>) -> Result<Timestamp, String> {
+    let name = attribute.name();
+    timestamp::write(time).ok_or_else(|| format!("`{name}` is outside the years 0 to 9999"))
+}
+
 struct Writing(Headers);
 
 impl Writing {
     /// For text that this library made.
-    fn fixed(&mut self, attribute: Attribute, text: &str) {
-        self.0.push(attribute.header(), Some(text.as_bytes()));
+    #[inline]
+    fn fixed(&mut self, attribute: Attribute, text: impl AsRef<[u8]>) {
+        self.0.push(attribute.header(), Some(text.as_ref()));
     }
 
+    #[inline]
     fn text(&mut self, attribute: Attribute, text: &str) -> Result<(), String> {
         check_text(attribute.name(), text)?;
         self.fixed(attribute, text);
         Ok(())
     }
 
-    fn time(&mut self, attribute: Attribute, time: DateTime<Utc>) -> Result<(), String> {
-        if !(0..=9999).contains(&time.year()) {
-            let name = attribute.name();
-            return Err(format!("`{name}` is outside the years 0 to 9999"));
-        }
-        self.fixed(
-            attribute,
-            &time.to_rfc3339_opts(SecondsFormat::Micros, true),
-        );
-        Ok(())
-    }
-
     fn list<T: Serialize>(&mut self, attribute: Attribute, items: &[T]) -> Result<(), String> {
         if !items.is_empty() {
             let json = serde_json::to_string(items).map_err(|error| error.to_string())?;
-            self.fixed(attribute, &json);
+            self.fixed(attribute, json);
         }
         Ok(())
     }

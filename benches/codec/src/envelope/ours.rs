@@ -1,10 +1,10 @@
 //! esp's producer and opener, as the outbox and the consumer call them.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow};
 use async_trait::async_trait;
-use esp_core::__private::{Opened, Opener, Subscriptions};
+use esp_core::__private::{Opener, Subscriptions};
 use esp_core::registry::{Registration, Schema, SchemaId, SchemaLimits, SchemaRegistry};
 use esp_core::transport::{Position, Record};
 use esp_core::{Actor, Deployment, Envelope, Error, ErrorKind, Producer};
@@ -32,11 +32,10 @@ impl Writer {
 }
 
 impl Reader {
-    pub(super) fn read(&self, record: &Record) -> Result<Envelope<OrderPlaced>> {
-        at_once(self.0.open(record, Position::new(0, 0)))?
-            .map(Opened::into_input)
-            .map_err(|why| anyhow!("the record was not opened: {why:?}"))?
-            .context("the record is not an order")
+    pub(super) fn read(&self, record: &Record) -> Result<Arc<Envelope<OrderPlaced>>> {
+        let opened = at_once(self.0.open(record, Position::new(0, 0)))?
+            .map_err(|why| anyhow!("the record was not opened: {why:?}"))?;
+        (opened.input.downcast().ok()).context("the record is not an order")
     }
 }
 

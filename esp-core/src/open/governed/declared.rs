@@ -1,7 +1,7 @@
 //! Handlers and upcasters as they were declared, and the routes that follow from them.
 
 use std::any::{TypeId, type_name};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use esp_avro::Schema;
@@ -10,7 +10,6 @@ use super::{DecodeEvent, EventDecoder, Handler, Route, Routes, Shared, Upcast};
 use crate::open::decoder::{AvroDecoder, JsonDecoder};
 use crate::open::{Arrival, Erased};
 use crate::signing::Keyring;
-use crate::wire::MediaType;
 use crate::{Deployment, Envelope, Error, Event, EventContract, Metadata};
 
 #[derive(Default)]
@@ -79,7 +78,7 @@ impl Declared {
 
     pub(in crate::open) fn finish(self, deployment: &Deployment) -> Result<Routes, Error> {
         deployment.check_apart(self.versions.iter().map(|v| v.contract.product()))?;
-        let mut types: HashMap<_, BTreeMap<_, _>> = HashMap::new();
+        let mut types: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
         for version in &self.versions {
             let contract = version.contract;
             let (upcasts, handler) = self.way_to_handler(version)?;
@@ -140,24 +139,22 @@ fn decoder<E: Event>(deployment: &Deployment) -> Result<EventDecoder<E>, Error> 
     let name = E::CONTRACT.name();
     let schema = Schema::of::<E>().map_err(|error| Error::config(format!("{name}: {error}")))?;
     Ok(match E::JSON {
-        Some(codec) => EventDecoder {
-            format: MediaType::Json,
-            data: Box::new(JsonDecoder {
-                read: codec.read,
-                schema: Some(schema),
-            }),
-        },
-        None => EventDecoder {
-            format: MediaType::Avro,
-            data: Box::new(AvroDecoder::new(
-                deployment.registry_for(name)?,
-                Some(E::CONTRACT),
-            )),
-        },
+        Some(codec) => EventDecoder::Json(JsonDecoder {
+            read: codec.read,
+            schema: Some(schema),
+        }),
+        None => EventDecoder::Avro(AvroDecoder::new(
+            deployment.registry_for(name)?,
+            Some(E::CONTRACT),
+        )),
     })
 }
 
-fn envelop<E: Event>(metadata: Metadata, data: Erased, arrival: &Arrival<'_>) -> Option<Shared> {
+fn envelop<E: Event>(
+    metadata: Box<Metadata>,
+    data: Erased,
+    arrival: &Arrival<'_>,
+) -> Option<Shared> {
     let data = *data.downcast::<E>().ok()?;
     let upcast = metadata.version.major() != E::CONTRACT.version().major();
     if upcast && data.subject() != metadata.subject {

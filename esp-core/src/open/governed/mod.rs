@@ -1,26 +1,25 @@
 //! Opening events that have a declared contract.
 
+mod data;
 mod declared;
 mod signature;
 mod unsubscribed;
 
 use std::any::Any;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
+use data::{DecodeEvent, EventDecoder};
 pub(super) use declared::Declared;
 
-use super::decoder::{Decode, check_format};
 use super::{Arrival, Erased, Identity, Opened, Unopened};
 use crate::signing::Keyring;
-use crate::wire::{Attribute, MediaType, Quoted, Reason, Refusal, read_metadata};
-use crate::{Event, EventClass, EventContract, Metadata, ProductContract};
+use crate::wire::{Attribute, Quoted, Reason, Refusal, read_metadata};
+use crate::{EventClass, EventContract, Metadata, ProductContract};
 
 pub(super) struct Routes {
     /// By event type, then by major version.
-    types: HashMap<&'static str, BTreeMap<u32, Route>>,
+    types: BTreeMap<&'static str, BTreeMap<u32, Route>>,
     origins: Vec<String>,
     /// The types whose revisions are ignored.
     unrevised: Vec<&'static str>,
@@ -46,7 +45,7 @@ type Upcast = Arc<dyn Fn(Erased) -> Option<Erased> + Send + Sync>;
 #[derive(Clone, Copy)]
 struct Handler {
     route: usize,
-    envelop: fn(Metadata, Erased, &Arrival<'_>) -> Option<Shared>,
+    envelop: fn(Box<Metadata>, Erased, &Arrival<'_>) -> Option<Shared>,
 }
 
 impl Routes {
@@ -65,15 +64,16 @@ impl Routes {
         routes.map(|route| route.contract.product())
     }
 
+    /// The rare and the slow paths are boxed, to keep this future small: every record moves it.
     pub(super) async fn open(&self, arrival: &Arrival<'_>) -> Result<Opened, Unopened> {
         let Some(event_type) = arrival.event.get(Attribute::Type) else {
             let detail = "it has no `ce_type` header, and is not in the structured mode";
             return Err(Refusal::new(Reason::NotACloudEvent, detail).into());
         };
-        let Some(majors) = self.types.get(event_type) else {
-            return Err(self.unsubscribed(event_type, arrival).await);
+        let Some((declared, majors)) = self.types.get_key_value(event_type) else {
+            return Err(Box::pin(self.unsubscribed(event_type, arrival)).await);
         };
-        let mut metadata = read_metadata(&arrival.event)?;
+        let mut metadata = read_metadata(&arrival.event, Some(declared))?;
         let exact = majors.get(&metadata.version.major());
         let route = exact
             .or(majors.values().next_back())
@@ -88,7 +88,11 @@ impl Routes {
         if let Err(refusal) = arrival.access.check_label(metadata.classification) {
             return Err(Unopened::Unreadable(identity.into(), refusal));
         }
-        match route.decoder.decode(arrival, &metadata).await {
+        let decoded = match route.decoder.decode_at_once(arrival, &metadata) {
+            Some(decoded) => decoded,
+            None => route.decoder.decode(arrival, &metadata).await,
+        };
+        match decoded {
             Ok(data) => route.deliver(identity, metadata, data, arrival),
             // With no signature, data that does not decode could be anybody's.
             Err(Unopened::Refused(refusal))
@@ -113,7 +117,8 @@ impl Routes {
         route.check(class, event, arrival)?;
         if let Some(keyring) = &route.keyring {
             let owner = route.contract.product().owner();
-            signature::check(event, owner, route.decoder.format(), arrival, keyring).await?;
+            let format = route.decoder.format();
+            Box::pin(signature::check(event, owner, format, arrival, keyring)).await?;
         }
         event.actor.kind().check_publishes(class)?;
         self.check_origin(event)?;
@@ -186,7 +191,7 @@ impl Route {
     fn deliver(
         &self,
         identity: Identity,
-        metadata: Metadata,
+        metadata: Box<Metadata>,
         data: Erased,
         arrival: &Arrival<'_>,
     ) -> Result<Opened, Unopened> {
@@ -231,38 +236,4 @@ fn unsupported(identity: Identity, event: &Metadata, readable: &BTreeMap<u32, Ro
         identity.into(),
         Refusal::new(Reason::UnsupportedVersion, detail),
     )
-}
-
-#[async_trait]
-trait DecodeEvent: Send + Sync {
-    fn format(&self) -> MediaType;
-    async fn decode(&self, arrival: &Arrival<'_>, event: &Metadata) -> Result<Erased, Unopened>;
-}
-
-struct EventDecoder<E> {
-    format: MediaType,
-    data: Box<dyn Decode<E>>,
-}
-
-#[async_trait]
-impl<E: Event> DecodeEvent for EventDecoder<E> {
-    fn format(&self) -> MediaType {
-        self.format
-    }
-
-    async fn decode(&self, arrival: &Arrival<'_>, event: &Metadata) -> Result<Erased, Unopened> {
-        check_format(arrival, self.format)?;
-        let data = self.data.decode(arrival).await?;
-        if data.subject() != event.subject {
-            let detail = "its data is about another subject than its `subject` attribute";
-            return Err(Refusal::new(Reason::WrongSubject, detail).into());
-        }
-        if event.revises() != E::CONTRACT.revises().map(EventContract::name) {
-            let detail = "its `esprevises` is not the type that its contract revises";
-            return Err(Refusal::new(Reason::BadAttribute, detail).into());
-        }
-        data.bindings()
-            .map_or(Ok(()), |bindings| bindings.soundness)?;
-        Ok(Box::new(data))
-    }
 }

@@ -51,7 +51,7 @@ impl Routes {
         let fix = "add a handler for it, or call `.ignore_revisions`";
         let detail = format!("{} revises {original}: {fix}", Quoted(event_type));
         let refusal = Refusal::new(Reason::UnhandledRevision, detail);
-        let (Some(route), Ok(mut metadata)) = (route, read_metadata(&arrival.event)) else {
+        let (Some(route), Ok(mut metadata)) = (route, read_metadata(&arrival.event, None)) else {
             return refusal.into();
         };
         match self
