@@ -32,7 +32,11 @@ pub enum ErrorKind {
 /// It never holds a credential or the value of a sensitive field. The alternate form, `{:#}`,
 /// appends the chain of causes.
 #[derive(Clone)]
-pub struct Error {
+pub struct Error(Box<Parts>);
+
+/// Boxed, so that a result is no larger than its value.
+#[derive(Clone)]
+struct Parts {
     kind: ErrorKind,
     message: String,
     source: Option<Arc<dyn StdError + Send + Sync>>,
@@ -41,11 +45,11 @@ pub struct Error {
 impl Error {
     /// Makes an error, for implementors of this crate's traits.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self {
+        Self(Box::new(Parts {
             kind,
             message: message.into(),
             source: None,
-        }
+        }))
     }
 
     pub(crate) fn config(message: impl Into<String>) -> Self {
@@ -55,31 +59,31 @@ impl Error {
     /// Attaches the error that caused this one.
     #[must_use]
     pub fn caused_by(mut self, source: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
-        self.source = Some(Arc::from(source.into()));
+        self.0.source = Some(Arc::from(source.into()));
         self
     }
 
     /// Says where the error happened, in front of its message.
     #[must_use]
     pub fn during(mut self, activity: impl fmt::Display) -> Self {
-        self.message = format!("{activity}: {}", self.message);
+        self.0.message = format!("{activity}: {}", self.0.message);
         self
     }
 
     /// What the caller should do next.
     pub fn kind(&self) -> ErrorKind {
-        self.kind
+        self.0.kind
     }
 
     /// Whether the same work may succeed if it is tried again, unchanged.
     pub fn is_retryable(&self) -> bool {
-        matches!(self.kind, ErrorKind::Unavailable | ErrorKind::Conflict)
+        matches!(self.0.kind, ErrorKind::Unavailable | ErrorKind::Conflict)
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)?;
+        f.write_str(&self.0.message)?;
         if f.alternate() {
             for cause in std::iter::successors(self.source(), |&cause| cause.source()) {
                 write!(f, ": {cause}")?;
@@ -93,12 +97,12 @@ impl fmt::Display for Error {
 // database error carries the offending row's values there.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}: {self:#}", self.kind)
+        write!(f, "{:?}: {self:#}", self.0.kind)
     }
 }
 
 impl StdError for Error {
     fn source(&self) -> Option<&(dyn StdError + 'static)> {
-        self.source.as_deref().map(|source| source as _)
+        self.0.source.as_deref().map(|source| source as _)
     }
 }

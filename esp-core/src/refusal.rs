@@ -95,35 +95,47 @@ labels!(Reason {
 });
 
 /// A [`Reason`], and a sentence on this case of it.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Refusal {
+#[derive(Clone, PartialEq, Eq)]
+pub struct Refusal(Box<Case>);
+
+/// Boxed, so that the result of a check that passes stays in registers.
+#[derive(Clone, PartialEq, Eq)]
+struct Case {
     reason: Reason,
     detail: String,
 }
 
 impl Refusal {
     #[doc(hidden)]
+    #[cold]
     pub fn new(reason: Reason, detail: impl fmt::Display) -> Self {
-        Self {
-            reason,
-            detail: one_line(detail),
-        }
+        let detail = one_line(detail);
+        Self(Box::new(Case { reason, detail }))
     }
 
     /// The kind of fault.
     pub fn reason(&self) -> Reason {
-        self.reason
+        self.0.reason
     }
 
     /// What exactly was wrong, in at most about 2,000 bytes.
     pub fn detail(&self) -> &str {
-        &self.detail
+        &self.0.detail
+    }
+}
+
+impl fmt::Debug for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Refusal")
+            .field("reason", &self.0.reason)
+            .field("detail", &self.0.detail)
+            .finish()
     }
 }
 
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.reason, self.detail)
+        write!(f, "{}: {}", self.0.reason, self.0.detail)
     }
 }
 

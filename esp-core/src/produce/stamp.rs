@@ -10,6 +10,7 @@ use uuid::{ContextV7, Timestamp, Uuid};
 static IDS: Mutex<ContextV7> = Mutex::new(ContextV7::new());
 
 /// The time to the microsecond and a UUIDv7, from one reading of the clock.
+#[inline]
 pub(super) fn stamp() -> (DateTime<Utc>, Uuid) {
     let now = SystemTime::now()
         .duration_since(UNIX_EPOCH)

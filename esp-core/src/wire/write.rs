@@ -84,6 +84,7 @@ pub(crate) fn write_headers(
     Ok(write.0)
 }
 
+#[inline]
 fn time(attribute: Attribute, time: DateTime<Utc>) -> Result<Timestamp, String> {
     let name = attribute.name();
     timestamp::write(time).ok_or_else(|| format!("`{name}` is outside the years 0 to 9999"))

@@ -146,6 +146,7 @@ impl Routes {
 
 impl Route {
     /// Holds what the record claims against what was declared.
+    #[inline]
     fn check(
         &self,
         class: EventClass,
@@ -188,6 +189,7 @@ impl Route {
         Ok(())
     }
 
+    #[inline]
     fn deliver(
         &self,
         identity: Identity,
