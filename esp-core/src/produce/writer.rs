@@ -13,7 +13,7 @@ use super::sealing::Body;
 use super::stamp::stamp;
 use crate::content::holds_proposal;
 use crate::registry::Registration;
-use crate::wire::{framing, json};
+use crate::wire::{check_text, framing, json};
 use crate::{Authority, Deployment, Error, ErrorKind, Event, EventClass, EventContract};
 use crate::{EventRef, Limits, Metadata};
 
@@ -152,8 +152,11 @@ pub(super) struct Publication<E> {
 
 impl<E: Event> Publication<E> {
     pub(super) async fn start(deployment: &Deployment) -> Result<Self, Error> {
+        let source = E::CONTRACT.product().source();
+        check_text("source", &source).map_err(Error::config)?;
+        check_text("type", E::CONTRACT.name()).map_err(Error::config)?;
         Ok(Self {
-            source: E::CONTRACT.product().source(),
+            source,
             own: Writer::start(deployment).await?,
             older: Vec::new(),
         })

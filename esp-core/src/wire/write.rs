@@ -8,7 +8,8 @@ use super::{Attribute, MediaType, check_text};
 use crate::Metadata;
 use crate::transport::Headers;
 
-/// Writes the headers, or says which attribute a consumer would refuse.
+/// Writes the headers, or says which attribute a consumer would refuse. The id is ours, and
+/// a producer checks the source and the type when it starts.
 ///
 /// `version` is the text of the version that the data is in. `schema` is the `dataschema` of Avro data, and `None` for JSON.
 pub(crate) fn write_headers(
@@ -19,9 +20,9 @@ pub(crate) fn write_headers(
     use Attribute as A;
     let mut write = Writing(Headers::with_capacity(768));
     write.fixed(A::SpecVersion, "1.0");
-    write.text(A::Id, event.identity.id())?;
-    write.text(A::Source, event.identity.source())?;
-    write.text(A::Type, &event.event_type)?;
+    write.fixed(A::Id, event.identity.id());
+    write.fixed(A::Source, event.identity.source());
+    write.fixed(A::Type, &*event.event_type);
     write.text(A::Subject, &event.subject)?;
     let occurred = time(A::Time, event.occurred_at)?;
     write.fixed(A::Time, occurred);
@@ -84,7 +85,7 @@ pub(crate) fn write_headers(
     Ok(write.0)
 }
 
-#[inline]
+#[inline(always)]
 fn time(attribute: Attribute, time: DateTime<Utc>) -> Result<Timestamp, String> {
     let name = attribute.name();
     timestamp::write(time).ok_or_else(|| format!("`{name}` is outside the years 0 to 9999"))
