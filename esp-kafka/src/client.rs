@@ -58,6 +58,10 @@ impl Blueprint {
         self
     }
 
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.config.get(name).is_some()
+    }
+
     pub(crate) fn number(&self, name: &str) -> Option<u64> {
         let understood = settings::as_understood(name, self.config.get(name)?)?;
         understood.parse().ok()

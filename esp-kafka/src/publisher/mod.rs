@@ -16,9 +16,13 @@ use self::lane::Lane;
 use crate::client::Blueprint;
 use crate::topic;
 
+const LINGER: &str = "linger.ms";
+/// With more calls than this in flight, a record waits for others to share its batch.
+const CROWD: usize = 256;
+
 /// Writes records to Kafka. Made by [`Kafka::publisher`](crate::Kafka::publisher).
 ///
-/// Clones share one connection to each broker, and calls that overlap share batches. A key goes to
+/// Clones share their connections, and calls that overlap share batches. A key goes to
 /// the partition that Java's client would pick. A call waits while the local queue is full, and
 /// for `delivery.timeout.ms` after that. Dropping the last clone does not block.
 #[derive(Clone)]
@@ -27,17 +31,31 @@ pub struct Publisher {
 }
 
 struct Lanes {
-    batched: Lane,
+    prompt: Lane,
+    /// For a crowd of records: a linger delays each, but saves the broker and us most of the
+    /// requests. There is none if the user has chosen a linger.
+    lingering: Option<Lane>,
     /// A broker accepts or refuses a batch as a whole, and librdkafka never splits one. Here each
     /// record is a batch of its own, so a refusal is about that record. Started on first use.
     single: Lane,
+    /// Each call holds a clone.
+    in_flight: Arc<()>,
 }
 
 impl Publisher {
     pub(crate) fn start(blueprint: Blueprint) -> Result<Self, Error> {
+        let (prompt, lingering) = match blueprint.has(LINGER) {
+            true => (blueprint, None),
+            false => (
+                blueprint.clone().with(LINGER, "0"),
+                Some(blueprint.with(LINGER, "5")),
+            ),
+        };
         let lanes = Lanes {
-            single: Lane::idle(blueprint.clone().with("batch.num.messages", "1")),
-            batched: Lane::started(blueprint)?,
+            single: Lane::idle(prompt.clone().with("batch.num.messages", "1")),
+            prompt: Lane::started(prompt)?,
+            lingering: lingering.map(Lane::started).transpose()?,
+            in_flight: Arc::default(),
         };
         Ok(Self {
             lanes: Arc::new(lanes),
@@ -45,7 +63,13 @@ impl Publisher {
     }
 
     async fn send(&self, record: &Record) -> Result<Position, Error> {
-        let outcome = match self.lanes.batched.send(record).await {
+        let in_flight = Arc::clone(&self.lanes.in_flight);
+        let lingering = self
+            .lanes
+            .lingering
+            .as_ref()
+            .filter(|_| Arc::strong_count(&in_flight) > CROWD);
+        let outcome = match lingering.unwrap_or(&self.lanes.prompt).send(record).await {
             // Boxed, so that the thousands of calls in flight do not each carry room for this.
             Err(Failure::BatchRefused(_)) => Box::pin(self.lanes.single.send(record)).await,
             outcome => outcome,

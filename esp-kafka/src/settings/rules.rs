@@ -17,7 +17,6 @@ pub(super) const DEFAULTS: &[(&str, &str)] = &[
     ("acks", "all"),
     ("delivery.timeout.ms", "30000"),
     ("enable.idempotence", "true"),
-    ("linger.ms", "1"),
     ("partitioner", "murmur2_random"),
     // librdkafka commits, but only the offsets that we store.
     ("enable.auto.commit", "true"),
