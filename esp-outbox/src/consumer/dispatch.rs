@@ -36,8 +36,7 @@ pub(super) async fn run<Db: Database>(
         let mut redriven = intake::redriven(consumer).fuse();
         let mut housekeeping = Box::pin(housekeeping::run(consumer));
         while !(live.is_done() && dispatcher.lanes.is_empty()) {
-            dispatcher.start_workers();
-            let paused_until = dispatcher.paused_until;
+            let look_again = dispatcher.start_workers(Instant::now());
             tokio::select! {
                 () = &mut stop => break,
                 never = &mut housekeeping => match never {},
@@ -49,9 +48,7 @@ pub(super) async fn run<Db: Database>(
                 Some(done) = dispatcher.transactions.join_next() => dispatcher.take_back(done)?,
                 Some(done) = dispatcher.effects.join_next() => dispatcher.take_back(done)?,
                 Some(rested) = dispatcher.resting.next() => dispatcher.wake(rested.into_inner()),
-                () = sleep_until(paused_until.unwrap_or_else(Instant::now)), if paused_until.is_some() => {
-                    dispatcher.paused_until = None;
-                }
+                () = sleep_until(look_again.unwrap_or_else(Instant::now)), if look_again.is_some() => {}
             }
         }
     }
@@ -70,6 +67,8 @@ struct Dispatcher<Db: Database> {
     /// Those of them whose own event failed, as opposed to something being down.
     retrying: HashMap<u64, delay_queue::Key>,
     sharing: Sharing,
+    /// When the latest transaction began.
+    last_start: Instant,
     paused_until: Option<Instant>,
     /// Pauses with no success between them.
     pauses: u32,
@@ -85,6 +84,7 @@ impl<Db: Database> Dispatcher<Db> {
             resting: DelayQueue::new(),
             retrying: HashMap::new(),
             sharing: Sharing::new(consumer.tuning.events_per_transaction),
+            last_start: Instant::now(),
             paused_until: None,
             pauses: 0,
         }
@@ -114,19 +114,37 @@ impl<Db: Database> Dispatcher<Db> {
         }
     }
 
-    fn start_workers(&mut self) {
-        if self.paused_until.is_some() {
-            return;
-        }
-        let (tuning, most) = (self.consumer.tuning, self.sharing.limit(Instant::now()));
-        while self.transactions.len() < tuning.transactions
-            && let Some(batch) = self.lanes.take_transaction(most, tuning.transactions)
-        {
-            let (consumer, Batch { lanes, jobs }) = (Arc::clone(&self.consumer), still_ours(batch));
+    /// Returns the time at which it can start more, if only time keeps it from that.
+    fn start_workers(&mut self, now: Instant) -> Option<Instant> {
+        self.paused_until.take_if(|until| *until <= now);
+        self.paused_until.or_else(|| {
+            self.start_effects();
+            self.start_transactions(now)
+        })
+    }
+
+    fn start_transactions(&mut self, now: Instant) -> Option<Instant> {
+        let workers = self.consumer.tuning.transactions;
+        let (least, most) = (self.sharing.least(now), self.sharing.limit(now));
+        while self.transactions.len() < workers {
+            let gathering = self
+                .sharing
+                .gather_until(self.lanes.ready(), self.last_start, now);
+            if gathering.is_some() && !self.transactions.is_empty() {
+                return gathering;
+            }
+            let Batch { lanes, jobs } =
+                still_ours(self.lanes.take_transaction(least, most, workers)?);
+            let consumer = Arc::clone(&self.consumer);
             self.transactions
                 .spawn(async move { (lanes, transaction::run(&consumer, jobs).await) });
+            self.last_start = now;
         }
-        while self.effects.len() < tuning.effects
+        None
+    }
+
+    fn start_effects(&mut self) {
+        while self.effects.len() < self.consumer.tuning.effects
             && let Some(batch) = self.lanes.take_outside()
         {
             let (consumer, Batch { lanes, jobs }) = (Arc::clone(&self.consumer), still_ours(batch));

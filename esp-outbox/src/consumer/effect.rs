@@ -6,9 +6,8 @@ use esp_core::Error;
 
 use super::Shared;
 use super::attempt::{self, Left};
-use super::housekeeping::Watermarks;
-use super::inbox;
 use super::job::{Job, Origin, Task};
+use super::obstacles;
 use crate::HandlerError;
 use crate::database::{Database, Session};
 use crate::dead_letters::queue;
@@ -68,14 +67,7 @@ async fn is_due<Db: Database>(
         None => true,
     };
     if is_due && !origin.is_claimed() {
-        is_due = !inbox::contains::<Db>(conn, &consumer.name, &event.event).await?
-            && queue::held::<Db>(conn, &consumer.name, &[event])
-                .await?
-                .is_empty()
-            && Watermarks::read::<Db>(conn, &consumer.name)
-                .await?
-                .check(event)
-                .is_ok();
+        is_due = obstacles::none_to_unmarked::<Db>(conn, &consumer.name, event).await?;
     }
     session.finish();
     Ok(is_due)

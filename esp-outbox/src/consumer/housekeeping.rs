@@ -4,50 +4,17 @@
 //! deleted, and a consumer reads it after it has claimed an event. So an event whose mark has gone
 //! is always seen to be under the watermark.
 
-use std::collections::HashMap;
 use std::convert::Infallible;
 use std::time::Duration;
 
 use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
-use esp_core::__private::Identity;
-use esp_core::{Error, Reason, Refusal, Retention};
+use esp_core::{Error, Retention};
 use sqlx::Pool;
 
 use super::Shared;
 use crate::database::{Database, Sql, sql};
 
 const INTERVAL: Duration = Duration::from_secs(600);
-
-/// For each source, the time before which the inbox may have forgotten events.
-pub(super) struct Watermarks(HashMap<String, DateTime<Utc>>);
-
-impl Watermarks {
-    pub(super) async fn read<Db: Database>(
-        conn: &mut Db::Connection,
-        consumer: &str,
-    ) -> Result<Self, Error> {
-        const READ: Sql =
-            sql!("SELECT source, purged_before FROM esp_watermarks WHERE consumer = $1");
-        let rows = READ.rows::<Db>(conn, &[consumer.into()]).await?.into_iter();
-        rows.map(|mut row| Ok((row.get()?, row.get()?)))
-            .collect::<Result<_, _>>()
-            .map(Self)
-    }
-
-    /// Refuses an event of which the inbox can no longer say whether it was handled.
-    pub(super) fn check(&self, event: &Identity) -> Result<(), Refusal> {
-        match self.0.get(event.event.source()).zip(event.recorded_at) {
-            Some((watermark, recorded)) if recorded < *watermark => Err(Refusal::new(
-                Reason::TooOld,
-                format!(
-                    "it was recorded at {recorded}, and the inbox has forgotten events from before \
-                     {watermark}: redrive it only if it was never handled"
-                ),
-            )),
-            _ => Ok(()),
-        }
-    }
-}
 
 pub(super) async fn run<Db: Database>(consumer: &Shared<Db>) -> Infallible {
     if consumer.replaying.is_some() {

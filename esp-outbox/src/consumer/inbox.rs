@@ -19,10 +19,13 @@ pub(super) async fn claim<Db: Database>(
 ) -> Result<HashSet<EventRef>, Error> {
     const CLAIM: Sql = sql!(
         "INSERT INTO esp_inbox (consumer, source, event_id, recorded_at) SELECT $1,"
-        ["* FROM unnest($2::text[], $3::text[], $4::timestamptz[])"
+        ["* FROM unnest((SELECT $2::text[]), (SELECT $3::text[]), (SELECT $4::timestamptz[]))"
          | "value ->> 0, value ->> 1, value ->> 2 FROM json_each($2)"]
         "WHERE true ON CONFLICT DO NOTHING RETURNING source, event_id"
     );
+    if events.is_empty() {
+        return Ok(HashSet::new());
+    }
     let mut events = events.to_vec();
     events.sort_by_key(|e| (e.event.source(), e.event.id()));
     let table = Arg::Table(vec![

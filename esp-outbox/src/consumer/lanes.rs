@@ -81,9 +81,20 @@ impl<J> Lanes<J> {
         Some(self.take_one(lane))
     }
 
-    /// The jobs for one transaction: at most `most`, from one worker's share of the ready lanes.
-    pub(super) fn take_transaction(&mut self, most: usize, workers: usize) -> Option<Batch<J>> {
-        let share = self.transactional.len().div_ceil(workers).min(most);
+    /// How many lanes are ready for a transaction.
+    pub(super) fn ready(&self) -> usize {
+        self.transactional.len()
+    }
+
+    /// The jobs for one transaction: at most `most`, from one worker's share of the ready lanes,
+    /// or from `least` lanes if that is more.
+    pub(super) fn take_transaction(
+        &mut self,
+        least: usize,
+        most: usize,
+        workers: usize,
+    ) -> Option<Batch<J>> {
+        let share = self.ready().div_ceil(workers).max(least).min(most);
         let first = self.transactional.pop_front()?;
         if self.next_mode(first) == Some(Mode::Alone) {
             return Some(self.take_one(first));
@@ -152,7 +163,7 @@ mod tests {
                             .into_iter()
                             .for_each(|n| lanes.push(lane, mode, (lane, mode, n)));
                     }
-                    1 => running.extend(lanes.take_transaction(4, 2)),
+                    1 => running.extend(lanes.take_transaction(random.usize(1..6), 4, 2)),
                     2 => running.extend(lanes.take_outside()),
                     _ if running.is_empty() => {}
                     _ => {

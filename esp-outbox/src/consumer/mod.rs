@@ -14,6 +14,7 @@ mod inbox;
 mod intake;
 mod job;
 mod lanes;
+mod obstacles;
 mod plan;
 mod redrive;
 mod replay;

@@ -6,9 +6,9 @@ use esp_core::__private::{Identity, Opened};
 use esp_core::{Error, Refusal};
 
 use super::counts::Ending;
-use super::housekeeping::Watermarks;
 use super::inbox;
 use super::job::{Job, Task, held};
+use super::obstacles::{Blocked, Obstacles};
 use crate::database::Database;
 use crate::dead_letters::queue;
 
@@ -53,9 +53,10 @@ pub(super) async fn plan<'a, Db: Database>(
     }
     let mut fresh = inbox::claim::<Db>(conn, consumer, &genuine).await?;
     // Only now, because the claim may have waited for a transaction that stored a dead letter.
-    let mut blocked = queue::held::<Db>(conn, consumer, &genuine).await?;
-
-    let watermarks = Watermarks::read::<Db>(conn, consumer).await?;
+    let Obstacles {
+        mut blocked,
+        watermarks,
+    } = Obstacles::to::<Db>(conn, consumer, &genuine).await?;
 
     let mut steps = Vec::with_capacity(jobs.len());
     for (job, step) in jobs.iter().zip(decided) {
@@ -115,9 +116,6 @@ async fn take_letter<'a, Db: Database>(
             .then(|| first_copy(&job.task, &mut HashSet::new())),
     })
 }
-
-/// The subjects that have a dead letter, each with its source.
-type Blocked = HashSet<(String, String)>;
 
 fn subject(event: &Identity) -> (String, String) {
     (event.event.source().to_owned(), event.subject.clone())

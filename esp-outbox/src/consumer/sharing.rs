@@ -9,6 +9,10 @@ use tokio::time::Instant;
 
 /// How long a shared transaction should take at most.
 const TARGET: Duration = Duration::from_millis(250);
+/// Events that fit into this time are not worth spreading over several transactions.
+const BRIEF: Duration = Duration::from_millis(5);
+/// How long a few events wait for company, from the start of a transaction that is still running.
+const GATHER: Duration = Duration::from_millis(2);
 /// How long nothing is shared after a deadlock, each of which costs PostgreSQL a second to find.
 const REST: Duration = Duration::from_secs(300);
 
@@ -26,6 +30,7 @@ pub(super) enum Report {
 pub(super) struct Sharing {
     most: usize,
     fitting: usize,
+    brief: usize,
     alone_until: Option<Instant>,
 }
 
@@ -34,6 +39,7 @@ impl Sharing {
         Self {
             most,
             fitting: most.min(4),
+            brief: 1,
             alone_until: None,
         }
     }
@@ -46,13 +52,33 @@ impl Sharing {
         }
     }
 
+    /// How many events a transaction should get, if there are as many, before another gets any.
+    pub(super) fn least(&self, now: Instant) -> usize {
+        self.brief.min(self.limit(now))
+    }
+
+    /// Until when `ready` events should wait, given the start of the latest running transaction.
+    pub(super) fn gather_until(
+        &self,
+        ready: usize,
+        started: Instant,
+        now: Instant,
+    ) -> Option<Instant> {
+        Some(started + GATHER).filter(|until| now < *until && (1..self.least(now)).contains(&ready))
+    }
+
     /// Says whether this report is what ended the sharing.
     pub(super) fn learn(&mut self, report: Report, now: Instant) -> bool {
         match report {
             Report::Committed { events, took } => {
-                let fit = TARGET.as_micros() * events as u128 / took.as_micros().max(1);
-                let fit = usize::try_from(fit).unwrap_or(usize::MAX);
-                self.fitting = fit.min(self.fitting.saturating_mul(2)).clamp(1, self.most);
+                let fit = |time: Duration| {
+                    let fit = time.as_micros() * events as u128 / took.as_micros().max(1);
+                    usize::try_from(fit)
+                        .unwrap_or(usize::MAX)
+                        .clamp(1, self.most)
+                };
+                (self.brief, self.fitting) =
+                    (fit(BRIEF), fit(TARGET).min(self.fitting.saturating_mul(2)));
                 false
             }
             Report::Clashed => self
@@ -91,5 +117,23 @@ mod tests {
         assert!(sharing.learn(Report::Clashed, now) && !sharing.learn(Report::Clashed, now));
         assert_eq!(settle(&mut sharing, Duration::from_micros(100), now), 1);
         assert_eq!(sharing.limit(now + REST), 100);
+    }
+
+    #[test]
+    fn only_a_few_quick_events_wait_for_company_and_not_for_long() {
+        let (mut sharing, now) = (Sharing::new(100), Instant::now());
+        assert_eq!(sharing.gather_until(1, now, now), None);
+
+        settle(&mut sharing, Duration::from_millis(1), now);
+        assert_eq!(sharing.least(now), 5);
+        assert_eq!(sharing.gather_until(4, now, now), Some(now + GATHER));
+        assert_eq!(sharing.gather_until(5, now, now), None);
+        assert_eq!(sharing.gather_until(4, now, now + GATHER), None);
+
+        settle(&mut sharing, Duration::from_millis(10), now);
+        assert_eq!(
+            (sharing.least(now), sharing.gather_until(1, now, now)),
+            (1, None)
+        );
     }
 }

@@ -32,9 +32,6 @@ pub(super) async fn run<Db: Database>(consumer: &Shared<Db>, mut jobs: Vec<Job>)
                 took: started.elapsed(),
             };
             for (job, ending) in jobs.into_iter().zip(endings) {
-                if ending == Ending::DeadLetter {
-                    log_dead_letter(&consumer.name, &job);
-                }
                 job.origin.finish(ending, consumer);
             }
             Left {
@@ -46,10 +43,11 @@ pub(super) async fn run<Db: Database>(consumer: &Shared<Db>, mut jobs: Vec<Job>)
     }
 }
 
-fn log_dead_letter(consumer: &str, job: &Job) {
-    let refusal = match &job.task {
-        Task::Bury(_, refusal) => refusal.to_string(),
-        _ => Reason::TooOld.to_string(),
+fn log_dead_letter(consumer: &str, job: &Job, step: &Step<'_>) {
+    let refusal = match (step, &job.task) {
+        _ if step.ending() != Ending::DeadLetter => return,
+        (Step::Store(_, refusal), _) | (_, Task::Bury(_, refusal)) => refusal,
+        _ => return,
     };
     let (record, position) = job.origin.record();
     tracing::error!(
@@ -109,6 +107,9 @@ async fn commit<Db: Database>(
     tx.commit().await?;
     if !emitted.is_empty() {
         consumer.outbox.wake().notify_one();
+    }
+    for (job, step) in jobs.iter().zip(&steps) {
+        log_dead_letter(&consumer.name, job, step);
     }
     Ok(steps.iter().map(Step::ending).collect())
 }

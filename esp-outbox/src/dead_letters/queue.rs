@@ -4,7 +4,6 @@
 //! the first row due if it is waiting. So of two that race, the later sees what the earlier did,
 //! and no row is stranded.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 use esp_core::__private::Identity;
@@ -15,29 +14,6 @@ use sqlx::Pool;
 
 use super::{DeadLetter, with_columns};
 use crate::database::{Arg, Column, Database, Sql, sql, take_turn};
-
-/// Which of these events' subjects have a row, as source and subject.
-pub(crate) async fn held<Db: Database>(
-    conn: &mut Db::Connection,
-    consumer: &str,
-    events: &[&Identity],
-) -> Result<HashSet<(String, String)>, Error> {
-    const HELD: Sql = sql!(
-        "SELECT source, subject FROM"
-        ["unnest($2::text[], $3::text[]) AS asked (source, subject)"
-         | "(SELECT value ->> 0 AS source, value ->> 1 AS subject FROM json_each($2)) asked"]
-        "WHERE (SELECT 1 FROM esp_dead_letters d"
-        "WHERE d.consumer = $1 AND d.source = asked.source AND d.subject = asked.subject LIMIT 1) = 1"
-    );
-    let table = Arg::Table(vec![
-        Column::Text(events.iter().map(|e| e.event.source()).collect()),
-        Column::Text(events.iter().map(|e| &*e.subject).collect()),
-    ]);
-    let rows = HELD.rows::<Db>(conn, &[consumer.into(), table]).await?;
-    rows.into_iter()
-        .map(|mut row| Ok((row.get()?, row.get()?)))
-        .collect()
-}
 
 /// Whether any row has an inbox key.
 pub(crate) async fn any_genuine<Db: Database>(
