@@ -26,6 +26,8 @@ pub trait Driver: sqlx::Database {
     fn bool(row: &Self::Row, index: usize) -> Cell<bool>;
     fn text(row: &Self::Row, index: usize) -> Cell<String>;
     fn bytes(row: &Self::Row, index: usize) -> Cell<Vec<u8>>;
+    /// Reads what `array_agg` or `group_concat` made of integers.
+    fn ints(row: &Self::Row, index: usize) -> Cell<Vec<i64>>;
     fn time(row: &Self::Row, index: usize) -> Cell<DateTime<Utc>>;
 }
 

@@ -19,7 +19,7 @@ use esp_core::Error;
 pub(crate) use driver::Driver;
 pub(crate) use fault::{classify, fault};
 pub(crate) use session::{Session, Tx, patiently};
-pub(crate) use sql::{Arg, Column, Dialect, Row, Sql, sql};
+pub(crate) use sql::{Arg, Column, Dialect, Plan, Row, Sql, sql};
 
 /// A database that can hold the outbox and the inbox: `sqlx::Postgres` with the feature
 /// `postgres`, or `sqlx::Sqlite` with the feature `sqlite`. It is sealed.

@@ -18,6 +18,10 @@ impl Driver for Postgres {
 
     shared_methods!(bind_table);
 
+    fn ints(row: &PgRow, index: usize) -> Result<Option<Vec<i64>>, sqlx::Error> {
+        row.try_get(index)
+    }
+
     fn time(row: &PgRow, index: usize) -> Result<Option<DateTime<Utc>>, sqlx::Error> {
         row.try_get(index)
     }

@@ -69,11 +69,27 @@ impl<Db: Database> Session<Db> {
     /// Our statements count on each seeing what was committed before it, whatever the database's
     /// default isolation is. SQLite must take its write lock first, or it could not wait for it.
     pub(crate) async fn begin_for(&mut self, deadline: Duration) -> Result<Tx<'_, Db>, Error> {
+        self.begin_with(deadline, "").await
+    }
+
+    /// Begins a transaction for [`Plan::Afresh`](super::Plan::Afresh). A plan that cannot avoid a
+    /// scan is priced so high that it would be compiled.
+    pub(crate) async fn begin_planning_afresh(&mut self) -> Result<Tx<'_, Db>, Error> {
+        let settings = "; SET LOCAL plan_cache_mode = force_custom_plan; \
+            SET LOCAL enable_seqscan = off; SET LOCAL jit = off";
+        self.begin_with(PATIENCE, settings).await
+    }
+
+    async fn begin_with(
+        &mut self,
+        deadline: Duration,
+        settings: &str,
+    ) -> Result<Tx<'_, Db>, Error> {
         let millis = |slack: u128| (deadline.as_millis() + slack).min(i32::MAX as u128);
         let statement = match Db::DIALECT {
             Dialect::Postgres => format!(
                 "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = {}; \
-                 SET LOCAL idle_in_transaction_session_timeout = {}",
+                 SET LOCAL idle_in_transaction_session_timeout = {}{settings}",
                 millis(1000),
                 millis(5000),
             ),

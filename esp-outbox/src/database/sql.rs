@@ -1,5 +1,6 @@
 //! Statements, their arguments and their rows, in a form that serves both databases.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
@@ -13,6 +14,15 @@ use super::{Database, Session, fault, patiently};
 pub enum Dialect {
     Postgres,
     Sqlite,
+}
+
+/// How PostgreSQL plans a statement on a table that is mostly empty and sometimes huge.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Plan {
+    /// As it did before. A plan from when the table was empty reads all of it, until the next `ANALYZE`.
+    Cached,
+    /// For this run, and by index. It costs two more round trips.
+    Afresh,
 }
 
 /// One statement, in each dialect.
@@ -107,8 +117,24 @@ impl Sql {
         args: &[Arg<'_>],
         read: impl FnMut(Row<Db>) -> Result<T, Error>,
     ) -> Result<Vec<T>, Error> {
+        self.list_with(Plan::Cached, pool, args, read).await
+    }
+
+    pub(crate) async fn list_with<Db: Database, T>(
+        &self,
+        plan: Plan,
+        pool: &Pool<Db>,
+        args: &[Arg<'_>],
+        read: impl FnMut(Row<Db>) -> Result<T, Error>,
+    ) -> Result<Vec<T>, Error> {
         let mut session = Session::open(pool).await?;
-        let rows = self.rows(session.conn()?, args).await?;
+        let rows = if (plan, Db::DIALECT) == (Plan::Afresh, Dialect::Postgres) {
+            let mut tx = session.begin_planning_afresh().await?;
+            let rows = self.rows(&mut *tx, args).await?;
+            tx.commit().await.map(|()| rows)?
+        } else {
+            self.rows(session.conn()?, args).await?
+        };
         session.finish();
         rows.into_iter().map(read).collect()
     }
@@ -122,6 +148,9 @@ pub enum Arg<'a> {
     Time(Option<DateTime<Utc>>),
     /// Many rows at once. PostgreSQL gets a parameter for each column, as an array. SQLite gets
     /// one parameter: a JSON array of rows, with bytes in hexadecimal.
+    ///
+    /// In a frequent statement, write an array as `(SELECT $1::text[])`. If PostgreSQL sees that an
+    /// array is short, it expects to gain by planning every run anew, which costs more than the run.
     Table(Vec<Column<'a>>),
 }
 
@@ -210,6 +239,7 @@ cells! {
     bool => bool,
     String => text,
     Vec<u8> => bytes,
+    Vec<i64> => ints,
     DateTime<Utc> => time,
 }
 
@@ -253,6 +283,11 @@ impl<Db: Database> Row<Db> {
     /// Reads `topic, key, headers, value`.
     pub(crate) fn record(&mut self) -> Result<Record, Error> {
         let topic: String = self.get()?;
+        self.record_on(topic.into())
+    }
+
+    /// Reads `key, headers, value`.
+    pub(crate) fn record_on(&mut self, topic: Arc<str>) -> Result<Record, Error> {
         let key = self.nullable::<Vec<u8>>()?.map(Into::into);
         let headers = self.parse(Headers::from_packed)?;
         let value = self.nullable::<Vec<u8>>()?.map(Into::into);

@@ -17,6 +17,12 @@ impl Driver for Sqlite {
 
     shared_methods!(bind_table);
 
+    fn ints(row: &SqliteRow, index: usize) -> Result<Option<Vec<i64>>, sqlx::Error> {
+        let joined: Option<&str> = row.try_get(index)?;
+        let ints = joined.map(|joined| joined.split(',').map(str::parse).collect());
+        ints.transpose().map_err(sqlx::Error::decode)
+    }
+
     fn time(row: &SqliteRow, index: usize) -> Result<Option<DateTime<Utc>>, sqlx::Error> {
         Ok(Self::int(row, index)?.and_then(DateTime::from_timestamp_micros))
     }

@@ -1,5 +1,6 @@
 //! The outbox: events that leave if, and only if, their transaction commits.
 
+pub(crate) mod by_id;
 mod insert;
 pub(crate) mod parked;
 pub(crate) mod receipts;

@@ -8,6 +8,7 @@ use esp_core::transport::Record;
 use esp_core::{Error, ErrorKind};
 use sqlx::Pool;
 
+use super::by_id;
 use crate::database::{Column, Database, Session, Sql, sql, take_turn};
 use crate::{Authorisation, Outbox, Page};
 
@@ -44,7 +45,7 @@ pub(crate) async fn park<Db: Database>(
         "RETURNING id"
     );
     let mut session = Session::open(pool).await?;
-    let mut tx = session.begin().await?;
+    let mut tx = session.begin_planning_afresh().await?;
     take_turn::<Db>(&mut tx, TURN).await?;
     let copied = COPY
         .rows::<Db>(&mut tx, &[Column::Int(ids.into()).into(), reason.into()])
@@ -53,20 +54,10 @@ pub(crate) async fn park<Db: Database>(
         .into_iter()
         .map(|mut row| row.get())
         .collect::<Result<_, _>>()?;
-    delete::<Db>(&mut tx, copied).await?;
+    by_id::DELETE
+        .run::<Db>(&mut tx, &[by_id::runs(copied)])
+        .await?;
     tx.commit().await
-}
-
-/// Removes rows from the outbox.
-pub(crate) async fn delete<Db: Database>(
-    conn: &mut Db::Connection,
-    ids: Vec<i64>,
-) -> Result<(), Error> {
-    const DELETE: Sql = sql! {
-        postgres: "DELETE FROM esp_outbox WHERE id = ANY ($1)",
-        sqlite: "DELETE FROM esp_outbox WHERE id IN (SELECT value ->> 0 FROM json_each($1))",
-    };
-    DELETE.run::<Db>(conn, &[Column::Int(ids).into()]).await
 }
 
 impl<Db: Database> Outbox<Db> {

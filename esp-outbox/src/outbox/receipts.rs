@@ -8,7 +8,7 @@ use esp_core::transport::{Position, Record};
 use esp_core::{Error, ErrorKind, EventRef};
 use sqlx::Pool;
 
-use crate::database::{Arg, Column, Database, Session, Sql, sql};
+use crate::database::{Arg, Column, Database, Plan, Session, Sql, sql};
 use crate::{Authorisation, Outbox};
 
 /// The broker's acknowledgement of one record.
@@ -33,8 +33,9 @@ pub(crate) struct Acknowledged {
 
 /// Copies these rows, which must still be in the outbox, into receipts.
 pub(crate) async fn write<Db: Database>(
-    conn: &mut Db::Connection,
-    rows: &[&Acknowledged],
+    pool: &Pool<Db>,
+    plan: Plan,
+    rows: &[Acknowledged],
     keep: Duration,
 ) -> Result<(), Error> {
     const COPY: Sql = sql!(
@@ -60,7 +61,10 @@ pub(crate) async fn write<Db: Database>(
         ),
         Column::Int(rows.iter().map(|row| row.position.offset()).collect()),
     ]);
-    COPY.run::<Db>(conn, &[keep.into(), table]).await
+    let args = [keep.into(), table];
+    COPY.list_with(plan, pool, &args, |_| Ok(()))
+        .await
+        .map(drop)
 }
 
 /// Deletes the receipts whose time is up, a few thousand at a time.

@@ -5,21 +5,16 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::chain::{End, Sent};
-
 /// Since when sends have failed with no acknowledgement among them.
 #[derive(Default)]
 pub(super) struct Health(Mutex<Option<Instant>>);
 
 impl Health {
-    pub(super) fn learn(&self, settled: &[Sent], now: Instant) {
+    pub(super) fn learn(&self, any_acknowledged: bool, any_failed: bool, now: Instant) {
         let mut failing_since = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if settled.iter().any(|sent| !sent.acknowledged.is_empty()) {
+        if any_acknowledged {
             *failing_since = None;
-        } else if settled
-            .iter()
-            .any(|sent| matches!(sent.end, End::Failed(_)))
-        {
+        } else if any_failed {
             failing_since.get_or_insert(now);
         }
     }

@@ -16,14 +16,18 @@ use crate::database::{Arg, Column, Database, Sql, sql};
 const SHARDS: usize = 64;
 const GONE: Sql = sql!("DELETE FROM esp_relays WHERE relay = $1");
 
+/// The statements agree: a lane's shard is its low six bits.
+pub(super) fn shard_of(lane: i64) -> i64 {
+    lane & 63
+}
+
 /// A set of shards.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Shards(pub(super) u64);
 
 impl Shards {
-    /// The statements agree: a lane's shard is its low six bits.
     pub(super) fn covers(self, lane: i64) -> bool {
-        self.0 >> (lane & 63) & 1 == 1
+        self.0 >> shard_of(lane) & 1 == 1
     }
 }
 
@@ -32,7 +36,7 @@ impl FromIterator<i64> for Shards {
         Self(
             lanes
                 .into_iter()
-                .fold(0, |set, lane| set | 1 << (lane & 63)),
+                .fold(0, |set, lane| set | 1 << shard_of(lane)),
         )
     }
 }

@@ -1,17 +1,21 @@
 //! The relay: from the outbox to the broker.
 //!
-//! Order rests on three rules. A subject is read from its first pending row, never from a cursor.
-//! Its rows are sent one at a time, each after the last was acknowledged. It is not read again
-//! until what was acknowledged has been deleted. Relays that overlap each keep all three, so the
-//! worst that they do is repeat a record.
+//! Order rests on three rules. A subject is listed from its first pending row, never from a cursor.
+//! A row is sent only when this relay has the acknowledgement of every row that was listed before
+//! it in its subject. Rows are deleted in the order in which they were acknowledged. Relays that
+//! overlap each keep all three, so the worst that they do is repeat a record.
+//!
+//! `listing` finds rows, `page` reads their records and `settle` removes them. `window` decides what
+//! comes next, and `pump` does it.
 
-mod chain;
-mod fetch;
 mod health;
 mod leases;
+mod listing;
 mod pace;
+mod page;
 mod pump;
 mod settle;
+mod upkeep;
 mod window;
 
 use std::fmt;
@@ -85,7 +89,7 @@ impl<Db: Database> Relay<Db> {
     /// rest stay in the outbox for the next run. Dropping the future is safe too: records that
     /// were in flight are then sent again.
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
-        pump::run(&self, shutdown).await;
+        upkeep::run(&self, shutdown).await;
     }
 }
 

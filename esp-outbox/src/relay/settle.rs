@@ -1,70 +1,91 @@
-//! Recording what became of the rows that were sent.
+//! Removing from the outbox the rows that are done.
 
 use std::time::Duration;
 
 use esp_core::Error;
-use futures_util::TryFutureExt;
 use sqlx::Pool;
 
-use super::chain::{End, Sent};
 use crate::backoff::Backoff;
-use crate::database::{Database, Session};
-use crate::outbox::{parked, receipts};
+use crate::database::{Database, Plan};
+use crate::outbox::receipts::{self, Acknowledged};
+use crate::outbox::{by_id, parked};
 
-/// Takes as long as the database makes it. `keep_receipts` is for how long, if at all.
-pub(super) async fn settle<Db: Database>(
-    pool: &Pool<Db>,
-    sent: Vec<Sent>,
-    keep_receipts: Option<Duration>,
-) -> Vec<Sent> {
-    let mut failures = 0_u32;
-    while let Err(error) = clear(pool, &sent, keep_receipts)
-        .and_then(|()| park(pool, &sent))
-        .await
-    {
-        failures = failures.saturating_add(1);
-        tracing::warn!("the relay cannot clear published rows, and will try again: {error:#}");
-        tokio::time::sleep(Backoff::OUTAGE.after(failures)).await;
-    }
-    sent
+/// Rows that are done, and what is to become of each.
+#[derive(Default)]
+pub(super) struct Settlement {
+    pub(super) acknowledged: Vec<Acknowledged>,
+    /// The broker will never take these.
+    pub(super) refused: Vec<(i64, Error)>,
+    /// These belong behind a parked row.
+    pub(super) held: Vec<i64>,
+    /// The lane of each.
+    pub(super) lanes: Vec<i64>,
 }
 
-/// The receipts come first, and can be written twice, so the two need no transaction.
-async fn clear<Db: Database>(
-    pool: &Pool<Db>,
-    sent: &[Sent],
-    keep_receipts: Option<Duration>,
-) -> Result<(), Error> {
-    let rows: Vec<_> = sent.iter().flat_map(|sent| &sent.acknowledged).collect();
-    if rows.is_empty() {
-        return Ok(());
+impl Settlement {
+    pub(super) fn len(&self) -> usize {
+        self.lanes.len()
     }
-    let mut session = Session::open(pool).await?;
-    if let Some(keep) = keep_receipts {
-        receipts::write::<Db>(session.conn()?, &rows, keep).await?;
-    }
-    parked::delete::<Db>(session.conn()?, rows.iter().map(|row| row.id).collect()).await?;
-    session.finish();
-    Ok(())
-}
 
-async fn park<Db: Database>(pool: &Pool<Db>, sent: &[Sent]) -> Result<(), Error> {
-    let mut held = Vec::new();
-    for chain in sent {
-        match &chain.end {
-            End::Refused(id, error) => {
-                parked::park(pool, &[*id], Some(&format!("{error:#}"))).await?;
-                tracing::error!(
-                    id,
-                    "parked an event, which holds back its subject: {error:#}"
-                );
-            }
-            End::Held(ids) => held.extend(ids),
-            End::Clean | End::Failed(_) => {}
+    pub(super) fn delete(&mut self, lane: i64, row: Acknowledged) {
+        self.lanes.push(lane);
+        self.acknowledged.push(row);
+    }
+
+    pub(super) fn park(&mut self, lane: i64, id: i64, refusal: Error) {
+        self.lanes.push(lane);
+        self.refused.push((id, refusal));
+    }
+
+    pub(super) fn hold(&mut self, lane: i64, id: i64) {
+        self.lanes.push(lane);
+        self.held.push(id);
+    }
+
+    /// Takes as long as the database makes it, and returns each row's lane.
+    pub(super) async fn carry_out<Db: Database>(
+        self,
+        pool: Pool<Db>,
+        plan: Plan,
+        keep_receipts: Option<Duration>,
+    ) -> Vec<i64> {
+        let mut failures = 0_u32;
+        while let Err(error) = self.attempt(&pool, plan, keep_receipts).await {
+            failures = failures.saturating_add(1);
+            tracing::warn!("the relay cannot clear published rows, and will try again: {error:#}");
+            tokio::time::sleep(Backoff::OUTAGE.after(failures)).await;
         }
+        self.lanes
     }
-    if !held.is_empty() {
-        parked::park(pool, &held, None).await?;
+
+    /// The receipts come first, and each step can be done twice, so they need no common transaction.
+    async fn attempt<Db: Database>(
+        &self,
+        pool: &Pool<Db>,
+        plan: Plan,
+        keep_receipts: Option<Duration>,
+    ) -> Result<(), Error> {
+        if !self.acknowledged.is_empty() {
+            if let Some(keep) = keep_receipts {
+                receipts::write(pool, plan, &self.acknowledged, keep).await?;
+            }
+            let ids = [by_id::runs(
+                self.acknowledged.iter().map(|row| row.id).collect(),
+            )];
+            by_id::DELETE
+                .list_with(plan, pool, &ids, |_| Ok(()))
+                .await?;
+        }
+        for (id, error) in &self.refused {
+            parked::park(pool, &[*id], Some(&format!("{error:#}"))).await?;
+            tracing::error!(
+                id,
+                "parked an event, which holds back its subject: {error:#}"
+            );
+        }
+        if !self.held.is_empty() {
+            parked::park(pool, &self.held, None).await?;
+        }
+        Ok(())
     }
-    Ok(())
 }
