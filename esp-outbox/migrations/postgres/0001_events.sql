@@ -64,7 +64,7 @@ CREATE TABLE esp_inbox (
     event_id    text COLLATE "C" NOT NULL,
     recorded_at timestamptz,
     handled_at  timestamptz NOT NULL DEFAULT now(),
-    PRIMARY KEY (consumer, source, event_id)
+    PRIMARY KEY (consumer, event_id, source)
 );
 CREATE INDEX esp_inbox_age ON esp_inbox (consumer, source, handled_at) WHERE recorded_at IS NOT NULL;
 

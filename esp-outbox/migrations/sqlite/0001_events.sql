@@ -63,7 +63,7 @@ CREATE TABLE esp_inbox (
     event_id    TEXT NOT NULL,
     recorded_at INTEGER,
     handled_at  INTEGER NOT NULL DEFAULT (CAST(unixepoch('subsec') * 1e6 AS INTEGER)),
-    PRIMARY KEY (consumer, source, event_id)
+    PRIMARY KEY (consumer, event_id, source)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX esp_inbox_age ON esp_inbox (consumer, source, handled_at) WHERE recorded_at IS NOT NULL;
 

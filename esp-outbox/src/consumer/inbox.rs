@@ -8,6 +8,23 @@ use sqlx::Pool;
 
 use crate::database::{Arg, Column, Database, Sql, sql};
 
+/// Which of the events that were claimed had no mark.
+pub(super) enum Fresh {
+    /// So none was there twice, either.
+    All,
+    Only(HashSet<EventRef>),
+}
+
+impl Fresh {
+    /// Whether this is the first copy of one of them.
+    pub(super) fn take(&mut self, event: &EventRef) -> bool {
+        match self {
+            Self::All => true,
+            Self::Only(fresh) => fresh.remove(event),
+        }
+    }
+}
+
 /// Marks these events, and returns those that were not marked before.
 ///
 /// It waits for any other transaction that is marking one of them, so of two consumers that both
@@ -16,15 +33,19 @@ pub(super) async fn claim<Db: Database>(
     conn: &mut Db::Connection,
     consumer: &str,
     events: &[&Identity],
-) -> Result<HashSet<EventRef>, Error> {
+) -> Result<Fresh, Error> {
+    // Nearly always every event is new, and then PostgreSQL answers with one row of nulls.
     const CLAIM: Sql = sql!(
-        "INSERT INTO esp_inbox (consumer, source, event_id, recorded_at) SELECT $1,"
+        ["WITH new AS (" | ""] "INSERT INTO esp_inbox (consumer, source, event_id, recorded_at) SELECT $1,"
         ["* FROM unnest((SELECT $2::text[]), (SELECT $3::text[]), (SELECT $4::timestamptz[]))"
          | "value ->> 0, value ->> 1, value ->> 2 FROM json_each($2)"]
         "WHERE true ON CONFLICT DO NOTHING RETURNING source, event_id"
+        ["), tally AS (SELECT count(*) = cardinality($3::text[]) AS is_whole FROM new)
+          SELECT source, event_id FROM new WHERE NOT (SELECT is_whole FROM tally)
+          UNION ALL SELECT NULL, NULL FROM tally WHERE is_whole" | ""]
     );
     if events.is_empty() {
-        return Ok(HashSet::new());
+        return Ok(Fresh::All);
     }
     let mut events = events.to_vec();
     events.sort_by_key(|e| (e.event.source(), e.event.id()));
@@ -37,8 +58,8 @@ pub(super) async fn claim<Db: Database>(
         .rows::<Db>(conn, &[consumer.into(), table])
         .await?
         .into_iter();
-    rows.map(|mut row| Ok(EventRef::new(row.get::<String>()?, row.get::<String>()?)))
-        .collect()
+    let fresh: Option<_> = rows.map(|mut row| row.event()).collect::<Result<_, _>>()?;
+    Ok(fresh.map_or(Fresh::All, Fresh::Only))
 }
 
 pub(super) async fn contains<Db: Database>(

@@ -62,7 +62,7 @@ pub(super) async fn plan<'a, Db: Database>(
     for (job, step) in jobs.iter().zip(decided) {
         steps.push(match (step, job.task.identity()) {
             (Some(step), _) => step,
-            (None, Some(identity)) if !fresh.remove(&identity.event) => {
+            (None, Some(identity)) if !fresh.take(&identity.event) => {
                 let may_rescue =
                     !matches!(job.task, Task::Bury(..)) && is_blocked(&blocked, identity);
                 let rescued = may_rescue

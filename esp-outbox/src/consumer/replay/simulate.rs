@@ -74,9 +74,9 @@ pub(super) async fn run<Db: Database>(
     while let Some(job) = jobs.next().await {
         let identity = job.task.identity();
         if let Some(identity) = identity
-            && inbox::claim::<Db>(&mut tx, &consumer.name, &[identity])
+            && !inbox::claim::<Db>(&mut tx, &consumer.name, &[identity])
                 .await?
-                .is_empty()
+                .take(&identity.event)
         {
             job.origin.finish(Ending::Duplicate, consumer);
             continue;
