@@ -14,14 +14,15 @@ use crate::{Error, ErrorKind};
 /// Not the events' payload type, so that a probe's signature is good for nothing else.
 const PROBE_TYPE: &str = "urn:esp:signer-probe";
 
-/// Something that signs with one key: a [`PrivateKey`](super::PrivateKey), a KMS or an HSM.
+/// Something that signs with one key: a [`PrivateKey`], a KMS or an HSM.
 #[async_trait]
 pub trait Signer: Send + Sync + 'static {
     /// The public half of the key. It must never change.
     fn public_key(&self) -> &PublicKey;
 
     /// Signs `message`, which is not hashed yet: with plain Ed25519, or with ECDSA over its
-    /// SHA-256, as DER or as `r` and `s` in 64 bytes. The result is checked before it is used.
+    /// SHA-256, as DER or as `r` and `s` in 64 bytes. The result is checked before it is used,
+    /// unless it is a [`PrivateKey`]'s.
     ///
     /// This runs for each event, while the caller's transaction is open, so put a time limit on
     /// any request, and report an outage as [`Unavailable`](ErrorKind::Unavailable). A call may be

@@ -21,7 +21,7 @@ pub enum Dialect {
 pub(crate) enum Plan {
     /// As it did before. A plan from when the table was empty reads all of it, until the next `ANALYZE`.
     Cached,
-    /// For this run, and by index. It costs two more round trips.
+    /// For this run, and by index. It costs two more round trips, and needs a statement with a parameter.
     Afresh,
 }
 

@@ -19,13 +19,13 @@ const LANES_PER_VISIT: usize = 1000;
 const ROWS_PER_VISIT: usize = 10_000;
 
 /// Describes the rows that the parts select, after a first column of its own. It gives one row of
-/// arrays, because a row for each event costs more than finding it.
+/// arrays, because a row for each event costs more than finding it. Topic `$1` is left blank.
 macro_rules! listing_of {
     ([$($first:tt)+] $($select:tt)+) => {
         sql!(
             "SELECT" $($first)+ "," ["array_agg" | "group_concat"] "(id),"
             ["array_agg" | "group_concat"] "(lane)," ["array_agg" | "group_concat"] "(size),"
-            ["string_agg" | "group_concat"] "(topic, '\n') FROM"
+            ["string_agg" | "group_concat"] "(CASE WHEN topic = $1 THEN '' ELSE topic END, '\n') FROM"
             "(SELECT o.id, o.lane, o.topic, CAST(length(o.value) + length(o.headers) AS bigint) AS size"
             $($select)+ ") o"
         )
@@ -59,8 +59,9 @@ const OF_LANES: Sql = listing_with_held_of!([
         WHERE topic = $1 AND lane = asked.value ->> 0 ORDER BY id LIMIT $2)"
 ]);
 
+/// PostgreSQL never plans a statement afresh that has no parameter.
 const TOPICS: Sql = sql!(
-    "WITH RECURSIVE topics (topic) AS (SELECT min(topic) FROM esp_outbox UNION ALL"
+    "WITH RECURSIVE topics (topic) AS (SELECT min(topic) FROM esp_outbox WHERE topic >= $1 UNION ALL"
     "SELECT (SELECT min(topic) FROM esp_outbox o WHERE o.topic > t.topic) FROM topics t WHERE t.topic IS NOT NULL)"
     "SELECT topic FROM topics WHERE topic IS NOT NULL"
 );
@@ -108,7 +109,8 @@ impl Visits {
 }
 
 pub(super) enum Look {
-    Oldest(Plan),
+    /// With the topic that most rows are likely to have.
+    Oldest(Plan, Arc<str>),
     /// At the first rows of some subjects of every topic but these.
     Visit(Visits, Vec<Arc<str>>),
 }
@@ -120,7 +122,7 @@ pub(super) async fn list<Db: Database>(
 ) -> Result<Listing, Error> {
     let mut listing = Listing::default();
     match look {
-        Look::Oldest(plan) => oldest(&mut listing.rows, &pool, plan).await?,
+        Look::Oldest(plan, usual) => oldest(&mut listing.rows, &pool, plan, &usual).await?,
         Look::Visit(visits, skip) => visit(&mut listing, &pool, shards, &visits, &skip).await?,
     }
     listing.rows.sort_unstable_by_key(|row| row.id);
@@ -135,7 +137,8 @@ async fn visit<Db: Database>(
     skip: &[Arc<str>],
 ) -> Result<(), Error> {
     let plan = Plan::Afresh;
-    let topics = TOPICS.list_with(plan, pool, &[], |mut row| row.get::<String>());
+    let from_the_first = ["".into()];
+    let topics = TOPICS.list_with(plan, pool, &from_the_first, |mut row| row.get::<String>());
     let mut topics = topics.await?;
     topics.retain(|topic| skip.iter().all(|skipped| **skipped != **topic));
     let (mut next, rows) = (Visits::default(), ROWS_PER_VISIT / topics.len().max(1));
@@ -152,7 +155,7 @@ async fn visit<Db: Database>(
                 each.max(1).into(),
                 Column::Int(lanes).into(),
             ];
-            add_with_held(&mut listing.rows, &OF_LANES, pool, &args).await?;
+            add_with_held(&mut listing.rows, &OF_LANES, pool, &topic, &args).await?;
         }
         next.0.extend(unvisited.map(|lane| (topic, lane)));
     }
@@ -164,13 +167,15 @@ async fn oldest<Db: Database>(
     rows: &mut Vec<Listed>,
     pool: &Pool<Db>,
     plan: Plan,
+    usual: &str,
 ) -> Result<(), Error> {
-    let any_parked = OLDEST_IF_NONE_PARKED.list_with(plan, pool, &[], |mut row| {
+    let args = [usual.into()];
+    let any_parked = OLDEST_IF_NONE_PARKED.list_with(plan, pool, &args, |mut row| {
         let any_parked = row.get()?;
-        add(rows, row, &HashSet::new()).map(|()| any_parked)
+        add(rows, row, usual, &HashSet::new()).map(|()| any_parked)
     });
     match any_parked.await?.contains(&true) {
-        true => add_with_held(rows, &OLDEST, pool, &[]).await,
+        true => add_with_held(rows, &OLDEST, pool, usual, &args).await,
         false => Ok(()),
     }
 }
@@ -179,11 +184,12 @@ async fn add_with_held<Db: Database>(
     rows: &mut Vec<Listed>,
     query: &Sql,
     pool: &Pool<Db>,
+    usual: &str,
     args: &[Arg<'_>],
 ) -> Result<(), Error> {
     let added = query.list_with(Plan::Afresh, pool, args, |mut row| {
         let held = row.nullable::<Vec<i64>>()?.into_iter().flatten().collect();
-        add(rows, row, &held)
+        add(rows, row, usual, &held)
     });
     added.await.map(drop)
 }
@@ -191,6 +197,7 @@ async fn add_with_held<Db: Database>(
 fn add<Db: Database>(
     rows: &mut Vec<Listed>,
     mut arrays: Row<Db>,
+    usual: &str,
     held: &HashSet<i64>,
 ) -> Result<(), Error> {
     let Some(ids) = arrays.nullable::<Vec<i64>>()? else {
@@ -202,6 +209,7 @@ fn add<Db: Database>(
     let mut topic: Arc<str> = Arc::default();
     rows.reserve(ids.len());
     for (((id, lane), size), name) in ids.into_iter().zip(lanes).zip(sizes).zip(names.split('\n')) {
+        let name = if name.is_empty() { usual } else { name };
         if *topic != *name {
             topic = name.into();
         }

@@ -5,8 +5,8 @@
 //! it in its subject. Rows are deleted in the order in which they were acknowledged. Relays that
 //! overlap each keep all three, so the worst that they do is repeat a record.
 //!
-//! `listing` finds rows, `page` reads their records and `settle` removes them. `window` decides what
-//! comes next, and `pump` does it.
+//! `listing` finds rows, `page` reads their records and `settle` removes them. `window` and `state`
+//! decide what comes next, and `pump` does it.
 
 mod health;
 mod leases;
@@ -15,6 +15,7 @@ mod pace;
 mod page;
 mod pump;
 mod settle;
+mod state;
 mod upkeep;
 mod window;
 

@@ -46,12 +46,13 @@ impl Settlement {
     pub(super) async fn carry_out<Db: Database>(
         self,
         pool: Pool<Db>,
-        plan: Plan,
+        mut plan: Plan,
         keep_receipts: Option<Duration>,
     ) -> Vec<i64> {
         let mut failures = 0_u32;
         while let Err(error) = self.attempt(&pool, plan, keep_receipts).await {
-            failures = failures.saturating_add(1);
+            // An old plan may be why it timed out.
+            (plan, failures) = (Plan::Afresh, failures.saturating_add(1));
             tracing::warn!("the relay cannot clear published rows, and will try again: {error:#}");
             tokio::time::sleep(Backoff::OUTAGE.after(failures)).await;
         }

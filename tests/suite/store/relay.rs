@@ -1,5 +1,6 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use esp_core::transport::{Position, Publish, Record};
@@ -18,6 +19,7 @@ tests![
     a_send_with_an_unknown_result_is_repeated_before_its_successor,
     a_refused_row_is_parked_and_holds_back_only_its_subject,
     a_topic_that_fails_holds_up_no_other,
+    beside_a_backlog_a_retry_and_a_late_commit_do_not_wait_for_a_poll,
     overlapping_relays_keep_first_copies_in_order,
     shutdown_settles_what_is_in_flight_and_leaves_the_rest,
     shutdown_ends_at_its_deadline_when_the_broker_never_answers,
@@ -173,6 +175,40 @@ async fn a_topic_that_fails_holds_up_no_other(world: World) {
 
     until("the other topic", async || world.pending().await == 10_000).await;
     assert_eq!(world.published().await, ["a 1"]);
+}
+
+async fn beside_a_backlog_a_retry_and_a_late_commit_do_not_wait_for_a_poll(world: World) {
+    let stuck = (0..2000).map(|n| world.accounts.event(scored(&n.to_string(), 0.0)));
+    let mut tx = world.pool.begin().await.unwrap();
+    world.outbox.enqueue_all(&mut tx, stuck).await.unwrap();
+    tx.commit().await.unwrap();
+    world.commit([deposited("a", 1)]).await;
+
+    let (tries, stuck_tries) = (AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)));
+    let counted = Arc::clone(&stuck_tries);
+    let fate = move |record: &Record| {
+        let is_stuck = record.topic().ends_with("signals");
+        counted.fetch_add(is_stuck.into(), Relaxed);
+        match is_stuck || tries.fetch_add(1, Relaxed) < 3 {
+            true => Fate::Fail(down()),
+            false => Fate::Pass,
+        }
+    };
+    let relay = world
+        .outbox
+        .relay(Tampering(world.stack.kafka().publisher().unwrap(), fate));
+    let _relay = Running::spawn(|stop| relay.poll_interval(Duration::from_secs(3600)).run(stop));
+    until("the retry", async || world.pending().await == 2000).await;
+
+    // The relay is woken, and has listed again, before the row can be seen.
+    let mut tx = world.pool.begin().await.unwrap();
+    let late = world.accounts.event(deposited("a", 2));
+    world.outbox.enqueue(&mut tx, late).await.unwrap();
+    let before = stuck_tries.load(Relaxed);
+    until("a listing", async || stuck_tries.load(Relaxed) > before).await;
+    tx.commit().await.unwrap();
+    until("the late row", async || world.pending().await == 2000).await;
+    assert_eq!(world.published().await, ["a 1", "a 2"]);
 }
 
 async fn overlapping_relays_keep_first_copies_in_order(world: World) {

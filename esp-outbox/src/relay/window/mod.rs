@@ -57,6 +57,8 @@ pub(super) struct Window {
     unsettled: Settlement,
     /// Whether a row that was listed is not in hand, so that a listing is needed to get it.
     lacks_rows: bool,
+    /// Whether one was passed over only because the listing was out of date.
+    missed_rows: bool,
     /// Kept while a listing is under way.
     stale: Option<Stale>,
 }
@@ -72,8 +74,9 @@ impl Window {
     }
 
     /// Says that a listing of the oldest rows follows, and whether there are more beyond them.
-    pub(super) fn expect(&mut self, more: bool) {
-        self.lacks_rows = more;
+    pub(super) fn start_over(&mut self, more: bool) {
+        (self.lacks_rows, self.missed_rows) = (more, false);
+        self.topics.iter_mut().for_each(Topic::start_over);
     }
 
     pub(super) fn begin_listing(&mut self) {
@@ -91,6 +94,7 @@ impl Window {
             ids,
             lanes: mut left_out,
         } = self.stale.take().unwrap_or_default();
+        self.missed_rows |= !left_out.is_empty();
         let (mut taken, mut held) = (0, Load::default());
         for row in rows {
             if !shards.covers(row.lane) || left_out.contains(&row.lane) || ids.contains(&row.id) {
@@ -149,7 +153,26 @@ impl Window {
 
     /// Whether it should list again now, for rows that it knows to be there.
     pub(super) fn runs_low(&self) -> bool {
-        self.lacks_rows && self.topics.iter().any(Topic::runs_low)
+        self.missed_rows || (self.lacks_rows && self.topics.iter().any(Topic::runs_low))
+    }
+
+    /// Whether it has work for a good while.
+    pub(super) fn is_stocked(&self) -> bool {
+        self.topics.iter().map(Topic::waiting).sum::<usize>() >= 4 * PAGE.rows
+    }
+
+    pub(super) fn next_end_of_rest(&self) -> Option<Instant> {
+        self.topics
+            .iter()
+            .filter_map(|topic| topic.rests_until)
+            .min()
+    }
+
+    /// Says whether a topic may be tried again that could not before.
+    pub(super) fn end_rests(&mut self, now: Instant) -> bool {
+        let topics = self.topics.iter_mut();
+        let ended = topics.filter_map(|topic| topic.rests_until.take_if(|until| *until <= now));
+        ended.count() > 0
     }
 
     pub(super) fn topics_not_to_visit(&self, now: Instant) -> Vec<Arc<str>> {

@@ -23,7 +23,7 @@ pub(super) struct Topic {
     /// All its rows in hand, and those of them that are done.
     pub(super) listed: usize,
     pub(super) done: usize,
-    /// How many were waiting after the last listing, and whether it had any.
+    /// The most that have waited since the oldest rows were listed, and whether it has had any.
     waited: usize,
     had_rows: bool,
     /// The rows that were asked for and are not done.
@@ -31,7 +31,7 @@ pub(super) struct Topic {
     /// The lanes that want records, which take turns. One may have ceased to.
     pub(super) wanting: VecDeque<i64>,
     failures: u32,
-    rests_until: Option<Instant>,
+    pub(super) rests_until: Option<Instant>,
 }
 
 impl Topic {
@@ -60,12 +60,17 @@ impl Topic {
     }
 
     /// How many rows have only been listed.
-    fn waiting(&self) -> usize {
+    pub(super) fn waiting(&self) -> usize {
         self.listed - self.done - self.read.rows
     }
 
+    pub(super) fn start_over(&mut self) {
+        (self.waited, self.had_rows) = (0, false);
+    }
+
     pub(super) fn note_listing(&mut self) {
-        (self.waited, self.had_rows) = (self.waiting(), self.listed > 0);
+        self.waited = self.waited.max(self.waiting());
+        self.had_rows |= self.listed > 0;
     }
 
     /// Whether little is left of the last listing. The next takes a while, so it must start early.
