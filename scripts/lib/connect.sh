@@ -14,7 +14,7 @@ connect_start() {
     # Kafka's tools depend on the worker, its converters and its transforms, so its jars hold them.
     # Debezium warns so often under load that logging would slow it down.
     # The parallel collector keeps up with the default one in less memory.
-    process_start connect TERM java -Xms1g -Xmx1g -XX:+UseParallelGC -Djava.net.preferIPv4Stack=true \
+    process_start connect TERM java -Xmx1g -XX:+UseParallelGC -Djava.net.preferIPv4Stack=true \
         -Djava.io.tmpdir="$home" -Dorg.slf4j.simpleLogger.defaultLogLevel=error \
         -Dorg.slf4j.simpleLogger.showDateTime=true \
         -Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS \

@@ -21,7 +21,10 @@ impl Arrivals {
 
     /// Notes an event, which may be a repeat but must not be ahead of its turn.
     pub(crate) fn note(&mut self, number: i64) -> Result<()> {
-        ensure!((0..self.events).contains(&number), "event {number} was never sent");
+        ensure!(
+            (0..self.events).contains(&number),
+            "event {number} was never sent"
+        );
         let subjects = self.next.len();
         let next = self.next.get_mut(usize::try_from(number)? % subjects);
         let next = next.context("a run has no subject")?;

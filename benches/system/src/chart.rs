@@ -11,13 +11,20 @@ const DOUBLING: f64 = 130.0;
 const START: f64 = 180.0;
 
 pub(crate) fn draw(figures: &[Figure]) -> String {
-    let judged = figures.iter().filter_map(|figure| Some((figure, figure.goal?)));
+    let judged = figures
+        .iter()
+        .filter_map(|figure| Some((figure, figure.goal?)));
     let height = TOP + ROW * judged.clone().count() as f64 + 10.0;
-    let end = |margin: f64| (GOAL + DOUBLING * margin.log2()).clamp(START + 2.0, GOAL + 2.0 * DOUBLING);
+    let end =
+        |margin: f64| (GOAL + DOUBLING * margin.log2()).clamp(START + 2.0, GOAL + 2.0 * DOUBLING);
 
     let bars = judged.enumerate().map(|(row, (figure, goal))| {
         let (top, end) = (TOP + ROW * row as f64, end(goal.margin(figure.ratio)));
-        let colour = if figure.is_met() == Some(true) { "#2b7a78" } else { "#c8553d" };
+        let colour = if figure.is_met() == Some(true) {
+            "#2b7a78"
+        } else {
+            "#c8553d"
+        };
         let (name, ratio, line) = (figure.name, figure.ratio, top + 13.0);
         let (length, label) = (end - START, end.max(GOAL) + 6.0);
         format!(
@@ -27,9 +34,17 @@ pub(crate) fn draw(figures: &[Figure]) -> String {
             START - 8.0,
         )
     });
-    let ticks = [(0.5, "half as good"), (1.0, "the goal"), (2.0, "twice as good"), (4.0, "four times or more")];
+    let ticks = [
+        (0.5, "half as good"),
+        (1.0, "the goal"),
+        (2.0, "twice as good"),
+        (4.0, "four times or more"),
+    ];
     let ticks = ticks.map(|(margin, text)| {
-        format!("<text x='{}' y='20' text-anchor='middle' fill='#555'>{text}</text>\n", end(margin))
+        format!(
+            "<text x='{}' y='20' text-anchor='middle' fill='#555'>{text}</text>\n",
+            end(margin)
+        )
     });
     format!(
         "<svg xmlns='http://www.w3.org/2000/svg' width='{WIDTH}' height='{height}' \

@@ -38,7 +38,12 @@ pub(crate) async fn measure(bench: &Bench) -> Result<Vec<Figure>> {
     Ok(vec![
         Figure::new("enqueue", &ours.values, insert, &bare.values).goal(Goal::AtLeast(0.9)),
         Figure::new("enqueue-signed", &signed.values, "unsigned", &ours.values),
-        Figure::new("enqueue-sqlite", &sqlite.values, insert, &sqlite_bare.values),
+        Figure::new(
+            "enqueue-sqlite",
+            &sqlite.values,
+            insert,
+            &sqlite_bare.values,
+        ),
     ])
 }
 
@@ -66,7 +71,11 @@ async fn run<Db: Engine>(orders: &Orders, side: Side, events: u32) -> Result<Sam
             anyhow::Ok(())
         });
     }
-    writers.join_all().await.into_iter().collect::<Result<()>>()?;
+    writers
+        .join_all()
+        .await
+        .into_iter()
+        .collect::<Result<()>>()?;
     let sample = Sample::rate(events, started.elapsed());
 
     let count = match side {

@@ -108,7 +108,11 @@ impl fmt::Display for Figure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let goal = self.goal.map(|goal| format!("goal {goal}"));
         let verdict = self.is_met().map(|met| if met { "met" } else { "MISSED" });
-        let places = if self.ours.min(self.theirs) < 100.0 { 1 } else { 0 };
+        let places = if self.ours.min(self.theirs) < 100.0 {
+            1
+        } else {
+            0
+        };
         write!(
             f,
             "{:<24}{:>7.2}x  {:<12}{:<8}{:.places$} {}, beside {:.places$} for {}",
@@ -147,9 +151,15 @@ mod tests {
             (Goal::AtMost(2.9), false),
         ] {
             let json = figure.clone().goal(goal).to_json();
-            assert_eq!((&json["met"], &json["goal"]), (&met.into(), &goal.value().into()));
+            assert_eq!(
+                (&json["met"], &json["goal"]),
+                (&met.into(), &goal.value().into())
+            );
         }
-        assert_eq!(Figure::memory("m", &[10.0, 151.0, 10.0]).is_met(), Some(false));
+        assert_eq!(
+            Figure::memory("m", &[10.0, 151.0, 10.0]).is_met(),
+            Some(false)
+        );
         let nothing = Figure::new("a", &[], "b", &[]).goal(Goal::AtMost(1.0));
         assert_eq!(nothing.is_met(), Some(false));
     }

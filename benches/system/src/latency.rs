@@ -40,7 +40,9 @@ const SEEN: usize = 1;
 
 impl Stamps {
     fn stamp(&self, number: i64, which: usize) {
-        let stamps = usize::try_from(number).ok().and_then(|number| self.0.get(number));
+        let stamps = usize::try_from(number)
+            .ok()
+            .and_then(|number| self.0.get(number));
         stamps.map(|stamps| stamps[which].get_or_init(Instant::now));
     }
 
@@ -49,7 +51,12 @@ impl Stamps {
         let seen = async || Ok(self.0.iter().filter_map(|s| s[SEEN].get()).count() as u64);
         reach(self.0.len().try_into()?, Duration::from_millis(50), seen).await?;
         let delay = |[left, seen]: &[OnceLock<Instant>; 2]| {
-            Some(seen.get()?.saturating_duration_since(*left.get()?).as_secs_f64() * 1e3)
+            Some(
+                seen.get()?
+                    .saturating_duration_since(*left.get()?)
+                    .as_secs_f64()
+                    * 1e3,
+            )
         };
         let delays = self.0.iter().skip(WARM_UP as usize).map(delay);
         delays.collect::<Option<_>>().context("an event never left")
@@ -102,10 +109,10 @@ async fn through_the_outbox(
 ) -> Result<Vec<f64>> {
     async fn note(
         placed: &Envelope<OrderPlaced>,
-        mut cx: Projection<'_, Postgres, Arc<Stamps>>,
+        cx: Projection<'_, Postgres, Arc<Stamps>>,
     ) -> Result<(), HandlerError> {
         cx.state().stamp(placed.data().number, SEEN);
-        Ok(Postgres::insert_order(cx.db(), placed.data()).await?)
+        Ok(())
     }
     let (shop, billing): (Store, Store) = (Store::create().await?, Store::create().await?);
     shop.settle().await?;
@@ -134,12 +141,19 @@ async fn through_the_outbox(
     stop.cancel();
     relay.await?;
     consumer.await??;
-    billing.check_orders(events).await?;
+    billing
+        .check_count("SELECT count(*) FROM esp_inbox", events)
+        .await?;
     shop.remove().await?;
     billing.remove().await.map(|()| delays)
 }
 
-async fn bare(topics: &Topics<'_>, orders: Orders, events: u32, stamps: Arc<Stamps>) -> Result<Vec<f64>> {
+async fn bare(
+    topics: &Topics<'_>,
+    orders: Orders,
+    events: u32,
+    stamps: Arc<Stamps>,
+) -> Result<Vec<f64>> {
     let records = Arc::new(orders.records(0..events).await?);
     let producer: FutureProducer = topics.producer("0").create()?;
     let consumer: StreamConsumer = topics.consumer().create()?;

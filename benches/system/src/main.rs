@@ -18,6 +18,8 @@ mod worker;
 use anyhow::{Context, Result};
 use clap::{Parser, ValueEnum};
 use esp_testkit::Stack;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
 use crate::figure::Figure;
 
@@ -90,10 +92,12 @@ impl Bench {
 #[tokio::main]
 async fn main() -> Result<()> {
     let mut options = Options::parse();
-    tracing_subscriber::fmt()
-        .with_max_level(tracing_subscriber::filter::LevelFilter::WARN)
-        .with_writer(std::io::stderr)
-        .init();
+    // A relay's wait at the start of a drain is a slow statement to sqlx.
+    let filter = Targets::new()
+        .with_default(LevelFilter::WARN)
+        .with_target("sqlx", LevelFilter::ERROR);
+    let log = tracing_subscriber::fmt().with_writer(std::io::stderr);
+    log.finish().with(filter).init();
     let bench = Bench {
         stack: Stack::real().await?,
         quick: options.quick,

@@ -72,7 +72,10 @@ impl Orders {
     pub(crate) fn draft(&self, placed: OrderPlaced) -> Draft {
         let order_id = placed.order_id;
         match self.signed {
-            true => self.producer.event(SignedOrder { order_id, placed }).erase(),
+            true => self
+                .producer
+                .event(SignedOrder { order_id, placed })
+                .erase(),
             false => self.producer.event(placed).erase(),
         }
     }
@@ -104,6 +107,8 @@ impl Decoder {
 
     pub(crate) fn read(&self, value: Option<&[u8]>) -> Result<OrderPlaced> {
         let datum = value.and_then(|framed| framed.get(5..));
-        Ok(self.0.read(datum.context("a record has no datum")?, &self.1)?)
+        Ok(self
+            .0
+            .read(datum.context("a record has no datum")?, &self.1)?)
     }
 }

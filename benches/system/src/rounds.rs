@@ -46,7 +46,11 @@ pub(crate) async fn alternate<S: Copy + Debug, const N: usize>(
         for index in (round..round + N).map(|turn| turn % N) {
             let side = sides[index];
             let sample = run(side).await.with_context(|| format!("{side:?}"))?;
-            eprintln!("  round {} of {rounds}: {side:?} {:.1}", round + 1, sample.value);
+            eprintln!(
+                "  round {} of {rounds}: {side:?} {:.1}",
+                round + 1,
+                sample.value
+            );
             all[index].values.push(sample.value);
             all[index].megabytes.push(sample.megabytes);
         }

@@ -52,7 +52,10 @@ pub(crate) trait Engine: esp_outbox::Database {
 macro_rules! statements {
     () => {
         async fn run_all(pool: &Pool<Self>, sql: String) -> Done {
-            sqlx::raw_sql(AssertSqlSafe(sql)).execute(pool).await.map(drop)
+            sqlx::raw_sql(AssertSqlSafe(sql))
+                .execute(pool)
+                .await
+                .map(drop)
         }
 
         async fn number(pool: &Pool<Self>, sql: &'static str) -> Done<i64> {
@@ -69,7 +72,8 @@ macro_rules! statements {
         }
 
         async fn insert_record(conn: &mut Self::Connection, record: &Record) -> Done {
-            let insert = "INSERT INTO bare_outbox (topic, key, headers, value) VALUES ($1, $2, $3, $4)";
+            let insert =
+                "INSERT INTO bare_outbox (topic, key, headers, value) VALUES ($1, $2, $3, $4)";
             let insert = sqlx::query(insert)
                 .bind(record.topic())
                 .bind(record.key())
@@ -89,7 +93,9 @@ impl Engine for Postgres {
 
     fn options(name: &str) -> Result<PgConnectOptions> {
         let url = env::var("DATABASE_URL").context("DATABASE_URL is not set")?;
-        Ok(url.parse::<PgConnectOptions>()?.options([("search_path", name)]))
+        Ok(url
+            .parse::<PgConnectOptions>()?
+            .options([("search_path", name)]))
     }
 
     statements!();
@@ -122,7 +128,11 @@ impl<Db: Engine> Store<Db> {
     pub(crate) async fn create() -> Result<Self> {
         let name = unique_name();
         let pool = connect::<Db>(&name).await?;
-        Db::run_all(&pool, format!("{}; {ORDERS}", Db::CREATE.replace("$name", &name))).await?;
+        Db::run_all(
+            &pool,
+            format!("{}; {ORDERS}", Db::CREATE.replace("$name", &name)),
+        )
+        .await?;
         esp_outbox::migrate(&pool).await?;
         let outbox = Outbox::open(pool).await?;
         Ok(Self { name, outbox })
@@ -159,13 +169,17 @@ impl<Db: Engine> Store<Db> {
     /// Fails unless a query that counts gives `events`.
     pub(crate) async fn check_count(&self, count: &'static str, events: u32) -> Result<()> {
         let found = Db::number(self.pool(), count).await?;
-        ensure!(found == i64::from(events), "`{count}` gave {found}, not {events}");
+        ensure!(
+            found == i64::from(events),
+            "`{count}` gave {found}, not {events}"
+        );
         Ok(())
     }
 
     /// Fails unless each event has its row. The primary key keeps any from having two.
     pub(crate) async fn check_orders(&self, events: u32) -> Result<()> {
-        self.check_count("SELECT count(*) FROM orders", events).await
+        self.check_count("SELECT count(*) FROM orders", events)
+            .await
     }
 
     pub(crate) async fn remove(self) -> Result<()> {
@@ -178,7 +192,10 @@ impl<Db: Engine> Store<Db> {
 async fn connect<Db: Engine>(name: &str) -> Result<Pool<Db>> {
     let options = PoolOptions::<Db>::new().max_connections(CONNECTIONS);
     // A service that minds its speed does not ping before each use.
-    let pool = options.test_before_acquire(false).connect_with(Db::options(name)?).await?;
+    let pool = options
+        .test_before_acquire(false)
+        .connect_with(Db::options(name)?)
+        .await?;
     // So that no run pays for logging in.
     try_join_all((0..CONNECTIONS).map(|_| pool.acquire())).await?;
     Ok(pool)

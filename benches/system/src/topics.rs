@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use esp_bench_codec::order::OrderLifecycle;
 use esp_core::transport::{Publish, Record};
 use esp_core::{Deployment, Product};
@@ -11,10 +11,11 @@ use futures_util::future::try_join_all;
 use rdkafka::admin::{AdminClient, AdminOptions};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::message::{Header, OwnedHeaders};
+use rdkafka::message::{Header, Headers, OwnedHeaders};
 use rdkafka::producer::FutureRecord;
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 use tokio::task::block_in_place;
+use uuid::Uuid;
 
 use crate::arrivals::Arrivals;
 use crate::orders::{Decoder, Orders, in_bulk};
@@ -70,7 +71,11 @@ impl<'a> Topics<'a> {
         let publisher = self.stack.kafka().publisher()?;
         for numbers in in_bulk(events) {
             // No two records of a subject are in flight together.
-            for wave in orders.records(numbers).await?.chunks(orders.subjects as usize) {
+            for wave in orders
+                .records(numbers)
+                .await?
+                .chunks(orders.subjects as usize)
+            {
                 try_join_all(wave.iter().map(|record| publisher.publish(record))).await?;
             }
         }
@@ -119,7 +124,10 @@ impl<'a> Topics<'a> {
     pub(crate) async fn await_records(&self, events: u32) -> Result<()> {
         let client: BaseConsumer = self.consumer().create()?;
         let interval = Duration::from_millis(250);
-        reach(events, interval, async || block_in_place(|| self.count(&client))).await
+        reach(events, interval, async || {
+            block_in_place(|| self.count(&client))
+        })
+        .await
     }
 
     fn count(&self, client: &BaseConsumer) -> Result<u64> {
@@ -130,8 +138,9 @@ impl<'a> Topics<'a> {
         ends.sum()
     }
 
-    /// Reads the orders back, and fails unless each is there, in its subject's order.
-    pub(crate) fn verify(&self, events: u32, subjects: u32) -> Result<Span> {
+    /// Reads the orders back, and fails unless each is there, in its subject's order, with its
+    /// subject for a key and with headers of the same names as `model`'s.
+    pub(crate) fn verify(&self, events: u32, subjects: u32, model: &Record) -> Result<Span> {
         block_in_place(|| {
             let client: BaseConsumer = self.consumer().create()?;
             client.assign(&self.assignment()?)?;
@@ -139,7 +148,20 @@ impl<'a> Topics<'a> {
             let (mut first, mut last) = (u64::MAX, 0);
             for _ in 0..self.count(&client)? {
                 let message = client.poll(TIMEOUT).context("the topic ends early")??;
-                arrivals.note(decoder.read(message.payload())?.number)?;
+                let placed = decoder.read(message.payload())?;
+                arrivals.note(placed.number)?;
+                let key = message
+                    .key()
+                    .and_then(|key| Uuid::try_parse_ascii(key).ok());
+                let headers = message.headers().into_iter().flat_map(Headers::iter);
+                let names = headers
+                    .filter(|h| h.value.is_some())
+                    .map(|h| h.key.as_bytes());
+                ensure!(
+                    key == Some(placed.order_id) && names.eq(model.headers().iter().map(|h| h.0)),
+                    "event {} has another key or other headers than esp gives it",
+                    placed.number
+                );
                 let stamp = message.timestamp().to_millis();
                 let stamp = u64::try_from(stamp.context("a record has no time")?)?;
                 (first, last) = (first.min(stamp), last.max(stamp));

@@ -35,7 +35,11 @@ impl Worker {
 
     pub(crate) async fn finish(self) -> Result<Sample> {
         let output = self.0.wait_with_output().await?;
-        ensure!(output.status.success(), "a worker ended with {}", output.status);
+        ensure!(
+            output.status.success(),
+            "a worker ended with {}",
+            output.status
+        );
         Ok(serde_json::from_slice(&output.stdout)?)
     }
 }

@@ -19,9 +19,12 @@ use crate::topics::Topics;
 
 /// Handles an equal share of `events` from each partition, so that all work to the end.
 pub(super) async fn run(topics: &Topics<'_>, store: &Store, events: u32) -> Result<Sample> {
-    store.run("CREATE TABLE inbox (id text COLLATE \"C\" PRIMARY KEY)").await?;
+    store
+        .run("CREATE TABLE inbox (id text COLLATE \"C\" PRIMARY KEY)")
+        .await?;
     let consumer: Arc<StreamConsumer> = Arc::new(topics.consumer().create()?);
-    let queue = |partition: u32| consumer.split_partition_queue(&topics.orders(), partition.cast_signed());
+    let queue =
+        |partition: u32| consumer.split_partition_queue(&topics.orders(), partition.cast_signed());
     let queues: Option<Vec<_>> = (0..CONNECTIONS).map(queue).collect();
     consumer.assign(&topics.assignment()?)?;
 
@@ -50,10 +53,19 @@ pub(super) async fn run(topics: &Topics<'_>, store: &Store, events: u32) -> Resu
     Ok(Sample::rate(share * CONNECTIONS, took))
 }
 
-async fn handle(conn: &mut PgConnection, decoder: &Decoder, message: &BorrowedMessage<'_>) -> Result<()> {
+async fn handle(
+    conn: &mut PgConnection,
+    decoder: &Decoder,
+    message: &BorrowedMessage<'_>,
+) -> Result<()> {
     let placed = decoder.read(message.payload())?;
-    let id = message.headers().and_then(|all| all.iter().find(|header| header.key == "ce_id"));
-    let id = str::from_utf8(id.and_then(|header| header.value).context("a record has no id")?)?;
+    let id = message
+        .headers()
+        .and_then(|all| all.iter().find(|header| header.key == "ce_id"));
+    let id = str::from_utf8(
+        id.and_then(|header| header.value)
+            .context("a record has no id")?,
+    )?;
 
     let mut tx = conn.begin().await?;
     let mark = sqlx::query("INSERT INTO inbox VALUES ($1) ON CONFLICT DO NOTHING").bind(id);

@@ -45,7 +45,9 @@ impl Service {
 pub(crate) async fn measure(bench: &Bench) -> Result<Vec<Figure>> {
     let events = bench.events(30_000);
     let topics = Topics::create(&bench.stack, 1).await?;
-    topics.fill(&Orders::new(&topics, SUBJECTS).await?, events).await?;
+    topics
+        .fill(&Orders::new(&topics, SUBJECTS).await?, events)
+        .await?;
     let run = async |side| match side {
         Side::Effects => effects(&topics, events).await,
         Side::Serial => serial(&topics, events / 60).await,
@@ -57,8 +59,14 @@ pub(crate) async fn measure(bench: &Bench) -> Result<Vec<Figure>> {
 }
 
 async fn effects(topics: &Topics<'_>, events: u32) -> Result<Sample> {
-    async fn call(placed: &Envelope<OrderPlaced>, cx: Effect<'_, Arc<Service>>) -> Result<(), HandlerError> {
-        cx.state().call(placed.data()).await.map_err(HandlerError::reject)
+    async fn call(
+        placed: &Envelope<OrderPlaced>,
+        cx: Effect<'_, Arc<Service>>,
+    ) -> Result<(), HandlerError> {
+        cx.state()
+            .call(placed.data())
+            .await
+            .map_err(HandlerError::reject)
     }
     let (store, service): (Store, _) = (Store::create().await?, Service::expecting(events));
     let consumer = super::builder(&store, &topics.deployment()).state(service.clone());

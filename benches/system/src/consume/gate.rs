@@ -99,7 +99,12 @@ pub(crate) async fn measure(bench: &Bench) -> Result<Vec<Figure>> {
     };
     let [gate, hand] = alternate(3, [Side::Gate, Side::ByHand], run).await?;
     topics.remove().await?;
-    Ok(vec![Figure::new("gate", &gate.values, "a hand-written loop with no gate", &hand.values)])
+    Ok(vec![Figure::new(
+        "gate",
+        &gate.values,
+        "a hand-written loop with no gate",
+        &hand.values,
+    )])
 }
 
 async fn book(mut permit: Permit<'_, Book, Postgres>) -> Result<(), HandlerError> {
@@ -110,8 +115,16 @@ async fn book(mut permit: Permit<'_, Book, Postgres>) -> Result<(), HandlerError
 struct AdmitAll;
 
 impl Evaluator<Proposed, Postgres> for AdmitAll {
-    async fn evaluate(&self, _: &Envelope<Proposed>, _: &mut PgConnection) -> Result<Ruling, HandlerError> {
-        Ok(Ruling::admissible("sales/1", "It is in stock.", Duration::from_secs(3600)))
+    async fn evaluate(
+        &self,
+        _: &Envelope<Proposed>,
+        _: &mut PgConnection,
+    ) -> Result<Ruling, HandlerError> {
+        Ok(Ruling::admissible(
+            "sales/1",
+            "It is in stock.",
+            Duration::from_secs(3600),
+        ))
     }
 }
 
@@ -119,10 +132,23 @@ impl Evaluator<Proposed, Postgres> for AdmitAll {
 async fn rule_on_bookings(topics: &mut Topics<'_>, events: u32) -> Result<Deployment> {
     topics.add::<Proposals>().await?;
     topics.add::<Rulings>().await?;
-    let (agents, policys) = (PrivateKey::generate_ed25519()?, PrivateKey::generate_ed25519()?);
+    let (agents, policys) = (
+        PrivateKey::generate_ed25519()?,
+        PrivateKey::generate_ed25519()?,
+    );
     let deployment = topics.deployment().keyring(Keyring::new(vec![
-        Key::new(agents.public_key().clone(), "agent", "sales", [ActorKind::AiAgent]),
-        Key::new(policys.public_key().clone(), "policy", "sales", [ActorKind::Service]),
+        Key::new(
+            agents.public_key().clone(),
+            "agent",
+            "sales",
+            [ActorKind::AiAgent],
+        ),
+        Key::new(
+            policys.public_key().clone(),
+            "policy",
+            "sales",
+            [ActorKind::Service],
+        ),
     ]));
     let agent = Producer::<Sales>::builder(&deployment, Actor::ai_agent("agent")).signer(agents);
     let agent = agent.publishes::<Proposed>().start().await?;
@@ -142,8 +168,18 @@ async fn rule_on_bookings(topics: &mut Topics<'_>, events: u32) -> Result<Deploy
 
     let (store, stop): (Store, _) = (Store::create().await?, CancellationToken::new());
     let ruler = Ruler::new::<Ruled>(&store.outbox, &policy, Access::default(), AdmitAll)?;
-    time(topics.stack, builder(&store, &deployment).assess(ruler).build()?, events).await?;
-    let relay = tokio::spawn(store.outbox.relay(publisher).run(stop.clone().cancelled_owned()));
+    time(
+        topics.stack,
+        builder(&store, &deployment).assess(ruler).build()?,
+        events,
+    )
+    .await?;
+    let relay = tokio::spawn(
+        store
+            .outbox
+            .relay(publisher)
+            .run(stop.clone().cancelled_owned()),
+    );
     let sent = async || {
         let pending = Postgres::number(store.pool(), "SELECT count(*) FROM esp_outbox").await?;
         Ok(u64::try_from(i64::from(events) - pending)?)

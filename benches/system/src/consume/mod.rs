@@ -71,9 +71,15 @@ pub(crate) async fn beside_a_loop(bench: &Bench) -> Result<Vec<Figure>> {
     let by_hand = "a hand-written loop";
     Ok(vec![
         Figure::new("consumer", &each.values, by_hand, &hand.values).goal(Goal::AtLeast(3.0)),
-        Figure::new("consumer-batch", &batch.values, by_hand, &hand.values).goal(Goal::AtLeast(8.0)),
+        Figure::new("consumer-batch", &batch.values, by_hand, &hand.values)
+            .goal(Goal::AtLeast(8.0)),
         Figure::new("consumer-signed", &signed.values, "unsigned", &each.values),
-        Figure::new("consumer-sqlite", &sqlite.values, "PostgreSQL", &each.values),
+        Figure::new(
+            "consumer-sqlite",
+            &sqlite.values,
+            "PostgreSQL",
+            &each.values,
+        ),
     ])
 }
 
@@ -87,7 +93,9 @@ pub(crate) async fn with_a_larger_inbox(bench: &Bench) -> Result<Vec<Figure>> {
     let (topics, _) = filled(bench, events).await?;
     let run = async |marks: u32| {
         let store: Store = Store::create().await?;
-        let mark = sqlx::query(MARK).bind(&store.name).bind(OrderLifecycle::CONTRACT.source());
+        let mark = sqlx::query(MARK)
+            .bind(&store.name)
+            .bind(OrderLifecycle::CONTRACT.source());
         mark.bind(i64::from(marks)).execute(store.pool()).await?;
         // An inbox that took a day to fill has been vacuumed on the way.
         store.run("VACUUM ANALYZE esp_inbox").await?;
@@ -103,7 +111,12 @@ pub(crate) async fn with_a_larger_inbox(bench: &Bench) -> Result<Vec<Figure>> {
     let [large, small] = alternate(3, [5_000_000, 500_000].map(|n| bench.events(n)), run).await?;
     topics.remove().await?;
 
-    let speed = Figure::new("inbox-tenfold", &large.values, "a tenth of it", &small.values);
+    let speed = Figure::new(
+        "inbox-tenfold",
+        &large.values,
+        "a tenth of it",
+        &small.values,
+    );
     Ok(vec![
         speed.goal(Goal::AtLeast(0.8)),
         Figure::memory("consumer-memory", &large.megabytes),
@@ -119,7 +132,10 @@ async fn filled(bench: &Bench, events: u32) -> Result<(Topics<'_>, Orders)> {
 }
 
 /// A consumer in a new group, which may use every connection.
-pub(crate) fn builder<Db: Engine>(store: &Store<Db>, deployment: &Deployment) -> ConsumerBuilder<Db> {
+pub(crate) fn builder<Db: Engine>(
+    store: &Store<Db>,
+    deployment: &Deployment,
+) -> ConsumerBuilder<Db> {
     Consumer::builder(&store.name, &store.outbox, deployment).max_transactions(Db::WRITERS as usize)
 }
 
@@ -146,7 +162,9 @@ async fn project<Db: Engine>(
 /// Runs a consumer until it has handled `events`. Joining the group is not timed.
 async fn time<Db: Engine>(stack: &Stack, consumer: Consumer<Db>, events: u32) -> Result<Sample> {
     let stop = CancellationToken::new();
-    let consuming = stack.kafka().consume(consumer.clone(), stop.clone().cancelled_owned());
+    let consuming = stack
+        .kafka()
+        .consume(consumer.clone(), stop.clone().cancelled_owned());
     let consuming = tokio::spawn(consuming);
     let handled = async || Ok(consumer.counts().handled);
 

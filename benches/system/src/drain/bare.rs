@@ -27,7 +27,11 @@ pub(super) async fn limit(drain: &Drain<'_>) -> Result<Sample> {
         fill(store.pool(), chunk).await?;
     }
     store.settle().await?;
-    let producer = drain.topics.producer("5").create()?;
+    let mut config = drain.topics.producer("5");
+    // With the default of 100,000, a record has left the CPU's cache before it is sent.
+    let producer = config
+        .set("queue.buffering.max.messages", "10000")
+        .create()?;
     sleep(PRODUCER_START).await;
 
     let started = Instant::now();
@@ -40,9 +44,11 @@ pub(super) async fn limit(drain: &Drain<'_>) -> Result<Sample> {
     if let Err(error) = produced {
         bail!("cannot produce: {error:#}");
     }
-    store.check_count("SELECT count(*) FROM bare_outbox", 0).await?;
+    store
+        .check_count("SELECT count(*) FROM bare_outbox", 0)
+        .await?;
     store.remove().await?;
-    drain.verify().map(|_| sample)
+    drain.verify().await.map(|_| sample)
 }
 
 async fn fill(pool: &PgPool, records: &[Record]) -> Result<()> {
@@ -65,13 +71,15 @@ async fn select_and_delete(pool: &PgPool) -> Result<()> {
         WHERE id > $1 ORDER BY id LIMIT 2000";
     let (mut conn, mut after) = (pool.acquire().await?, 0_i64);
     loop {
-        let rows = sqlx::query(SELECT).bind(after).fetch_all(&mut *conn).await?;
-        let ids: Vec<i64> = rows.iter().map(|row| row.try_get(0)).collect::<Result<_, _>>()?;
-        let Some(&last) = ids.last() else {
+        let rows = sqlx::query(SELECT)
+            .bind(after)
+            .fetch_all(&mut *conn)
+            .await?;
+        let Some(last) = rows.last().map(|row| row.try_get(0)).transpose()? else {
             return Ok(());
         };
-        let delete = sqlx::query("DELETE FROM bare_outbox WHERE id = ANY ($1)");
-        delete.bind(ids).execute(&mut *conn).await?;
+        let delete = sqlx::query("DELETE FROM bare_outbox WHERE id > $1 AND id <= $2");
+        delete.bind(after).bind(last).execute(&mut *conn).await?;
         after = last;
     }
 }
@@ -104,6 +112,9 @@ pub(super) async fn one_at_a_time(drain: &Drain<'_>) -> Result<Sample> {
         let sent = producer.send(native_record(record)?, TIMEOUT).await;
         sent.map_err(|(error, _)| error)?;
     }
-    let span = drain.verify()?;
-    Ok(Sample::rate(drain.events, span.last.duration_since(span.first)?))
+    let span = drain.verify().await?;
+    Ok(Sample::rate(
+        drain.events,
+        span.last.duration_since(span.first)?,
+    ))
 }

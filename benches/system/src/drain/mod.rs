@@ -6,14 +6,13 @@ mod relays;
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use self::debezium::Debezium;
 use crate::Bench;
 use crate::figure::{Figure, Goal};
 use crate::orders::{Orders, SUBJECTS};
 use crate::rounds::{Sample, Series, alternate};
-use crate::topics::Topics;
+use crate::topics::{Span, Topics};
 
 const BACKLOG: u32 = 500_000;
 /// A new idempotent producer can take this long to get its id, which is no part of a drain.
@@ -38,14 +37,25 @@ struct Drain<'a> {
 }
 
 impl Drain<'_> {
-    fn verify(&self) -> Result<crate::topics::Span> {
-        self.topics.verify(self.events, self.orders.subjects)
+    async fn verify(&self) -> Result<Span> {
+        let model = self
+            .orders
+            .records(0..1)
+            .await?
+            .pop()
+            .context("an event has no record")?;
+        self.topics
+            .verify(self.events, self.orders.subjects, &model)
     }
 }
 
 async fn run(bench: &Bench, side: Side, events: u32, subjects: u32) -> Result<Sample> {
     let topics = Topics::create(&bench.stack, 6).await?;
-    let times = if matches!(side, Side::TenfoldBacklog) { 10 } else { 1 };
+    let times = if matches!(side, Side::TenfoldBacklog) {
+        10
+    } else {
+        1
+    };
     let drain = Drain {
         topics: &topics,
         orders: Orders::new(&topics, subjects).await?,
@@ -58,7 +68,7 @@ async fn run(bench: &Bench, side: Side, events: u32, subjects: u32) -> Result<Sa
         Side::OnSqlite => relays::on_sqlite(&drain).await?,
         Side::BareLimit => bare::limit(&drain).await?,
         Side::BareOneAtATime => bare::one_at_a_time(&drain).await?,
-        Side::Debezium => Debezium::from_env()?.drain(&drain).await?,
+        Side::Debezium => debezium::drain(&drain).await?,
     };
     topics.remove().await?;
     Ok(sample)
@@ -69,7 +79,10 @@ async fn compare<const N: usize>(
     rounds: usize,
     sides: [Side; N],
 ) -> Result<[Series; N]> {
-    alternate(rounds, sides, async |side| run(bench, side, BACKLOG, SUBJECTS).await).await
+    alternate(rounds, sides, async |side| {
+        run(bench, side, BACKLOG, SUBJECTS).await
+    })
+    .await
 }
 
 pub(crate) async fn beside_the_bare_limit(bench: &Bench) -> Result<Vec<Figure>> {
@@ -85,7 +98,12 @@ pub(crate) async fn beside_debezium(bench: &Bench) -> Result<Vec<Figure>> {
     compare(bench, 2, [Side::Debezium]).await?;
     let [ours, theirs] = compare(bench, 3, [Side::Relays(1), Side::Debezium]).await?;
     let speed = Figure::new("drain-debezium", &ours.values, "Debezium", &theirs.values);
-    let memory = Figure::new("drain-debezium-memory", &ours.megabytes, "Debezium", &theirs.megabytes);
+    let memory = Figure::new(
+        "drain-debezium-memory",
+        &ours.megabytes,
+        "Debezium",
+        &theirs.megabytes,
+    );
     Ok(vec![
         speed.goal(Goal::AtLeast(1.4)),
         memory.unit("MB").goal(Goal::AtMost(0.1)),
@@ -94,9 +112,20 @@ pub(crate) async fn beside_debezium(bench: &Bench) -> Result<Vec<Figure>> {
 
 pub(crate) async fn in_other_settings(bench: &Bench) -> Result<Vec<Figure>> {
     use Side::*;
-    let sides = [Relays(1), Relays(2), Relays(4), BehindLongTransaction, OnSqlite];
+    let sides = [
+        Relays(1),
+        Relays(2),
+        Relays(4),
+        BehindLongTransaction,
+        OnSqlite,
+    ];
     let [one, others @ ..] = compare(bench, 3, sides).await?;
-    let names = ["drain-2-relays", "drain-4-relays", "drain-long-transaction", "drain-sqlite"];
+    let names = [
+        "drain-2-relays",
+        "drain-4-relays",
+        "drain-long-transaction",
+        "drain-sqlite",
+    ];
     let beside_one = |(name, other): (_, Series)| {
         Figure::new(name, &other.values, "one relay on PostgreSQL", &one.values)
     };
@@ -107,12 +136,22 @@ pub(crate) async fn of_one_subject(bench: &Bench) -> Result<Vec<Figure>> {
     let sides = [Side::Relays(1), Side::BareOneAtATime];
     let [ours, bare] = alternate(3, sides, async |side| run(bench, side, 10_000, 1).await).await?;
     let beside = "a bare producer that awaits each record";
-    Ok(vec![Figure::new("drain-hot-subject", &ours.values, beside, &bare.values)])
+    Ok(vec![Figure::new(
+        "drain-hot-subject",
+        &ours.values,
+        beside,
+        &bare.values,
+    )])
 }
 
 pub(crate) async fn of_a_larger_backlog(bench: &Bench) -> Result<Vec<Figure>> {
     let [large, small] = compare(bench, 3, [Side::TenfoldBacklog, Side::Relays(1)]).await?;
-    let speed = Figure::new("backlog-tenfold", &large.values, "a tenth of it", &small.values);
+    let speed = Figure::new(
+        "backlog-tenfold",
+        &large.values,
+        "a tenth of it",
+        &small.values,
+    );
     Ok(vec![
         speed.goal(Goal::AtLeast(0.8)),
         Figure::memory("relay-memory", &large.megabytes),
