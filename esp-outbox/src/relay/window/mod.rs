@@ -1,47 +1,36 @@
 //! What the relay has in hand, and so what it may read, send and settle next. There is no I/O here.
 
+mod admit;
 mod lane;
 mod load;
 #[cfg(test)]
 mod tests;
 mod topic;
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 
 use esp_core::transport::Record;
 use esp_core::{Error, ErrorKind};
 use tokio::time::Instant;
 
-use self::lane::{Lane, Offer};
+use self::admit::Stale;
+use self::lane::Lane;
 use self::load::Load;
 use self::topic::Topic;
 use super::leases::{Shards, shard_of};
-use super::listing::Listed;
 use super::page::Wanted;
 use super::settle::Settlement;
 use crate::outbox::receipts::Acknowledged;
 
 /// One read of records.
 const PAGE: Load = Load::new(2000, 4);
-/// How much one listing may move behind parked rows.
-const HELD: Load = Load::new(10_000, 16);
-const MOST_LISTED: usize = 150_000;
 const MOST_READ: Load = Load::new(32_000, 48);
 
 struct Subject {
     lane: Lane,
     /// An index into the topics.
     topic: usize,
-}
-
-/// What a listing may show that is no longer so.
-#[derive(Default)]
-struct Stale {
-    /// Rows that were deleted.
-    ids: HashSet<i64>,
-    /// Subjects of which a row may have been parked.
-    lanes: HashSet<i64>,
 }
 
 #[derive(Default)]
@@ -71,84 +60,6 @@ impl Window {
     pub(super) fn shards(&self) -> Shards {
         let busy = self.per_shard.iter().filter(|(_, lanes)| **lanes > 0);
         busy.map(|(shard, _)| *shard).collect()
-    }
-
-    /// Says that a listing of the oldest rows follows, and whether there are more beyond them.
-    pub(super) fn start_over(&mut self, more: bool) {
-        (self.lacks_rows, self.missed_rows) = (more, false);
-        self.topics.iter_mut().for_each(Topic::start_over);
-    }
-
-    pub(super) fn begin_listing(&mut self) {
-        self.stale = Some(Stale::default());
-    }
-
-    pub(super) fn abandon_listing(&mut self) {
-        self.stale = None;
-    }
-
-    /// Takes what it has room for of the listing that was begun, and says how many rows were new.
-    pub(super) fn admit(&mut self, rows: Vec<Listed>, shards: Shards, now: Instant) -> usize {
-        let before: usize = self.topics.iter().map(|topic| topic.listed).sum();
-        let Stale {
-            ids,
-            lanes: mut left_out,
-        } = self.stale.take().unwrap_or_default();
-        self.missed_rows |= !left_out.is_empty();
-        let (mut taken, mut held) = (0, Load::default());
-        for row in rows {
-            if !shards.covers(row.lane) || left_out.contains(&row.lane) || ids.contains(&row.id) {
-                continue;
-            }
-            let has_room = before + taken < MOST_LISTED && !(row.held && held.reaches(HELD));
-            match self.offer(&row, has_room, now) {
-                Offer::Taken if row.held => held += Load::of_row(row.size),
-                Offer::Taken => taken += 1,
-                Offer::AlreadyInHand => {}
-                Offer::LeftOut => drop(left_out.insert(row.lane)),
-            }
-        }
-        self.lacks_rows |= !left_out.is_empty();
-        self.topics.iter_mut().for_each(Topic::note_listing);
-        taken + held.rows
-    }
-
-    fn offer(&mut self, row: &Listed, has_room: bool, now: Instant) -> Offer {
-        let index = self.topics.iter().position(|topic| topic.name == row.topic);
-        let index = index.unwrap_or_else(|| {
-            self.topics.push(Topic::named(Arc::clone(&row.topic)));
-            self.topics.len() - 1
-        });
-        let topic = &mut self.topics[index];
-        let may_grow = has_room && topic.may_list(now);
-        if !may_grow && (row.held || !self.subjects.contains_key(&row.lane)) {
-            return Offer::LeftOut;
-        }
-        let subject = self.subjects.entry(row.lane).or_insert_with(|| {
-            topic.lanes += 1;
-            *self.per_shard.entry(shard_of(row.lane)).or_default() += 1;
-            Subject {
-                lane: Lane::default(),
-                topic: index,
-            }
-        });
-        let wanted_records = subject.lane.wants_records();
-        let offer = match row.held {
-            // Subjects of two topics have collided, and take turns.
-            _ if subject.topic != index => Offer::LeftOut,
-            true => subject.lane.hold(row.id, row.size),
-            false => subject.lane.offer(row.id, row.size, may_grow),
-        };
-        if offer == Offer::Taken {
-            topic.listed += 1;
-            if row.held {
-                topic.done += 1;
-                self.unsettled.hold(row.lane, row.id);
-            } else if !wanted_records && subject.lane.wants_records() {
-                topic.wanting.push_back(row.lane);
-            }
-        }
-        offer
     }
 
     /// Whether it should list again now, for rows that it knows to be there.

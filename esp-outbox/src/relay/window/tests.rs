@@ -6,6 +6,7 @@ use std::time::Duration;
 use esp_core::transport::{Headers, Position};
 
 use super::*;
+use crate::relay::listing::Listed;
 
 const ALL: Shards = Shards(u64::MAX);
 const LANES: i64 = 5;
