@@ -25,11 +25,14 @@ impl Headers {
     }
 
     /// Appends a header.
+    // Inlined, a constant name is a few stores and no call.
+    #[inline(always)]
     pub fn push(&mut self, name: impl AsRef<[u8]>, value: Option<&[u8]>) {
         self.push_part(Some(name.as_ref()));
         self.push_part(value);
     }
 
+    #[inline(always)]
     fn push_part(&mut self, part: Option<&[u8]>) {
         // Kafka's own lengths are 32 bits, so no part of a real record is cut short here.
         let length = part.map_or(NULL, |part| u32::try_from(part.len()).unwrap_or(NULL - 1));

@@ -28,7 +28,7 @@ macro_rules! attributes {
             }
 
             /// The Kafka header that carries it in the binary mode.
-            #[inline]
+            #[inline(always)]
             pub(crate) fn header(self) -> &'static str {
                 if self == Self::ContentType {
                     return "content-type";

@@ -95,12 +95,12 @@ struct Writing(Headers);
 
 impl Writing {
     /// For text that this library made.
-    #[inline]
+    #[inline(always)]
     fn fixed(&mut self, attribute: Attribute, text: impl AsRef<[u8]>) {
         self.0.push(attribute.header(), Some(text.as_ref()));
     }
 
-    #[inline]
+    #[inline(always)]
     fn text(&mut self, attribute: Attribute, text: &str) -> Result<(), String> {
         check_text(attribute.name(), text)?;
         self.fixed(attribute, text);
