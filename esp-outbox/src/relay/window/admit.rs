@@ -41,7 +41,12 @@ impl Window {
     }
 
     /// Takes what it has room for of the listing that was begun, and says how many rows were new.
-    pub(in crate::relay) fn admit(&mut self, rows: Vec<Listed>, shards: Shards, now: Instant) -> usize {
+    pub(in crate::relay) fn admit(
+        &mut self,
+        rows: Vec<Listed>,
+        shards: Shards,
+        now: Instant,
+    ) -> usize {
         let before: usize = self.topics.iter().map(|topic| topic.listed).sum();
         let Stale {
             ids,

@@ -24,7 +24,9 @@ use super::settle::Settlement;
 use crate::outbox::receipts::Acknowledged;
 
 /// One read of records.
-const PAGE: Load = Load::new(2000, 4);
+const PAGE: Load = Load::new(500, 4);
+/// This many listed rows last until the next listing has come.
+const STOCK: usize = 8000;
 const MOST_READ: Load = Load::new(32_000, 48);
 
 struct Subject {
@@ -69,7 +71,7 @@ impl Window {
 
     /// Whether it has work for a good while.
     pub(super) fn is_stocked(&self) -> bool {
-        self.topics.iter().map(Topic::waiting).sum::<usize>() >= 4 * PAGE.rows
+        self.topics.iter().map(Topic::waiting).sum::<usize>() >= STOCK
     }
 
     pub(super) fn next_end_of_rest(&self) -> Option<Instant> {

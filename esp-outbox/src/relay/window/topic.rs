@@ -10,7 +10,8 @@ use super::load::Load;
 use crate::backoff::Backoff;
 
 const MOST_LISTED: usize = 70_000;
-const MOST_READ: Load = Load::new(6000, 12);
+/// This bounds the records in flight too. Each takes about 4 kB, most of it in librdkafka.
+const MOST_READ: Load = Load::new(2500, 12);
 /// How far sending may run ahead of deleting, which is about what a crash repeats.
 const MOST_DONE: usize = 12_000;
 /// This many subjects keep the broker busy, so that the topic's others may as well wait their turn.
