@@ -1,6 +1,6 @@
 //! The ratios that have a goal, drawn as how far each is from it.
 
-use crate::figure::Figure;
+use crate::figure::{Goal, Printed};
 
 const WIDTH: f64 = 720.0;
 const ROW: f64 = 24.0;
@@ -10,22 +10,23 @@ const GOAL: f64 = 330.0;
 const DOUBLING: f64 = 130.0;
 const START: f64 = 180.0;
 
-pub(crate) fn draw(figures: &[Figure]) -> String {
-    let judged = figures
-        .iter()
-        .filter_map(|figure| Some((figure, figure.goal?)));
+pub(crate) fn draw(figures: &[Printed]) -> String {
+    let judged = figures.iter().filter_map(|figure| match figure.at_most {
+        true => Some((figure, Goal::AtMost(figure.goal?))),
+        false => Some((figure, Goal::AtLeast(figure.goal?))),
+    });
     let height = TOP + ROW * judged.clone().count() as f64 + 10.0;
     let end =
         |margin: f64| (GOAL + DOUBLING * margin.log2()).clamp(START + 2.0, GOAL + 2.0 * DOUBLING);
 
     let bars = judged.enumerate().map(|(row, (figure, goal))| {
         let (top, end) = (TOP + ROW * row as f64, end(goal.margin(figure.ratio)));
-        let colour = if figure.is_met() == Some(true) {
+        let colour = if goal.margin(figure.ratio) >= 1.0 {
             "#2b7a78"
         } else {
             "#c8553d"
         };
-        let (name, ratio, line) = (figure.name, figure.ratio, top + 13.0);
+        let (name, ratio, line) = (&figure.name, figure.ratio, top + 13.0);
         let (length, label) = (end - START, end.max(GOAL) + 6.0);
         format!(
             "<text x='{}' y='{line}' text-anchor='end'>{name}</text>\

@@ -36,10 +36,10 @@ impl fmt::Display for Goal {
 
 #[derive(Debug, Clone)]
 pub(crate) struct Figure {
-    pub(crate) name: &'static str,
+    name: &'static str,
     /// The median of the rounds' ratios, so that a slow minute counts against both sides alike.
-    pub(crate) ratio: f64,
-    pub(crate) goal: Option<Goal>,
+    ratio: f64,
+    goal: Option<Goal>,
     rounds: Vec<f64>,
     beside: &'static str,
     unit: &'static str,
@@ -102,6 +102,15 @@ impl Figure {
             "beside": self.beside,
         })
     }
+}
+
+/// What a chart needs of a figure's JSON.
+#[derive(serde::Deserialize)]
+pub(crate) struct Printed {
+    pub(crate) name: String,
+    pub(crate) ratio: f64,
+    pub(crate) goal: Option<f64>,
+    pub(crate) at_most: bool,
 }
 
 impl fmt::Display for Figure {

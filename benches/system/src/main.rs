@@ -21,7 +21,7 @@ use esp_testkit::Stack;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
-use crate::figure::Figure;
+use crate::figure::{Figure, Printed};
 
 /// Measures esp beside its peers and the bare limit, and prints each ratio with its goal.
 #[derive(Parser)]
@@ -35,6 +35,9 @@ struct Options {
     /// Also draw the ratios that have a goal, as SVG
     #[arg(long, value_name = "FILE")]
     chart: Option<std::path::PathBuf>,
+    /// Also chart the figures in this earlier output of --json, unless they are measured again
+    #[arg(long, value_name = "FILE", requires = "chart")]
+    with: Option<std::path::PathBuf>,
     /// What to measure; by default, everything
     groups: Vec<Group>,
     #[arg(long, hide = true)]
@@ -89,6 +92,12 @@ impl Bench {
     }
 }
 
+fn earlier(file: &std::path::Path) -> Result<Vec<Printed>> {
+    let text = std::fs::read_to_string(file)?;
+    let figures = serde_json::Deserializer::from_str(&text).into_iter();
+    Ok(figures.collect::<Result<_, _>>()?)
+}
+
 #[tokio::main]
 async fn main() -> Result<()> {
     let mut options = Options::parse();
@@ -111,7 +120,10 @@ async fn main() -> Result<()> {
         let wanted = |group: &Group| !(options.quick && *group == Group::Build);
         options.groups = all.filter(wanted).collect();
     }
-    let mut figures = Vec::new();
+    let mut figures = match &options.with {
+        Some(file) => earlier(file).with_context(|| format!("cannot read {}", file.display()))?,
+        None => Vec::new(),
+    };
     for group in options.groups {
         let measured = Box::pin(bench.measure(group)).await;
         for figure in measured.with_context(|| format!("cannot measure {group:?}"))? {
@@ -119,6 +131,8 @@ async fn main() -> Result<()> {
                 true => println!("{}", figure.to_json()),
                 false => println!("{figure}"),
             }
+            let figure: Printed = serde_json::from_value(figure.to_json())?;
+            figures.retain(|earlier| earlier.name != figure.name);
             figures.push(figure);
         }
     }
