@@ -24,6 +24,7 @@ mod data;
 mod encode;
 mod error;
 mod limits;
+mod plain;
 mod reader;
 mod redacted;
 mod resolve;
@@ -38,11 +39,12 @@ pub use reader::Reader;
 pub use redacted::Redacted;
 pub use schema::Schema;
 
-/// What the derive's output refers to. It may change in any release.
+/// What the derive's output and the other esp crates refer to. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::binary::{Input, Output};
     pub use crate::error::in_field;
+    pub use crate::plain::to_json;
     pub use crate::redacted::Sensitive;
     pub use crate::resolve::{Step, StepId};
     pub use crate::schema::{Builder, FieldDecl, NodeId, TypeDecl};

@@ -46,10 +46,8 @@ impl<T: Data> Reader<T> {
     pub fn read(&self, datum: &[u8], limits: &Limits) -> Result<T, Error> {
         let mut input = Input::new(datum, self.writer.model(), limits).with_steps(&self.plan.steps);
         let value = T::avro_read(self.plan.root, &mut input)?;
-        match input.remaining() {
-            0 => Ok(value),
-            _ => Err(Error::datum("the datum has trailing bytes")),
-        }
+        input.finish()?;
+        Ok(value)
     }
 }
 

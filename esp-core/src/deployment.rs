@@ -80,10 +80,10 @@ impl Deployment {
     }
 
     /// The mapped name, if Kafka would take it.
-    pub(crate) fn topic(&self, declared: &str) -> Result<Arc<str>, Error> {
+    #[doc(hidden)]
+    pub fn topic(&self, declared: &str) -> Result<Arc<str>, Error> {
         let topic = self.map_topic(declared);
-        let legal = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-        if topic.len() < 250 && topic.chars().all(legal) && !["", ".", ".."].contains(&&*topic) {
+        if is_topic_name(&topic) {
             return Ok(topic.into());
         }
         let rule = "use 1 to 249 ASCII letters, digits, `.`, `_` and `-`";
@@ -119,6 +119,13 @@ impl Deployment {
             Error::config(message)
         })
     }
+}
+
+/// Whether Kafka would take this as a topic's name.
+#[inline]
+pub fn is_topic_name(name: &str) -> bool {
+    let legal = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_' | b'-');
+    name.len() < 250 && name.bytes().all(legal) && !["", ".", ".."].contains(&name)
 }
 
 impl fmt::Debug for Deployment {

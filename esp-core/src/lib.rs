@@ -41,6 +41,7 @@ mod contract;
 mod deployment;
 mod envelope;
 mod error;
+mod inspect;
 mod limits;
 mod open;
 mod produce;
@@ -49,6 +50,7 @@ pub mod registry;
 mod replaying;
 pub mod signing;
 pub mod transport;
+mod usage;
 mod wire;
 
 pub use admissibility::{
@@ -75,13 +77,17 @@ pub use refusal::{Reason, Refusal};
 #[doc(hidden)]
 pub mod __private {
     pub use esp_avro as avro;
+    pub use serde;
 
     pub use crate::admissibility::Settlement;
     pub use crate::contract::derived::*;
+    pub use crate::deployment::is_topic_name;
     pub use crate::envelope::Cause;
+    pub use crate::inspect::{Inspected, attributes, inspect, schema_id};
     pub use crate::open::{Identity, Opened, Opener, Subscribe, Subscriptions, Unopened};
     pub use crate::produce::Sealed;
     pub use crate::refusal::one_line;
     pub use crate::replaying::{in_replay, refuse_in_replay};
-    pub use crate::wire::check_text;
+    pub use crate::usage::{Catalogued, Declaration, Reading, Usage};
+    pub use crate::wire::{check_text, read_version};
 }

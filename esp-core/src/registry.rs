@@ -7,6 +7,7 @@ pub use esp_avro::{Limits as SchemaLimits, Schema};
 use uuid::Uuid;
 
 use crate::Error;
+use crate::contract::labels;
 
 /// A store of Avro schemas.
 #[async_trait]
@@ -69,19 +70,15 @@ pub enum Compatibility {
     FullTransitive,
 }
 
-impl Compatibility {
-    /// The level's name in the registry's API, such as `FULL_TRANSITIVE`.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Backward => "BACKWARD",
-            Self::BackwardTransitive => "BACKWARD_TRANSITIVE",
-            Self::Forward => "FORWARD",
-            Self::ForwardTransitive => "FORWARD_TRANSITIVE",
-            Self::Full => "FULL",
-            Self::FullTransitive => "FULL_TRANSITIVE",
-        }
-    }
-}
+// As the registry's API spells them.
+labels!(Compatibility {
+    Backward = "BACKWARD",
+    BackwardTransitive = "BACKWARD_TRANSITIVE",
+    Forward = "FORWARD",
+    ForwardTransitive = "FORWARD_TRANSITIVE",
+    Full = "FULL",
+    FullTransitive = "FULL_TRANSITIVE",
+});
 
 /// The schema of one major version of one event type, and all that a subject strategy may use.
 #[derive(Debug, Clone, Copy)]

@@ -12,7 +12,7 @@ use syn::{DeriveInput, parse_macro_input};
 /// | On | Keys of `#[data(..)]` |
 /// |---|---|
 /// | a struct or an enum | `name = "com.acme.Money"` (required, except on a newtype), `alias = ".."` |
-/// | a field | `name`, `alias`, `default`, `default = expr`, `sensitive`, `scale = N`, `precision = N` |
+/// | a field | `name`, `alias`, `default`, `default = expr`, `sensitive`, `unit = "cents"`, `scale = N`, `precision = N` |
 /// | a variant | `name`; `default` in a plain enum; `alias` in one that carries data |
 ///
 /// Doc comments become the schema's docs. `docs/data-types.md` has the types and the rules.
@@ -47,7 +47,7 @@ pub fn derive_context(input: TokenStream) -> TokenStream {
 /// | `owner = OrderManagement` | The only context that may publish to it |
 /// | `topic = "orders.lifecycle"` | Its topic, which a deployment may map |
 /// | `ordered_by = "order"` | What kind of thing its subjects are |
-/// | `retention = "30d"` | A duration, or `"forever"` |
+/// | `retention = "30d"` | A duration, `"forever"` or `"compacted"` |
 /// | `classification = internal` | `public`, `internal`, `confidential` or `restricted` |
 /// | `purposes("billing", ..)` | Optional: what consumers may use it for |
 /// | `name = ".."` | Optional: its name in the `source` attribute, if not the topic |
@@ -56,6 +56,15 @@ pub fn derive_context(input: TokenStream) -> TokenStream {
 /// | `replay("rebuild", ..)` | Optional: the only replays allowed, of `reconstruction`, `analytical`, `rebuild`, `simulation` and `live` |
 /// | `signed` | Optional: all of its events must be signed |
 /// | `proposals` | It carries proposals, and nothing else |
+/// | `partitions = 12` | Optional: its topic's partitions, if not 6 |
+/// | `readers("billing", ..)` | Optional: the only other contexts that may read it |
+/// | `derived_from(Other, ..)` | Optional: the products that it is computed from. Its events then say `derived` |
+/// | `max_lag = "5s"`, `availability = "99.9%"` | Optional: its service levels |
+/// | `guidance = ".."` | Optional: advice for consumers |
+/// | `references("..", ..)` | Optional: where its terms are defined |
+/// | `clarification = ".."` | Optional: why its wording changed though its meaning did not |
+/// | `deprecated = ".."`, `sunset = "2030-06-30"` | Optional: what to use instead, and the day (UTC) from which it takes no events |
+/// | `consume_only` | It is a copy of another team's declaration, and nobody can publish to it |
 #[proc_macro_derive(Product, attributes(product))]
 pub fn derive_product(input: TokenStream) -> TokenStream {
     declare::product::derive(&parse_macro_input!(input as DeriveInput)).into()
@@ -70,6 +79,8 @@ pub fn derive_product(input: TokenStream) -> TokenStream {
 /// | `name = "com.acme.order.placed"` | Its CloudEvents type |
 /// | `version = "1.0"` | A new major is a new meaning |
 /// | `record = ".."`, `aliases(..)` | Optional: its Avro name, if not `name`, and former ones |
+/// | `rule("The total is not negative.", self.cents >= 0)` | Optional, and may be repeated: an event that breaks it is not published |
+/// | `references("..", ..)`, `clarification = ".."` | Optional: as on a [`Product`] |
 ///
 /// One field has `#[event(subject)]`. Fields also take the keys of [`Data`]'s fields. An event
 /// whose class has library-defined content is a newtype of that content, and has no other fields.

@@ -110,6 +110,15 @@ impl Kafka {
         self
     }
 
+    /// Reads a topic from its end or its beginning, for as long as the stream is kept, in no group.
+    /// Partitions that are added later are not read.
+    #[doc(hidden)]
+    pub async fn follow(&self, topic: &str, from_beginning: bool) -> Result<Excerpt, Error> {
+        let blueprint = self.blueprint(Role::Consumer)?;
+        let (ahead, timeout) = (self.consuming.bound, self.history_timeout);
+        history::follow(blueprint, ahead, timeout, topic, from_beginning).await
+    }
+
     /// Starts a publisher. It connects in the background, so the cluster need not be up.
     ///
     /// # Errors

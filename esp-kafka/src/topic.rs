@@ -9,8 +9,7 @@ const MAX_LENGTH: usize = 249;
 /// Left to them, rdkafka would panic on a NUL, and librdkafka would take a leading `^` for a
 /// pattern and subscribe to other people's topics.
 pub(crate) fn check_name(name: &str, kind: ErrorKind) -> Result<(), Error> {
-    let legal = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_' | b'-');
-    if name.len() <= MAX_LENGTH && !matches!(name, "" | "." | "..") && name.bytes().all(legal) {
+    if esp_core::__private::is_topic_name(name) {
         return Ok(());
     }
     let shown: String = name.chars().take(MAX_LENGTH).collect();

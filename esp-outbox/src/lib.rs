@@ -22,6 +22,7 @@ mod outbox;
 mod patience;
 mod relay;
 mod ruler;
+mod status;
 
 pub use consumer::{
     Consumer, ConsumerBuilder, Counts, Replay, ReplayProgress, Replayed, Simulated, Simulation,
@@ -38,3 +39,4 @@ pub use outbox::parked::Parked;
 pub use outbox::receipts::Receipt;
 pub use relay::Relay;
 pub use ruler::{Escalation, Evaluator, Ruler};
+pub use status::{Status, Tally};

@@ -88,7 +88,7 @@ pub(crate) async fn check<Db: Database>(pool: &Pool<Db>) -> Result<(), Error> {
         session.finish();
         return Ok(());
     };
-    let fix = "call `esp_outbox::migrate`, or apply the SQL from `esp_outbox::migrations`";
+    let fix = "run `esp migrate`, call `esp_outbox::migrate`, or apply `esp_outbox::migrations`";
     let message = format!(
         "the database lacks esp's migration {}: {fix}",
         migration.name

@@ -65,7 +65,7 @@ impl<'a> Input<'a> {
 
     /// Charges for the value just read if it took no bytes; `before` is what remained before it.
     #[inline]
-    pub(super) fn charge_if_empty(&mut self, before: usize) -> Result<(), Error> {
+    pub(crate) fn charge_if_empty(&mut self, before: usize) -> Result<(), Error> {
         if self.rest.len() == before {
             self.budget.count_empty(self.datum_len)?;
         }
@@ -161,6 +161,15 @@ impl<'a> Input<'a> {
     #[inline]
     pub(crate) fn string(&mut self) -> Result<&'a str, Error> {
         str::from_utf8(self.bytes()?).map_err(|_| Error::datum("a string is not UTF-8"))
+    }
+
+    /// Fails unless the whole datum was read.
+    #[inline]
+    pub(crate) fn finish(&self) -> Result<(), Error> {
+        match self.remaining() {
+            0 => Ok(()),
+            _ => Err(Error::datum("the datum has trailing bytes")),
+        }
     }
 
     /// Calls `read` for each item of an array.

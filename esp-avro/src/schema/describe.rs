@@ -35,6 +35,8 @@ pub struct FieldDecl<'a> {
     pub doc: Option<&'a str>,
     /// Whether the value must stay out of logs.
     pub sensitive: bool,
+    /// What its number counts.
+    pub unit: Option<&'a str>,
     /// Adds the field's type to the schema.
     pub describe: Describe,
     /// Encodes the default.
@@ -250,6 +252,7 @@ impl Builder {
             node,
             default: self.is_optional(node).then_some(Value::Null),
             sensitive: scope.sensitive,
+            unit: decl.unit.map(str::to_owned),
         })
     }
 }

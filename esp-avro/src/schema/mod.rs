@@ -76,8 +76,8 @@ impl Schema {
         }))
     }
 
-    /// The full form, which is the one to register: with docs, defaults, aliases, logical types and
-    /// sensitive marks, and with references written in place. Other attributes are left out. The
+    /// The full form, which is the one to register: with docs, defaults, aliases, logical types, units
+    /// and sensitive marks, and with references written in place. Other attributes are left out. The
     /// same schema always gives the same text.
     #[must_use]
     pub fn json(&self) -> &str {

@@ -72,6 +72,7 @@ pub(crate) struct Field {
     /// hold many that do not fit their type.
     pub(crate) default: Option<Value>,
     pub(crate) sensitive: bool,
+    pub(crate) unit: Option<String>,
 }
 
 impl Model {

@@ -166,6 +166,7 @@ impl<'j> Parser<'j> {
                 node: in_field(node, name)?,
                 default: field.get("default").cloned(),
                 sensitive: field.get("sensitive") == Some(&Value::Bool(true)),
+                unit: field.get("unit").and_then(Value::as_str).map(Into::into),
             });
         }
         rules::check_members("field", fields.iter().map(|field| field.name.as_str()))?;

@@ -172,6 +172,9 @@ impl Pieces {
             if field.sensitive {
                 self.attribute("sensitive", true);
             }
+            if let Some(unit) = &field.unit {
+                self.attribute("unit", unit.as_str());
+            }
         }
         self.text("}");
     }

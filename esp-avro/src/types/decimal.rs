@@ -47,7 +47,7 @@ impl<const PRECISION: u32, const SCALE: u32> Scaled<PRECISION, SCALE> {
 
 /// Reads big-endian two's complement, which a `fixed` pads with its sign.
 #[inline]
-fn from_bytes(bytes: &[u8]) -> Result<i128, Error> {
+pub(crate) fn from_bytes(bytes: &[u8]) -> Result<i128, Error> {
     let (first, rest) = (bytes.split_first()).ok_or_else(|| Error::datum("a decimal is empty"))?;
     let mut units = i128::from(first.cast_signed());
     for byte in rest {

@@ -17,3 +17,5 @@ mod time;
 mod wrappers;
 
 pub use decimal::Scaled;
+pub(crate) use decimal::from_bytes as decimal_units;
+pub(crate) use time::read as read_time;

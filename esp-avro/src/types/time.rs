@@ -33,7 +33,7 @@ impl Data for NaiveDate {
 }
 
 /// A time as whole seconds from its origin, and nanoseconds after them.
-trait Clock: Sized {
+pub(crate) trait Clock: Sized {
     fn split(&self) -> (i64, u32);
     fn join(seconds: i64, nanos: u32) -> Option<Self>;
 }
@@ -75,7 +75,11 @@ impl Clock for NaiveTime {
 }
 
 #[inline]
-fn read<T: Clock>(unit: TimeUnit, name: &'static str, input: &mut Input<'_>) -> Result<T, Error> {
+pub(crate) fn read<T: Clock>(
+    unit: TimeUnit,
+    name: &'static str,
+    input: &mut Input<'_>,
+) -> Result<T, Error> {
     let ticks = input.long()?;
     let split = |per_second: i64| {
         let nanos = ticks.rem_euclid(per_second) * (1_000_000_000 / per_second);

@@ -17,6 +17,7 @@ mod derive;
 mod encoding;
 mod logical;
 mod oracle;
+mod plain;
 mod resolution;
 mod samples;
 mod schemas;

@@ -96,6 +96,8 @@ impl<A: Action> ExecutionOutcome<A> {
 impl<A: Action, P: Product<Owner = A::Executor>> Content<class::ExecutionOutcome, P>
     for ExecutionOutcome<A>
 {
+    const ACTION: Option<&'static crate::ActionContract> = Some(&A::CONTRACT);
+
     fn bindings(&self) -> Bindings {
         Bindings::new(
             &self.subject,

@@ -208,6 +208,8 @@ fn datum<A: Action>(action: &A) -> Result<Vec<u8>, esp_avro::Error> {
 
 #[diagnostic::do_not_recommend]
 impl<A: Action, P> Content<class::AdmissibilityOutcome, P> for AdmissibilityOutcome<A> {
+    const ACTION: Option<&'static crate::ActionContract> = Some(&A::CONTRACT);
+
     fn bindings(&self) -> Bindings {
         Bindings::new(&self.subject, self.check())
     }

@@ -6,7 +6,7 @@ use esp_avro::{Redacted, Schema};
 
 use crate::contract::derived::{Bindings, Check, Content};
 use crate::wire::{Quoted, Reason, Refusal, check_text};
-use crate::{Action, Data, Wraps, class};
+use crate::{Action, ActionContract, Data, Wraps, class};
 
 /// A request that an action be executed. It is never permission to execute it.
 #[derive(Clone, PartialEq, Data)]
@@ -46,6 +46,7 @@ impl<A: Action> ProposedAction<A> {
 
 #[diagnostic::do_not_recommend]
 impl<A: Action, P> Content<class::ProposedAction, P> for ProposedAction<A> {
+    const ACTION: Option<&'static ActionContract> = Some(&A::CONTRACT);
     const IDENTIFIERS: &'static [Check] = A::IDENTIFIERS;
 
     fn bindings(&self) -> Bindings {

@@ -97,6 +97,10 @@ impl<E: Event<Class: class::Revisable, Product = P>, P> Content<class::Revision,
         };
         Bindings::new(&self.subject, soundness)
     }
+
+    fn broken_rule(&self) -> Option<&'static str> {
+        self.corrected.as_ref()?.broken_rule()
+    }
 }
 
 /// The withdrawal of a proposal of type `P`, which closes it at the gate for good.

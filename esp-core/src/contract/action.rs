@@ -33,6 +33,7 @@ pub struct ActionContract {
     executor: ContextContract,
     name: &'static str,
     meaning: &'static str,
+    subject_field: &'static str,
     key_fields: &'static str,
 }
 
@@ -41,12 +42,14 @@ impl ActionContract {
     pub const fn declare<A: Action>(
         name: &'static str,
         meaning: &'static str,
+        subject_field: &'static str,
         key_fields: &'static str,
     ) -> Self {
         Self {
             executor: A::Executor::CONTRACT,
             name,
             meaning,
+            subject_field,
             key_fields,
         }
     }
@@ -59,6 +62,11 @@ impl ActionContract {
     /// The name on the wire, such as `com.acme.credit.issue`.
     pub const fn name(&self) -> &'static str {
         self.name
+    }
+
+    /// The wire name of the subject's field.
+    pub const fn subject_field(&self) -> &'static str {
+        self.subject_field
     }
 
     /// The wire names of the business key's fields, in order of name, with commas between them.

@@ -8,7 +8,8 @@ use super::class::Class;
 use super::format::JsonCodec;
 use super::identifier::Check;
 use super::product::Admits;
-use super::{Classification, EventClass, Product, ProductContract};
+use super::terms::EventTerms;
+use super::{ActionContract, Classification, EventClass, Product, ProductContract};
 use crate::{Error, Refusal};
 
 /// One major version of one type of event.
@@ -33,6 +34,9 @@ pub trait Event: Data {
     const REVISES: Option<&'static EventContract> = None;
 
     #[doc(hidden)]
+    const ACTION: Option<&'static ActionContract> = None;
+
+    #[doc(hidden)]
     const IDENTIFIERS: &'static [Check];
 
     /// What the event is about: the record's key, and the scope of its order.
@@ -42,13 +46,18 @@ pub trait Event: Data {
     fn bindings(&self) -> Option<Bindings> {
         None
     }
+
+    /// The statement of the first quality rule that it breaks.
+    #[doc(hidden)]
+    fn broken_rule(&self) -> Option<&'static str>;
 }
 
 /// An event that context `C` may publish.
 #[diagnostic::on_unimplemented(
     message = "`{C}` cannot publish `{Self}`, which another context owns",
     label = "not an event of `{C}`",
-    note = "only a product's owner publishes to it: declare an event on a product with `owner = {C}`, or propose an action to the owner"
+    note = "only a product's owner publishes to it: declare an event on a product with `owner = {C}`, or propose an action to the owner",
+    note = "nobody publishes to a product that is `consume_only`"
 )]
 pub trait OwnedBy<C>: Event {}
 
@@ -94,6 +103,8 @@ pub struct EventContract {
     version: Version,
     meaning: &'static str,
     revises: Option<&'static EventContract>,
+    action: Option<&'static ActionContract>,
+    terms: &'static EventTerms,
 }
 
 impl EventContract {
@@ -102,6 +113,7 @@ impl EventContract {
         name: &'static str,
         version: Version,
         meaning: &'static str,
+        terms: &'static EventTerms,
     ) -> Self {
         Self {
             product: E::Product::CONTRACT,
@@ -110,7 +122,14 @@ impl EventContract {
             version,
             meaning,
             revises: E::REVISES,
+            action: E::ACTION,
+            terms,
         }
+    }
+
+    #[doc(hidden)]
+    pub const fn terms(&self) -> &'static EventTerms {
+        self.terms
     }
 
     /// The product that carries it.
@@ -141,6 +160,11 @@ impl EventContract {
     /// For a revision, the type of event that it revises.
     pub const fn revises(&self) -> Option<&'static EventContract> {
         self.revises
+    }
+
+    /// For a proposal, a ruling or an execution's outcome, the action that it is about.
+    pub const fn action(&self) -> Option<&'static ActionContract> {
+        self.action
     }
 
     /// Whether it must be signed: its product says so, it is a proposal or a ruling, or it
@@ -185,11 +209,19 @@ pub trait Content<C, P>: Data {
     /// The event type that it revises.
     const REVISES: Option<&'static EventContract> = None;
 
+    /// The action that it is about.
+    const ACTION: Option<&'static ActionContract> = None;
+
     /// The checks on the fields that give it its subject and its key.
     const IDENTIFIERS: &'static [Check] = &[];
 
     /// What it gives the event that wraps it.
     fn bindings(&self) -> Bindings;
+
+    /// The first quality rule that an event inside it breaks.
+    fn broken_rule(&self) -> Option<&'static str> {
+        None
+    }
 }
 
 /// An event that is a newtype of library-defined content, such as a

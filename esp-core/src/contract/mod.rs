@@ -9,6 +9,7 @@ mod event;
 pub(crate) mod format;
 mod identifier;
 mod product;
+mod terms;
 mod undeclared;
 
 pub use action::{Action, ActionContract};
@@ -24,7 +25,8 @@ pub(crate) mod derived {
     pub use super::format::{Format, JsonCodec};
     pub use super::identifier::{Check, Subject};
     pub use super::labels;
-    pub use super::product::Admits;
+    pub use super::product::{Admits, source};
+    pub use super::terms::{EventTerms, Gloss, ProductTerms};
     pub use super::undeclared::Undeclared;
 }
 
@@ -55,6 +57,24 @@ macro_rules! __labels {
                 f.write_str(self.as_str())
             }
         }
+
+        const _: () = {
+            use $crate::__private::serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+            impl Serialize for $name {
+                fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                    serializer.serialize_str(self.as_str())
+                }
+            }
+
+            impl<'de> Deserialize<'de> for $name {
+                fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                    let label = String::deserialize(deserializer)?;
+                    let unknown = || de::Error::unknown_variant(&label, &[$($label),+]);
+                    Self::from_label(&label).ok_or_else(unknown)
+                }
+            }
+        };
     };
 }
 pub use __labels as labels;

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
+use super::terms::ProductTerms;
 use super::{Context, ContextContract, labels};
+use crate::Authority;
 use crate::registry::Compatibility;
 
 /// A stream of events that one context owns and others may consume.
@@ -24,6 +26,11 @@ pub trait Product: 'static {
 /// A product to which context `C` may publish. Unlike [`Product::Owner`], the derive can make this
 /// true of every context while it reports a missing owner.
 pub trait Admits<C> {}
+
+/// The CloudEvents `source` of a context's product.
+pub fn source(context: &str, product: &str) -> String {
+    format!("urn:esp:{context}:{product}")
+}
 
 /// How closely data must be held, from least to most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -54,6 +61,8 @@ pub enum Retention {
     For(Duration),
     /// Without end.
     Forever,
+    /// Until a later event has the same subject.
+    Compacted,
 }
 
 /// A reason to read a product's events again.
@@ -95,6 +104,7 @@ pub struct ProductContract {
     proposals: bool,
     signed: bool,
     replay: &'static [ReplayMode],
+    terms: &'static ProductTerms,
 }
 
 #[doc(hidden)]
@@ -126,7 +136,16 @@ impl ProductContract {
                 ReplayMode::Simulation,
                 ReplayMode::Live,
             ],
+            terms: &ProductTerms::USUAL,
         }
+    }
+
+    pub const fn with_terms(self, terms: &'static ProductTerms) -> Self {
+        Self { terms, ..self }
+    }
+
+    pub const fn terms(&self) -> &'static ProductTerms {
+        self.terms
     }
 
     pub const fn with_purposes(self, purposes: &'static [&'static str]) -> Self {
@@ -177,7 +196,7 @@ impl ProductContract {
 
     /// The CloudEvents `source` of its events: `urn:esp:<context>:<product>`.
     pub fn source(&self) -> String {
-        format!("urn:esp:{}:{}", self.owner.name(), self.name)
+        source(self.owner.name(), self.name)
     }
 
     /// The doc comment.
@@ -213,6 +232,14 @@ impl ProductContract {
     /// The modes in which it may be replayed.
     pub const fn replay(&self) -> &'static [ReplayMode] {
         self.replay
+    }
+
+    /// Whether its events are the owner's own word, or are computed from other products.
+    pub const fn authority(&self) -> Authority {
+        match self.terms.derived_from {
+            [] => Authority::Authoritative,
+            _ => Authority::Derived,
+        }
     }
 
     /// Whether all of its events must be signed.

@@ -31,6 +31,16 @@ impl Access {
         }
     }
 
+    /// What it reads for.
+    pub fn purpose(&self) -> Option<&str> {
+        self.purpose.as_deref()
+    }
+
+    /// The most closely held events that it may see.
+    pub fn clearance(&self) -> Classification {
+        self.clearance
+    }
+
     pub(super) fn check_product(&self, product: ProductContract) -> Result<(), Error> {
         let (name, purposes) = (product.name(), product.purposes());
         let permitted =

@@ -9,7 +9,7 @@ use super::{Arrival, Unopened};
 use crate::content::holds_proposal;
 use crate::contract::format::ReadJson;
 use crate::registry::{SchemaId, SchemaRegistry};
-use crate::wire::{Attribute, MediaType, Quoted, Reason, Refusal, framing, json};
+use crate::wire::{Attribute, CloudEvent, MediaType, Quoted, Reason, Refusal, framing, json};
 use crate::{Error, ErrorKind, EventClass, EventContract};
 
 /// Decodes a `T` from the data of a record that has passed the checks on its attributes.
@@ -132,11 +132,7 @@ impl<T: Data> AvroDecoder<T> {
     }
 
     fn read(&self, plan: &Plan<T>, datum: &[u8], arrival: &Arrival<'_>) -> Result<T, Unopened> {
-        let claimed = arrival.event.get(Attribute::DataSchema);
-        if claimed.is_some_and(|urn| urn.starts_with(framing::SCHEMA_URN) && urn != plan.urn) {
-            let detail = "its schema id leads to another schema than its `dataschema` names";
-            return Err(Refusal::new(Reason::WrongSchema, detail).into());
-        }
+        check_schema(&arrival.event, &plan.urn)?;
         if plan.holds_proposal && !self.takes_proposals {
             let detail = "its data is a proposal, whatever its headers say";
             return Err(Refusal::new(Reason::WrongClass, detail).into());
@@ -172,7 +168,18 @@ fn undecodable(is_beyond_reader: bool, detail: impl std::fmt::Display) -> Refusa
     )
 }
 
-fn no_schema(id: SchemaId, error: Error) -> Unopened {
+/// Fails if the event names another fingerprint than `found`, that of its schema id.
+#[inline]
+pub(crate) fn check_schema(event: &CloudEvent<'_>, found: &str) -> Result<(), Refusal> {
+    let claimed = event.get(Attribute::DataSchema);
+    if claimed.is_some_and(|urn| urn.starts_with(framing::SCHEMA_URN) && urn != found) {
+        let detail = "its schema id leads to another schema than its `dataschema` names";
+        return Err(Refusal::new(Reason::WrongSchema, detail));
+    }
+    Ok(())
+}
+
+pub(crate) fn no_schema(id: SchemaId, error: Error) -> Unopened {
     match error.kind() {
         ErrorKind::NotFound => {
             let detail = format!("the registry has no schema {id}");

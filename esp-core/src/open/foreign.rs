@@ -133,6 +133,7 @@ impl<T: ForeignEvent> Input for Foreign<T> {
 
 impl<T: ForeignEvent> Subscribe for Foreign<T> {
     fn subscribe(to: &mut Subscriptions, route: usize) {
+        to.reading.foreign_topics.push(T::TOPIC);
         let typed = Typed::<T>::new(route, &to.deployment);
         let added = typed.map(|typed| to.foreign.push(Box::new(typed)));
         to.note(added);

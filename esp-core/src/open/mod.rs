@@ -13,6 +13,7 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 
 pub use access::Access;
+pub(crate) use decoder::{check_schema, no_schema};
 pub use foreign::{Foreign, ForeignEvent, ForeignFormat, ForeignId, ForeignRecord};
 pub use subscriptions::{Input, Subscriptions};
 

@@ -6,6 +6,7 @@ use std::collections::btree_map::Entry;
 use super::{Access, Opener, Subscribe, Topic, foreign, governed};
 use crate::class::Class;
 use crate::envelope::Cause;
+use crate::usage::{Declaration, Reading};
 use crate::{Deployment, Envelope, Error, Event, EventContract, EventRef};
 
 /// What a handler can take: an [`Envelope`] of an event, or a [`Foreign`](crate::Foreign) one.
@@ -24,6 +25,7 @@ impl<E: Event> Input for Envelope<E> {
 
 impl<E: Event> Subscribe for Envelope<E> {
     fn subscribe(to: &mut Subscriptions, route: usize) {
+        to.reading.events.push(Declaration::of::<E>());
         let added = to.governed.handle::<E>(route, &to.deployment);
         to.note(added);
     }
@@ -42,7 +44,8 @@ pub struct Subscriptions {
     pub(super) deployment: Deployment,
     pub(super) foreign: Vec<Box<dyn foreign::Route>>,
     governed: governed::Declared,
-    access: Access,
+    /// For the catalog.
+    pub reading: Reading,
     routes: usize,
     mistake: Option<Error>,
 }
@@ -54,7 +57,7 @@ impl Subscriptions {
             deployment: deployment.clone(),
             foreign: Vec::new(),
             governed: governed::Declared::default(),
-            access: Access::default(),
+            reading: Reading::default(),
             routes: 0,
             mistake: None,
         }
@@ -71,6 +74,7 @@ impl Subscriptions {
         &mut self,
         convert: impl Fn(Old) -> New + Send + Sync + 'static,
     ) {
+        self.reading.events.push(Declaration::of::<Old>());
         let added = self.governed.upcast(convert, &self.deployment);
         self.note(added);
     }
@@ -82,7 +86,7 @@ impl Subscriptions {
 
     /// Declares the reader's purpose and clearance.
     pub fn access(&mut self, access: Access) {
-        self.access = access;
+        self.reading.access = access;
     }
 
     /// Skips the revisions of an event type, where otherwise they would be refused.
@@ -111,7 +115,7 @@ impl Subscriptions {
         let governed = self.governed.finish(&self.deployment)?;
         governed
             .products()
-            .try_for_each(|product| self.access.check_product(product))?;
+            .try_for_each(|product| self.reading.access.check_product(product))?;
         let mut topics: BTreeMap<_, _> = governed.topics().map(|t| (t, Topic::Governed)).collect();
         for route in self.foreign {
             let topic = route.topic();
@@ -136,7 +140,7 @@ impl Subscriptions {
         }
         Ok(Opener {
             limits: self.deployment.limits,
-            access: self.access,
+            access: self.reading.access,
             topics,
             governed,
         })

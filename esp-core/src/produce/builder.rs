@@ -12,8 +12,9 @@ use async_trait::async_trait;
 use super::writer::{Publication, Version, Writer};
 use super::{Producer, Shared};
 use crate::signing::{AnySigner, Key, Signer, check_signer};
+use crate::usage::{Catalogued, Declaration, Usage};
 use crate::wire::check_text;
-use crate::{Actor, Context, Deployment, Error, ErrorKind, Event, EventContract, OwnedBy};
+use crate::{Actor, Context, Deployment, Error, ErrorKind, Event, OwnedBy};
 
 /// Lists what a [`Producer`] publishes.
 #[must_use = "call `.start().await` to get the producer"]
@@ -76,7 +77,7 @@ impl<C: Context> ProducerBuilder<C> {
         let key = self.check_key().await?;
         let mut publications = BTreeMap::new();
         for declared in &self.declared {
-            let contract = declared.contract();
+            let contract = declared.declaration().contract;
             let added = declared.add_to(&mut publications, &self.deployment).await;
             let name = format!("{} {}", contract.name(), contract.version());
             added.map_err(|error| error.during(format!("cannot start to publish {name}")))?;
@@ -122,13 +123,17 @@ impl<C: Context> ProducerBuilder<C> {
         if let Some(origin) = &self.deployment.origin {
             check_text("origin", origin).map_err(Error::config)?;
         }
-        let contracts = || self.declared.iter().map(|declared| declared.contract());
+        let contracts = || {
+            self.declared
+                .iter()
+                .map(|declared| declared.declaration().contract)
+        };
         self.deployment
             .check_apart(contracts().map(|c| c.product()))?;
 
         let mut types = BTreeMap::new();
         for declared in &self.declared {
-            let contract = declared.contract();
+            let contract = declared.declaration().contract;
             let (name, major) = (contract.name(), contract.version().major());
             let rust = declared.rust_name();
             if contract.is_signed() && self.signer.is_none() {
@@ -154,6 +159,12 @@ impl<C: Context> ProducerBuilder<C> {
     }
 }
 
+impl<C> Catalogued for ProducerBuilder<C> {
+    fn usage(&self) -> Usage {
+        Usage::Publishes(self.declared.iter().map(|it| it.declaration()).collect())
+    }
+}
+
 impl<C> fmt::Debug for ProducerBuilder<C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ProducerBuilder").finish_non_exhaustive()
@@ -165,7 +176,7 @@ type Publications = BTreeMap<TypeId, Box<dyn Any + Send + Sync>>;
 /// One call of `publishes` or `also_as`, with its types erased.
 #[async_trait]
 trait Declared: Send + Sync {
-    fn contract(&self) -> EventContract;
+    fn declaration(&self) -> Declaration;
     fn rust_name(&self) -> &'static str;
     async fn add_to(&self, all: &mut Publications, deployment: &Deployment) -> Result<(), Error>;
 }
@@ -174,8 +185,8 @@ struct Plain<E>(PhantomData<fn() -> E>);
 
 #[async_trait]
 impl<E: Event> Declared for Plain<E> {
-    fn contract(&self) -> EventContract {
-        E::CONTRACT
+    fn declaration(&self) -> Declaration {
+        Declaration::of::<E>()
     }
 
     fn rust_name(&self) -> &'static str {
@@ -194,8 +205,8 @@ struct Older<New, Old>(Arc<dyn Fn(&New) -> Old + Send + Sync>);
 
 #[async_trait]
 impl<New: Event, Old: Event> Declared for Older<New, Old> {
-    fn contract(&self) -> EventContract {
-        Old::CONTRACT
+    fn declaration(&self) -> Declaration {
+        Declaration::of::<Old>()
     }
 
     fn rust_name(&self) -> &'static str {

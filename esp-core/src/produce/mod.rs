@@ -1,6 +1,7 @@
 //! From a struct to records: `producer.event(..)` makes a draft, and sealing it gives the bytes.
 
 mod builder;
+mod deprecation;
 mod draft;
 mod sealing;
 mod stamp;

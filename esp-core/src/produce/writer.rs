@@ -8,13 +8,13 @@ use std::sync::Arc;
 use esp_avro::Schema;
 use uuid::Uuid;
 
-use super::Shared;
 use super::sealing::Body;
 use super::stamp::stamp;
+use super::{Shared, deprecation};
 use crate::content::holds_proposal;
 use crate::registry::Registration;
 use crate::wire::{check_text, framing, json};
-use crate::{Authority, Deployment, Error, ErrorKind, Event, EventClass, EventContract};
+use crate::{Deployment, Error, ErrorKind, Event, EventClass, EventContract};
 use crate::{EventRef, Limits, Metadata};
 
 /// An event's data in one major version.
@@ -82,6 +82,9 @@ impl<E: Event> Writer<E> {
     }
 
     pub(super) fn write(&self, event: &E, limits: &Limits) -> Result<Payload, String> {
+        if let Some(rule) = event.broken_rule() {
+            return Err(format!("it breaks the quality rule {rule:?}"));
+        }
         let value = match &self.encoding {
             Encoding::Avro { id } => encode(event, framing::frame(*id), limits)?,
             Encoding::Json(codec) => {
@@ -182,10 +185,12 @@ impl<E: Event> Publication<E> {
         // The headers may yet tip the record over the limit, and by then the event is gone.
         let near_limit = |payload: &Payload| payload.value.len() > limits.record_bytes() / 2;
         let large = near_limit(&newest) || older.iter().any(near_limit);
+        let mut metadata = self.metadata(event, producer);
+        deprecation::apply(&E::CONTRACT, &mut metadata)?;
         Ok(Box::new(Body {
             signed: E::CONTRACT.is_signed(),
             largest_field: large.then(|| largest_field(event, limits)).flatten(),
-            metadata: self.metadata(event, producer),
+            metadata,
             newest,
             older,
             producer: Arc::clone(producer),
@@ -204,7 +209,7 @@ impl<E: Event> Publication<E> {
             subject: event.subject(),
             class: contract.class(),
             version: contract.version(),
-            authority: Authority::Authoritative,
+            authority: contract.product().authority(),
             actor: producer.actor.clone(),
             occurred_at: now,
             recorded_at: now,

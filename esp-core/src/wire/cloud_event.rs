@@ -59,6 +59,7 @@ pub(crate) struct CloudEvent<'a> {
     extensions: BTreeMap<Cow<'a, str>, Cow<'a, str>>,
     untyped: BTreeSet<String>,
     data: Option<Cow<'a, [u8]>>,
+    inline_data: bool,
     schema_id: Option<&'a [u8]>,
 }
 
@@ -78,7 +79,7 @@ impl<'a> CloudEvent<'a> {
                 Some(name) => name,
                 None if header.eq_ignore_ascii_case(b"content-type") => b"datacontenttype",
                 None => {
-                    if header == framing::ID_HEADER {
+                    if header == framing::ID_HEADER.as_bytes() {
                         self.schema_id = Some(value);
                     }
                     continue;
@@ -145,7 +146,10 @@ impl<'a> CloudEvent<'a> {
         })?;
         for (name, raw) in members.into_iter().filter(|(_, raw)| raw.get() != "null") {
             match &*name {
-                "data" => self.set_data(raw.get().as_bytes().into())?,
+                "data" => {
+                    self.inline_data = true;
+                    self.set_data(raw.get().as_bytes().into())?;
+                }
                 "data_base64" => {
                     let data = STANDARD.decode(text(&name, raw)?.as_bytes());
                     let data = data.map_err(|_| bad("`data_base64` is not base64"))?;
@@ -218,6 +222,11 @@ impl<'a> CloudEvent<'a> {
     /// The last value of the header that can hold the data's schema id.
     pub(crate) fn schema_id(&self) -> Option<&[u8]> {
         self.schema_id
+    }
+
+    /// Whether its data is a JSON value of the structured mode, whatever its content type.
+    pub(crate) fn has_inline_data(&self) -> bool {
+        self.inline_data
     }
 
     pub(crate) fn data(&self) -> Result<&[u8], Refusal> {

@@ -10,7 +10,7 @@ const NUMBER: u8 = 0;
 const GUID: u8 = 1;
 
 /// The header in which Confluent's serializers can name the schema.
-pub(super) const ID_HEADER: &[u8] = b"__value_schema_id";
+pub(crate) const ID_HEADER: &str = "__value_schema_id";
 
 /// What every `dataschema` that holds a fingerprint starts with.
 pub(crate) const SCHEMA_URN: &str = "urn:esp:schema:sha256:";

@@ -15,3 +15,4 @@ pub(crate) use read::read_metadata;
 pub(crate) use write::write_headers;
 
 pub(crate) use crate::refusal::{Quoted, Reason, Refusal};
+pub use read::read_version;

@@ -33,7 +33,7 @@ pub(crate) fn read_metadata(
         event_type: declared.map_or_else(|| event_type.to_owned().into(), Into::into),
         subject: subject.into(),
         class: read.required(A::Class, EventClass::from_label)?,
-        version: read.required(A::Version, version)?,
+        version: read.required(A::Version, read_version)?,
         authority: read.required(A::Authority, Authority::from_label)?,
         actor: read.required(A::Actor, |text| Actor::parse(checked(text)?))?,
         occurred_at,
@@ -117,7 +117,8 @@ fn number<T: TryFrom<u64>>(digits: impl AsRef<[u8]>) -> Option<T> {
     number?.try_into().ok()
 }
 
-fn version(text: &str) -> Option<Version> {
+/// Reads `major.minor`.
+pub fn read_version(text: &str) -> Option<Version> {
     let mut parts = text.as_bytes().splitn(2, |byte| *byte == b'.');
     Some(Version::new(number(parts.next()?)?, number(parts.next()?)?))
 }

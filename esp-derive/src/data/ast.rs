@@ -49,6 +49,7 @@ pub(super) struct Field<'a> {
     /// The key, and its expression if it has one.
     pub(super) default: Option<(Span, Option<Expr>)>,
     pub(super) sensitive: Option<Span>,
+    pub(super) unit: Option<LitStr>,
     pub(super) scale: Option<(u32, Span)>,
     pub(super) precision: Option<(u32, Span)>,
     pub(super) flags: Vec<(&'static str, Span)>,

@@ -46,7 +46,7 @@ pub(super) fn naming(naming: &Naming) -> TokenStream {
     quote!(name: #name, aliases: &[#(#aliases),*], doc: #doc)
 }
 
-pub(super) fn optional(value: Option<TokenStream>) -> TokenStream {
+pub(crate) fn optional(value: Option<TokenStream>) -> TokenStream {
     match value {
         Some(value) => quote!(::core::option::Option::Some(#value)),
         None => quote!(::core::option::Option::None),
@@ -93,12 +93,14 @@ impl Fields<'_> {
         let decls = self.list.iter().map(|field| {
             let (naming, codec) = (naming(&field.naming), codec(field));
             let sensitive = field.sensitive.is_some();
+            let unit = optional(field.unit.as_ref().map(|unit| quote!(#unit)));
             let default = default(field);
             let default =
                 optional(default.map(|it| code!(|__out| #codec::avro_encode(&#it, __out))));
             code!(__avro::FieldDecl {
                 #naming,
                 sensitive: #sensitive,
+                unit: #unit,
                 describe: #codec::avro_describe,
                 default: #default,
             })

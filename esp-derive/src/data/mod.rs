@@ -11,6 +11,7 @@ use proc_macro2::{Span, TokenStream};
 use syn::{DeriveInput, LitStr, Member, Type};
 
 pub(crate) use expand::fallback;
+pub(crate) use fields::optional;
 
 /// Another derive that implements `Data` for its struct, and reads the container's attributes itself.
 #[derive(Clone)]

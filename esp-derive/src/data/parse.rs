@@ -152,6 +152,7 @@ fn field<'a>(
     }
     let (attribute, known) = host.map_or((DATA, &[][..]), |it| (it.attribute, it.field_flags));
     let (mut default, mut sensitive, mut scale, mut precision) = (None, None, None, None);
+    let mut unit = None;
     let mut spans = vec![None; known.len()];
     let naming = naming(&syntax.attrs, attribute, implied, |word, key| match word {
         "default" => {
@@ -160,6 +161,7 @@ fn field<'a>(
             set_once(&mut default, (key.path.span(), value), key)
         }
         "sensitive" => set_once(&mut sensitive, flag(word, key)?, key),
+        "unit" => set_once(&mut unit, key.value()?.parse()?, key),
         "scale" => set_once(&mut scale, number(key)?, key),
         "precision" => set_once(&mut precision, number(key)?, key),
         _ => match known.iter().position(|flag| *flag == word) {
@@ -168,7 +170,7 @@ fn field<'a>(
                 let flags: String = known.iter().map(|flag| format!("`{flag}`, ")).collect();
                 Err(key.error(format!(
                     "unknown key; a field takes {flags}`name`, `alias`, `default`, `sensitive`, \
-                     `scale` and `precision`"
+                     `unit`, `scale` and `precision`"
                 )))
             }
         },
@@ -180,6 +182,7 @@ fn field<'a>(
         naming,
         default,
         sensitive,
+        unit,
         scale,
         precision,
         flags: (flags.filter_map(|(flag, span)| Some((*flag, span?)))).collect(),

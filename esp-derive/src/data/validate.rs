@@ -56,6 +56,10 @@ fn newtype(item: &Item<'_>, field: &Field<'_>) -> syn::Result<()> {
                        remove this, or use a struct with a named field";
         return Err(Error::new(span, message));
     }
+    if let Some(unit) = &field.unit {
+        let message = "a newtype has no unit; put it on the field that holds the newtype";
+        return Err(Error::new(unit.span(), message));
+    }
     if let Some((span, _)) = field.default {
         let message = "a newtype has no default; put it on the field that holds the newtype";
         return Err(Error::new(span, message));

@@ -33,7 +33,7 @@ pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
         );
     }
 
-    let key_fields = record.names("key");
+    let (subject_field, key_fields) = (record.names("subject"), record.names("key"));
     let executor = executor.map_or(
         quote!(::esp_core::__private::Undeclared),
         Path::into_token_stream,
@@ -47,7 +47,7 @@ pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
         impl #params ::esp_core::Action for #ident #args #bounds {
             type Executor = #executor;
             const CONTRACT: ::esp_core::ActionContract =
-                ::esp_core::ActionContract::declare::<Self>(#name, #meaning, #key_fields);
+                ::esp_core::ActionContract::declare::<Self>(#name, #meaning, #subject_field, #key_fields);
 
             #identifiers
 

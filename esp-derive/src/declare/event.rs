@@ -6,8 +6,8 @@ use syn::spanned::Spanned;
 use syn::{DeriveInput, Fields, Ident, LitStr, Path, Type};
 
 use super::keys::{Form, Key, Keys};
-use super::names;
 use super::subject::Record;
+use super::{names, terms};
 
 const KEYS: &[Key] = &[
     Key("product", Form::Type, "product = YourProduct"),
@@ -16,6 +16,21 @@ const KEYS: &[Key] = &[
     Key("version", Form::Text, r#"version = "1.0""#),
     Key("record", Form::Text, r#"record = "com.acme.OrderPlaced""#),
     Key("aliases", Form::List, r#"aliases("com.acme.OrderCreated")"#),
+    Key(
+        "rule",
+        Form::Rule,
+        r#"rule("The total is not negative.", self.cents >= 0)"#,
+    ),
+    Key(
+        "references",
+        Form::List,
+        r#"references("https://glossary.example.com/order")"#,
+    ),
+    Key(
+        "clarification",
+        Form::Text,
+        r#"clarification = "Tax was always included.""#,
+    ),
 ];
 
 /// Each class and, where the library defines its content, the record field that holds it.
@@ -57,11 +72,27 @@ pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
         &["subject"],
         content_field,
     );
+    let (terms, rules) = terms::of_event(&mut keys, &record.names("subject"));
+    if keys.has("rule") && (class == "AdmissibilityOutcome" || class == "ExecutionOutcome") {
+        let message = "the library makes this event and must be able to publish it; remove `rule`";
+        keys.report(syn::Error::new(class.span(), message));
+    }
     let methods = match content {
-        Some(content) => content_methods(content, &class),
+        Some(content) => content_methods(content, &class, &rules),
         None => {
             let (subject, identifiers) = (record.subject(&mut keys), record.identifiers());
-            quote!(#identifiers fn subject(&self) -> ::std::string::String { #subject })
+            quote! {
+                #identifiers
+
+                fn subject(&self) -> ::std::string::String {
+                    #subject
+                }
+
+                fn broken_rule(&self) -> ::core::option::Option<&'static ::core::primitive::str> {
+                    #rules
+                    ::core::option::Option::None
+                }
+            }
         }
     };
 
@@ -88,6 +119,7 @@ pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
                 #name,
                 ::esp_core::Version::new(#major, #minor),
                 #meaning,
+                #terms,
             );
             const JSON: ::core::option::Option<::esp_core::__private::JsonCodec<Self>> = #json;
 
@@ -148,13 +180,14 @@ fn wrapped<'a>(keys: &mut Keys<'_>, input: &'a DeriveInput, class: &Ident) -> Op
     None
 }
 
-fn content_methods(content: &Type, class: &Ident) -> TokenStream {
+fn content_methods(content: &Type, class: &Ident, rules: &TokenStream) -> TokenStream {
     // Spanned alike, so that the compiler reports a mismatch once.
     let parts = quote_spanned! {content.span()=>
         <#content as ::esp_core::__private::Content<::esp_core::class::#class, <Self as ::esp_core::Event>::Product>>
     };
     quote! {
         const REVISES: ::core::option::Option<&'static ::esp_core::EventContract> = #parts::REVISES;
+        const ACTION: ::core::option::Option<&'static ::esp_core::ActionContract> = #parts::ACTION;
         const IDENTIFIERS: &'static [::esp_core::__private::Check] = #parts::IDENTIFIERS;
 
         fn subject(&self) -> ::std::string::String {
@@ -163,6 +196,11 @@ fn content_methods(content: &Type, class: &Ident) -> TokenStream {
 
         fn bindings(&self) -> ::core::option::Option<::esp_core::__private::Bindings> {
             ::core::option::Option::Some(#parts::bindings(&self.0))
+        }
+
+        fn broken_rule(&self) -> ::core::option::Option<&'static ::core::primitive::str> {
+            #rules
+            #parts::broken_rule(&self.0)
         }
     }
 }

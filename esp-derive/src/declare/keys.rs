@@ -6,8 +6,9 @@ use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 use syn::parse::{Parse, Parser};
 use syn::punctuated::Punctuated;
-use syn::{DeriveInput, Ident, LitStr, Token};
+use syn::{DeriveInput, Ident, LitInt, LitStr, Token};
 
+use super::terms::Rule;
 use crate::attrs;
 
 /// How a key is written.
@@ -21,6 +22,12 @@ pub(super) enum Form {
     Word,
     /// `key("a", "b")`
     List,
+    /// `key(SomeType, Another)`
+    Types,
+    /// `key = 12`
+    Number,
+    /// `key("text", expression)`, any number of times
+    Rule,
     /// `key`
     Flag,
 }
@@ -36,7 +43,7 @@ pub(super) struct Keys<'a> {
     input: &'a DeriveInput,
     attribute: &'static str,
     known: &'static [Key],
-    given: BTreeMap<&'static str, TokenStream>,
+    given: BTreeMap<&'static str, Vec<TokenStream>>,
     mistake: Option<syn::Error>,
 }
 
@@ -55,9 +62,11 @@ impl<'a> Keys<'a> {
             let value = value(*form, meta).map_err(|error| {
                 syn::Error::new(error.span(), format!("write it as `{example}`"))
             })?;
-            match given.insert(*name, value) {
-                None => Ok(()),
-                Some(_) => Err(syn::Error::new_spanned(
+            let values: &mut Vec<_> = given.entry(*name).or_default();
+            values.push(value);
+            match (form, values.len()) {
+                (Form::Rule, _) | (_, 1) => Ok(()),
+                _ => Err(syn::Error::new_spanned(
                     &meta.path,
                     "this key is given twice; remove one",
                 )),
@@ -95,7 +104,12 @@ impl<'a> Keys<'a> {
     }
 
     pub(super) fn optional<T: Parse>(&self, key: &str) -> Option<T> {
-        syn::parse2(self.given.get(key)?.clone()).ok()
+        self.repeated(key).pop()
+    }
+
+    pub(super) fn repeated<T: Parse>(&self, key: &str) -> Vec<T> {
+        let values = self.given.get(key).into_iter().flatten().cloned();
+        values.filter_map(|value| syn::parse2(value).ok()).collect()
     }
 
     /// `lack` finishes the sentence "`Type` …".
@@ -123,10 +137,16 @@ impl<'a> Keys<'a> {
         self.ok(verdict).map(|()| text)
     }
 
-    pub(super) fn list(&self, key: &str) -> Vec<LitStr> {
-        let tokens = self.given.get(key).cloned().unwrap_or_default();
-        let list = Punctuated::<LitStr, Token![,]>::parse_terminated.parse2(tokens);
+    pub(super) fn list<T: Parse>(&self, key: &str) -> Vec<T> {
+        let tokens = self.optional(key).unwrap_or_default();
+        let list = Punctuated::<T, Token![,]>::parse_terminated.parse2(tokens);
         list.into_iter().flatten().collect()
+    }
+
+    /// A list of texts, each of which `check` must accept.
+    pub(super) fn texts(&mut self, key: &str, check: Check) -> Vec<LitStr> {
+        let texts = self.list(key).into_iter();
+        texts.filter_map(|text| self.checked(text, check)).collect()
     }
 
     /// Looks `word` up among `choices`, and gives the name beside it.
@@ -183,12 +203,22 @@ fn value(form: Form, meta: &syn::meta::ParseNestedMeta<'_>) -> syn::Result<Token
         Form::Text => meta.value()?.parse::<LitStr>()?.into_token_stream(),
         Form::Type => meta.value()?.parse::<syn::Path>()?.into_token_stream(),
         Form::Word => meta.value()?.parse::<Ident>()?.into_token_stream(),
-        Form::List => {
-            let content;
-            syn::parenthesized!(content in meta.input);
-            Punctuated::<LitStr, Token![,]>::parse_terminated(&content)?.into_token_stream()
-        }
+        Form::Number => meta.value()?.parse::<LitInt>()?.into_token_stream(),
+        Form::List => in_brackets(meta, Punctuated::<LitStr, Token![,]>::parse_terminated)?,
+        Form::Types => in_brackets(meta, Punctuated::<syn::Path, Token![,]>::parse_terminated)?,
+        Form::Rule => in_brackets(meta, Rule::parse)?,
         Form::Flag if meta.input.peek(Token![=]) => return Err(meta.error("")),
         Form::Flag => TokenStream::new(),
     })
+}
+
+/// The tokens between the key's parentheses, if `parser` takes them.
+fn in_brackets(
+    meta: &syn::meta::ParseNestedMeta<'_>,
+    parser: impl Parser,
+) -> syn::Result<TokenStream> {
+    let content;
+    syn::parenthesized!(content in meta.input);
+    let tokens: TokenStream = content.parse()?;
+    parser.parse2(tokens.clone()).map(|_| tokens)
 }

@@ -10,3 +10,4 @@ mod keys;
 mod names;
 pub(crate) mod product;
 mod subject;
+mod terms;

@@ -30,6 +30,16 @@ pub(super) fn dotted(text: &str) -> Verdict {
     )
 }
 
+pub(super) fn percentage(text: &str) -> Verdict {
+    let digits = |number: &&str| number.chars().all(|c| c.is_ascii_digit() || c == '.');
+    let number = text.strip_suffix('%').filter(digits);
+    let share = number.and_then(|number| number.parse::<f64>().ok());
+    require(
+        share.is_some_and(|share| share > 0.0 && share <= 100.0),
+        r#"write a percentage such as "99.9%""#,
+    )
+}
+
 /// The nearest Avro full name to a [`dotted`] one.
 pub(super) fn avro_record(name: &LitStr) -> LitStr {
     let text = name.value().replace('-', "_");

@@ -5,7 +5,7 @@ use quote::{ToTokens, format_ident, quote};
 use syn::{DeriveInput, Ident, LitStr, Path};
 
 use super::keys::{Form, Key, Keys};
-use super::names;
+use super::{names, terms};
 
 const KEYS: &[Key] = &[
     Key("owner", Form::Type, "owner = YourContext"),
@@ -24,6 +24,33 @@ const KEYS: &[Key] = &[
     Key("replay", Form::List, r#"replay("rebuild", "simulation")"#),
     Key("signed", Form::Flag, "signed"),
     Key("proposals", Form::Flag, "proposals"),
+    Key("partitions", Form::Number, "partitions = 12"),
+    Key("readers", Form::List, r#"readers("billing", "fulfilment")"#),
+    Key("derived_from", Form::Types, "derived_from(OtherProduct)"),
+    Key("max_lag", Form::Text, r#"max_lag = "5s""#),
+    Key("availability", Form::Text, r#"availability = "99.9%""#),
+    Key(
+        "guidance",
+        Form::Text,
+        r#"guidance = "Expect a burst at midnight.""#,
+    ),
+    Key(
+        "references",
+        Form::List,
+        r#"references("https://glossary.example.com/order")"#,
+    ),
+    Key(
+        "clarification",
+        Form::Text,
+        r#"clarification = "Tax was always included.""#,
+    ),
+    Key(
+        "deprecated",
+        Form::Text,
+        r#"deprecated = "Use orders.steps.""#,
+    ),
+    Key("sunset", Form::Text, r#"sunset = "2030-06-30""#),
+    Key("consume_only", Form::Flag, "consume_only"),
 ];
 
 const CLASSIFICATIONS: &[(&str, &str)] = &[
@@ -70,16 +97,13 @@ pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
     let classification = (keys.required("classification", "has no classification"))
         .and_then(|word| keys.choose(&word, CLASSIFICATIONS))
         .unwrap_or_else(|| format_ident!("Restricted"));
-    let purposes = keys.list("purposes");
-    for purpose in &purposes {
-        keys.checked(purpose.clone(), names::not_blank);
-    }
+    let purposes = keys.texts("purposes", names::not_blank);
     let format = format(&mut keys);
     let compatibility = (keys.optional("compatibility"))
         .and_then(|word| keys.choose(&word, COMPATIBILITIES))
         .map(|level| quote!(.with_compatibility(::esp_core::registry::Compatibility::#level)));
     let replay = keys.has("replay").then(|| {
-        let modes = keys.list("replay").into_iter();
+        let modes = keys.list::<LitStr>("replay").into_iter();
         let modes: Vec<_> = modes
             .filter_map(|mode| keys.look_up(&mode.value(), mode.span(), REPLAY_MODES))
             .collect();
@@ -88,7 +112,9 @@ pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
     let signed = keys.has("signed").then(|| quote!(.with_signatures()));
     let proposals = keys.has("proposals").then(|| quote!(.with_proposals()));
 
-    let admits = admits(input, owner.as_ref());
+    let terms = terms::of_product(&mut keys);
+
+    let admits = admits(input, owner.as_ref()).filter(|_| !keys.has("consume_only"));
     let owner = owner.map_or(
         quote!(::esp_core::__private::Undeclared),
         Path::into_token_stream,
@@ -110,6 +136,7 @@ pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
                     ::esp_core::Classification::#classification,
                 )
                 .with_purposes(&[#(#purposes),*])
+                .with_terms(#terms)
                 #compatibility
                 #replay
                 #signed
@@ -132,11 +159,19 @@ fn admits(input: &DeriveInput, owner: Option<&Path>) -> Option<TokenStream> {
 
 fn retention(keys: &mut Keys<'_>) -> TokenStream {
     let text = keys.required::<LitStr>("retention", "does not say how long it keeps events");
+    if let Some(text) = text.as_ref().filter(|text| text.value() == "compacted") {
+        if keys.has("proposals") {
+            let message =
+                "compaction would drop a proposal that nobody has ruled on; give a duration";
+            keys.report(syn::Error::new(text.span(), message));
+        }
+        return quote!(::esp_core::Retention::Compacted);
+    }
     let seconds = text
         .filter(|text| text.value() != "forever")
         .and_then(|text| {
             let seconds = humantime::parse_duration(&text.value()).map(|time| time.as_secs());
-            let rule = r#"write a duration such as "30d" or "12h", or "forever""#;
+            let rule = r#"write a duration such as "30d" or "12h", "forever" or "compacted""#;
             keys.ok(seconds
                 .ok()
                 .filter(|s| *s > 0)

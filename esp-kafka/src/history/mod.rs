@@ -37,7 +37,31 @@ pub(crate) async fn read(
     topics: &[String],
     bounds: &Bounds,
 ) -> Result<Excerpt, Error> {
-    let request = Request::check(topics, bounds)?;
+    start(blueprint, ahead, timeout, Request::check(topics, bounds)?).await
+}
+
+pub(crate) async fn follow(
+    blueprint: Blueprint,
+    ahead: Load,
+    timeout: Duration,
+    topic: &str,
+    from_beginning: bool,
+) -> Result<Excerpt, Error> {
+    start(
+        blueprint,
+        ahead,
+        timeout,
+        Request::onward(topic, from_beginning)?,
+    )
+    .await
+}
+
+async fn start(
+    blueprint: Blueprint,
+    ahead: Load,
+    timeout: Duration,
+    request: Request,
+) -> Result<Excerpt, Error> {
     let blueprint = blueprint
         .with("allow.auto.create.topics", "false")
         .with("enable.auto.commit", "false");

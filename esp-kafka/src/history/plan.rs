@@ -24,6 +24,8 @@ pub(super) struct TopicPlan {
     /// Partitions that span offsets, yet where the broker finds no timestamp at all. Either
     /// compaction has emptied them or they cannot be searched, and only reading tells which.
     pub(super) untimed: Vec<i32>,
+    /// Whether it waits for records that are still to be written.
+    pub(super) endless: bool,
     cut_short: Vec<i32>,
 }
 
@@ -40,6 +42,9 @@ impl Plan {
                 Wanted::All => topic.add_all(survey, &partitions)?,
                 Wanted::Times(times) if times.is_empty() => {}
                 Wanted::Times(times) => topic.add_times(survey, &partitions, times)?,
+                Wanted::Onward { from_beginning } => {
+                    topic.add_onward(survey, &partitions, *from_beginning)?;
+                }
                 Wanted::Offsets(spans) => topic.add_offsets(survey, &partitions, spans)?,
             }
             let cut_short = topic.cut_short.iter().map(|&id| (name.clone(), id));
@@ -67,6 +72,16 @@ impl TopicPlan {
             }
             (self.cursors).insert(partition, Cursor::new(iter::once(held)));
         }
+        Ok(())
+    }
+
+    fn add_onward(&mut self, survey: &Survey, partitions: &[i32], all: bool) -> Result<(), Error> {
+        let starts = match all {
+            true => survey.starts(&self.name, partitions)?,
+            false => survey.ends(&self.name, partitions)?,
+        };
+        let onward = |(partition, start)| (partition, Cursor::new(iter::once(start..i64::MAX)));
+        (self.cursors, self.endless) = (starts.into_iter().map(onward).collect(), true);
         Ok(())
     }
 

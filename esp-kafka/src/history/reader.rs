@@ -31,14 +31,18 @@ pub(super) fn read(
     plan: TopicPlan,
     outlet: &mut Outlet,
 ) -> Result<(), Error> {
+    // With an end, nothing that we want is still to be written, so a fetch has nothing to wait for.
+    let (report_end, wait) = match plan.endless {
+        true => ("false", "500"),
+        false => ("true", "10"),
+    };
     let client: Client = (blueprint.clone())
         // librdkafka wants a name even for partitions assigned by hand. It looks for the group's
         // coordinator, but reads on if that is refused.
         .with("group.id", "esp-history")
         .with("auto.offset.reset", "error")
-        .with("enable.partition.eof", "true")
-        // Nothing that we want is still to be written, so a fetch has nothing to wait for.
-        .with("fetch.wait.max.ms", "10")
+        .with("enable.partition.eof", report_end)
+        .with("fetch.wait.max.ms", wait)
         // A follower's log may end before the end that its leader gave us.
         .with("client.rack", "")
         .create(Unaffiliated)?;
@@ -85,7 +89,7 @@ impl Reader<'_> {
             };
             if moved {
                 progress = Instant::now();
-            } else if progress.elapsed() >= self.timeout {
+            } else if !self.plan.endless && progress.elapsed() >= self.timeout {
                 let (topic, timeout) = (&self.topic, self.timeout);
                 let message = format!("Kafka sent nothing of `{topic}` for {timeout:?}");
                 return Err(unavailable(client, message));

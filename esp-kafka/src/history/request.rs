@@ -18,6 +18,10 @@ pub(super) enum Wanted {
     /// In Kafka's milliseconds.
     Times(Range<i64>),
     Offsets(Spans),
+    /// With no end.
+    Onward {
+        from_beginning: bool,
+    },
 }
 
 /// Each topic once, in the caller's order.
@@ -40,6 +44,11 @@ impl Request {
             }
         }
         Ok(Self(request))
+    }
+
+    pub(super) fn onward(name: &str, from_beginning: bool) -> Result<Self, Error> {
+        topic::check_name(name, ErrorKind::Invalid)?;
+        Ok(Self(vec![(name.into(), Wanted::Onward { from_beginning })]))
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use esp_core::__private::Subscriptions;
+use esp_core::__private::{Catalogued, Subscriptions, Usage};
 use esp_core::class::{Fact, Proposal};
 use esp_core::{Access, Action, Deployment, Error, ErrorKind, Event, EventClass, Input};
 
@@ -134,6 +134,7 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
                 });
             }
         }
+        parts.subscriptions.reading.actions.push(A::CONTRACT);
         parts.gates.push(gate.shared);
         self
     }
@@ -255,9 +256,17 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
             replaying: None,
             tuning,
             counters: Default::default(),
+            deprecations: Default::default(),
             letter_due: Default::default(),
         });
         Ok(Consumer { shared })
+    }
+}
+
+impl<Db: Database, S> Catalogued for ConsumerBuilder<Db, S> {
+    fn usage(&self) -> Usage {
+        let reading = self.parts.subscriptions.reading.clone();
+        Usage::Consumes(self.parts.name.clone(), reading)
     }
 }
 

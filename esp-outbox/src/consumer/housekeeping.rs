@@ -22,6 +22,9 @@ pub(super) async fn run<Db: Database>(consumer: &Shared<Db>) -> Infallible {
     }
     loop {
         for product in consumer.opener.products() {
+            consumer
+                .deprecations
+                .heed_contract(&consumer.name, &product);
             let Retention::For(retention) = product.retention() else {
                 continue;
             };

@@ -47,7 +47,10 @@ async fn admit<Db: Database>(
         let (record, position) = origin.record();
         let open = || consumer.opener.open(record, position);
         match patience::open(open, arrived, consumer.tuning.schema_wait).await {
-            Ok(opened) => break Task::Handle(opened),
+            Ok(opened) => {
+                consumer.deprecations.heed_record(&consumer.name, record);
+                break Task::Handle(opened);
+            }
             Err(Unopened::Skipped) if origin.letter().is_some() => {
                 let detail = "this consumer has no handler for this type and version";
                 break Task::Bury(None, Refusal::new(Reason::UnsupportedVersion, detail));

@@ -7,6 +7,7 @@
 mod attempt;
 mod builder;
 mod counts;
+mod deprecation;
 mod dispatch;
 mod effect;
 mod housekeeping;
@@ -59,6 +60,7 @@ struct Shared<Db: Database> {
     gates: Vec<Arc<dyn AnyGate<Db>>>,
     tuning: Tuning,
     counters: counts::Counters,
+    deprecations: deprecation::Warnings,
     /// Says that a dead letter may have become due.
     letter_due: Notify,
     replaying: Option<replay::Replaying>,

@@ -10,6 +10,9 @@ type Cell<T> = Result<Option<T>, sqlx::Error>;
 pub trait Driver: sqlx::Database {
     const DIALECT: Dialect;
 
+    /// For a pool that never connects.
+    fn unused_options() -> <Self::Connection as sqlx::Connection>::Options;
+
     fn fetch<'a>(
         conn: &'a mut Self::Connection,
         sql: &'static str,

@@ -3,7 +3,7 @@
 use std::convert::identity as stored_time;
 
 use chrono::{DateTime, Utc};
-use sqlx::postgres::{PgArguments, PgRow};
+use sqlx::postgres::{PgArguments, PgConnectOptions, PgRow};
 use sqlx::{Postgres, Row};
 
 use super::driver::shared_methods;
@@ -17,6 +17,10 @@ impl Driver for Postgres {
     const DIALECT: Dialect = Dialect::Postgres;
 
     shared_methods!(bind_table);
+
+    fn unused_options() -> PgConnectOptions {
+        PgConnectOptions::new_without_pgpass()
+    }
 
     fn ints(row: &PgRow, index: usize) -> Result<Option<Vec<i64>>, sqlx::Error> {
         row.try_get(index)

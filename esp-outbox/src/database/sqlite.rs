@@ -17,6 +17,10 @@ impl Driver for Sqlite {
 
     shared_methods!(bind_table);
 
+    fn unused_options() -> sqlx::sqlite::SqliteConnectOptions {
+        Default::default()
+    }
+
     fn ints(row: &SqliteRow, index: usize) -> Result<Option<Vec<i64>>, sqlx::Error> {
         let joined: Option<&str> = row.try_get(index)?;
         let ints = joined.map(|joined| joined.split(',').map(str::parse).collect());

@@ -99,6 +99,10 @@ outcomes! {
 pub struct Execution {
     /// Its id in the ledger.
     pub id: i64,
+    /// The context that executed it.
+    pub executor: String,
+    /// The action's name.
+    pub action: String,
     /// The action's business key.
     pub business_key: String,
     /// The key that an outside call was given.

@@ -8,9 +8,9 @@ use sqlx::Pool;
 use super::case::{About, Case};
 use super::rules::Standing;
 use super::{Execution, ExecutionState, Outcome};
-use crate::Page;
-use crate::database::{Arg, Database, Row, Sql, sql, take_turn};
+use crate::database::{Arg, Database, Plan, Row, Sql, sql, take_turn};
 use crate::idempotency::idempotency_key;
+use crate::{Outbox, Page};
 
 /// `args`, behind the executor and the action.
 pub(super) fn scoped<'a, A: Action>(args: impl IntoIterator<Item = Arg<'a>>) -> Vec<Arg<'a>> {
@@ -120,7 +120,7 @@ macro_rules! with_columns {
     ([$($before:tt)+] $($after:tt)*) => {
         sql!(
             $($before)+
-            "id, business_key, state, deadline <=" NOW ", subject, proposal_source, proposal_id,"
+            "id, executor, action, business_key, state, deadline <=" NOW ", subject, proposal_source, proposal_id,"
             "ruling_source, ruling_id, topic, key, headers, value, detail, settled_by, started_at,"
             "deadline, classification, correlation_id"
             $($after)*
@@ -128,19 +128,16 @@ macro_rules! with_columns {
     };
 }
 
-fn read<A: Action, Db: Database>(mut row: Row<Db>) -> Result<Execution, Error> {
-    let (id, business_key): (_, String) = (row.get()?, row.get()?);
+fn read<Db: Database>(mut row: Row<Db>) -> Result<Execution, Error> {
+    let id = row.get()?;
+    let [executor, action, business_key]: [String; 3] = [row.get()?, row.get()?, row.get()?];
     let stored = row.parse(|state: String| ExecutionState::from_label(&state))?;
     let (awaits_its_answer, is_overdue) = (stored == ExecutionState::Running, row.get()?);
-    let scope = A::CONTRACT;
     Ok(Execution {
         id,
-        idempotency_key: idempotency_key(&[
-            "action",
-            scope.executor().name(),
-            scope.name(),
-            &business_key,
-        ]),
+        idempotency_key: idempotency_key(&["action", &executor, &action, &business_key]),
+        executor,
+        action,
         business_key,
         // A crash leaves nobody to write that it is in doubt.
         state: if awaits_its_answer && is_overdue {
@@ -197,7 +194,7 @@ pub(super) async fn take<A: Action, Db: Database>(
         .into_iter()
         .chain(Arg::record(record))
         .chain([time_allowed.into()]);
-    read::<A, Db>(INSERT.one(conn, &scoped::<A>(args)).await?)
+    read::<Db>(INSERT.one(conn, &scoped::<A>(args)).await?)
 }
 
 /// Reads an execution, once no other transaction is at its business key.
@@ -213,9 +210,9 @@ pub(super) async fn lock_execution<A: Action, Db: Database>(
             format!("this gate has no execution {id}"),
         )
     };
-    let before = read::<A, Db>(FIND.row(conn, &args).await?.ok_or_else(absent)?)?;
+    let before = read::<Db>(FIND.row(conn, &args).await?.ok_or_else(absent)?)?;
     lock_key::<A, Db>(conn, &before.business_key).await?;
-    read::<A, Db>(FIND.one(conn, &args).await?)
+    read::<Db>(FIND.one(conn, &args).await?)
 }
 
 pub(super) async fn update<A: Action, Db: Database>(
@@ -234,7 +231,7 @@ pub(super) async fn update<A: Action, Db: Database>(
         outcome.detail.as_str().into(),
         settled_by.into(),
     ];
-    read::<A, Db>(UPDATE.one(conn, &scoped::<A>(args)).await?)
+    read::<Db>(UPDATE.one(conn, &scoped::<A>(args)).await?)
 }
 
 pub(super) async fn unsettled<A: Action, Db: Database>(
@@ -249,7 +246,7 @@ pub(super) async fn unsettled<A: Action, Db: Database>(
     LIST.list(
         pool,
         &scoped::<A>([page.after.into(), page.size.into()]),
-        read::<A, Db>,
+        read::<Db>,
     )
     .await
 }
@@ -261,6 +258,35 @@ pub(super) async fn of_key<A: Action, Db: Database>(
     const LIST: Sql = with_columns!(
         ["SELECT"] "FROM esp_executions WHERE executor = $1 AND action = $2 AND business_key = $3 ORDER BY id"
     );
-    LIST.list(pool, &scoped::<A>([key.into()]), read::<A, Db>)
+    LIST.list(pool, &scoped::<A>([key.into()]), read::<Db>)
         .await
+}
+
+impl<Db: Database> Outbox<Db> {
+    /// Lists the executions of every gate, for a tool that has none of their types.
+    #[doc(hidden)]
+    pub async fn ledger(
+        &self,
+        action: Option<&str>,
+        business_key: Option<&str>,
+        only_unsettled: bool,
+        page: Page,
+    ) -> Result<Vec<Execution>, Error> {
+        const LIST: Sql = with_columns!(
+            ["SELECT"] "FROM esp_executions WHERE ($1 IS NULL OR action = $1)"
+            "AND ($2 IS NULL OR business_key = $2)"
+            "AND (NOT $3 OR state IN ('running', 'in-doubt', 'pending'))"
+            "AND id > $4 ORDER BY id LIMIT $5"
+        );
+        let (after, size) = (page.after.into(), page.size.into());
+        let args = [
+            action.into(),
+            business_key.into(),
+            only_unsettled.into(),
+            after,
+            size,
+        ];
+        LIST.list_with(Plan::Afresh, self.pool(), &args, read::<Db>)
+            .await
+    }
 }

@@ -10,6 +10,8 @@ use std::sync::Arc;
 
 use esp_core::__private::Sealed;
 use esp_core::{Draft, Error, EventRef};
+use futures_util::FutureExt;
+use sqlx::pool::PoolOptions;
 use sqlx::{Pool, Transaction};
 use tokio::sync::Notify;
 
@@ -33,11 +35,25 @@ impl<Db: Database> Outbox<Db> {
     /// [`Config`](esp_core::ErrorKind::Config) if a [migration](crate::migrate) is missing.
     pub async fn open(pool: Pool<Db>) -> Result<Self, Error> {
         migrations::check(&pool).await?;
-        Ok(Self {
+        Ok(Self::on(pool))
+    }
+
+    /// A handle on no database, with which a test can describe a consumer for its catalog.
+    /// Everything that would use the database fails.
+    pub fn detached() -> Self {
+        // With no connection to age, the pool starts no task, and so needs no runtime.
+        let options = PoolOptions::new().max_lifetime(None).idle_timeout(None);
+        let pool = options.connect_lazy_with(Db::unused_options());
+        pool.close().now_or_never();
+        Self::on(pool)
+    }
+
+    fn on(pool: Pool<Db>) -> Self {
+        Self {
             pool,
             wake: Arc::default(),
             locks_subjects: true,
-        })
+        }
     }
 
     /// Adds an event to the caller's transaction. It is published if that commits.

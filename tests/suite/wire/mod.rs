@@ -1,6 +1,7 @@
 //! Wire format 1, as a producer writes it and a consumer reads it.
 
 mod bytes_written;
+mod captured;
 mod cloudevents_sdk;
 mod damage;
 mod desk;
@@ -14,4 +15,5 @@ mod replay_times;
 mod rollout;
 mod sensitive;
 mod start_up;
+mod terms;
 mod versions;

@@ -1,8 +1,6 @@
 //! A sensitive value is in the record, and nowhere else that the library writes.
 
 use std::collections::BTreeMap;
-use std::io::{Read, Seek};
-use std::sync::Arc;
 
 use esp_core::class::Authored;
 use esp_core::class::Fact;
@@ -12,8 +10,8 @@ use esp_outbox::{HandlerError, Projection};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tracing::subscriber::NoSubscriber;
 
+use super::captured::log_of;
 use super::desk::*;
 use crate::contracts::*;
 use crate::log::{deliver, record_of};
@@ -173,13 +171,6 @@ async fn letters_and_logs_are_discreet<E: Event<Class: Fact>>(
     good: Record,
     mut records: Vec<Record>,
 ) {
-    let file = Arc::new(tempfile::tempfile().unwrap());
-    // With one subscriber alive, tracing lets another test's thread switch a callsite off.
-    let _second = tracing::Dispatch::new(NoSubscriber::new());
-    let subscriber = tracing_subscriber::fmt()
-        .with_max_level(tracing::Level::TRACE)
-        .with_writer(file.clone());
-    let capture = tracing::subscriber::set_default(subscriber.finish());
     let consumer = world
         .consumer("c")
         .retries(2, SOON)
@@ -196,9 +187,8 @@ async fn letters_and_logs_are_discreet<E: Event<Class: Fact>>(
     }
     records.push(good);
 
-    deliver(&consumer, records.clone()).await;
+    let log = log_of(deliver(&consumer, records.clone())).await;
 
-    drop(capture);
     let letters = world.letters("c").await;
     assert_eq!(letters.len(), records.len());
     for letter in letters {
@@ -214,9 +204,6 @@ async fn letters_and_logs_are_discreet<E: Event<Class: Fact>>(
             "{letter:?}"
         );
     }
-    let mut log = String::new();
-    (&*file).rewind().unwrap();
-    (&*file).read_to_string(&mut log).unwrap();
     for landmark in [
         "stored a dead letter: bad-data",
         "will be tried again",

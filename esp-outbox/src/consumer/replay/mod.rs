@@ -188,6 +188,7 @@ impl<Db: Database> Replay<'_, Db> {
             gates: live.gates.clone(),
             tuning: live.tuning,
             counters: Default::default(),
+            deprecations: Default::default(),
             letter_due: Default::default(),
             replaying: Some(Replaying {
                 mode,

@@ -97,6 +97,9 @@ async fn overdue(bank: &Bank) -> Execution {
         .try_into()
         .unwrap();
     assert_eq!(execution.state, ExecutionState::InDoubt);
+    let status = bank.world.outbox.status().await.unwrap();
+    let [tally] = status.in_doubt.try_into().unwrap();
+    assert_eq!((tally.name, tally.count), (execution.action.clone(), 1));
     execution
 }
 
@@ -152,6 +155,11 @@ async fn a_pending_execution_holds_its_key_until_a_later_call_settles_it(world: 
     let waiting = bank.admitted("case", 50).await;
     bank.refuses(&waiting, Denial::AlreadyExecuted).await;
     assert_eq!(bank.world.pending().await, 0);
+    let status = bank.world.outbox.status().await.unwrap();
+    assert_eq!(
+        (status.pending_executions.len(), status.in_doubt.len()),
+        (1, 0)
+    );
 
     let [seen] = bank
         .gate

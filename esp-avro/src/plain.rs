@@ -1,0 +1,182 @@
+//! Writing any datum as plain JSON, for people and tools that have no type for it.
+
+use std::fmt::{Display, Write};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use chrono::{DateTime, NaiveDate, NaiveTime, SecondsFormat, Utc};
+use serde_json::Value;
+use uuid::Uuid;
+
+use crate::binary::Input;
+use crate::error::{Cause, in_field};
+use crate::schema::{Logical, Node, NodeId, Primitive};
+use crate::types::{decimal_units, read_time};
+use crate::{Data, Error, Limits, Schema};
+
+/// Field names are repeated in each record, so the text is not in proportion to the datum.
+const MAX_BYTES: usize = 64 << 20;
+
+/// Decodes `datum` as one line of JSON. `docs/command.md` gives each type's form.
+///
+/// # Errors
+///
+/// If the datum is malformed, has trailing bytes or passes a limit.
+pub fn to_json(
+    writer: &Schema,
+    datum: &[u8],
+    limits: &Limits,
+    show_sensitive: bool,
+) -> Result<String, Error> {
+    let mut input = Input::new(datum, writer.model(), limits);
+    let mut json = Json {
+        text: String::new(),
+        show_sensitive,
+    };
+    json.value(writer.model().root, &mut input)?;
+    input.finish().map(|()| json.text)
+}
+
+struct Json {
+    text: String,
+    show_sensitive: bool,
+}
+
+impl Json {
+    fn put(&mut self, token: impl Display) -> Result<(), Error> {
+        let _ = write!(self.text, "{token}");
+        match self.text.len() {
+            size @ MAX_BYTES.. => Err(Cause::TooLarge {
+                size,
+                limit: MAX_BYTES,
+            }
+            .into()),
+            _ => Ok(()),
+        }
+    }
+
+    fn string(&mut self, text: impl Display) -> Result<(), Error> {
+        self.put(Value::String(text.to_string()))
+    }
+
+    /// Starts an item of an array, or with a `key` a member of an object.
+    fn member(&mut self, key: Option<&str>) -> Result<(), Error> {
+        if !self.text.ends_with(['[', '{']) {
+            self.put(',')?;
+        }
+        key.map_or(Ok(()), |key| self.string(key).and_then(|()| self.put(':')))
+    }
+
+    fn value(&mut self, id: NodeId, input: &mut Input<'_>) -> Result<(), Error> {
+        let model = input.writer();
+        match &model[id] {
+            node @ Node::Primitive(primitive, _) => {
+                self.primitive(*primitive, node.logical(), input)
+            }
+            node @ Node::Fixed(fixed) => self.bytes(input.fixed(fixed.size)?, node.logical()),
+            Node::Enum(enumeration) => self.string(input.choose(&enumeration.symbols)?),
+            Node::Array(item) => {
+                self.put('[')?;
+                input
+                    .items(|_, input| self.member(None).and_then(|()| self.value(*item, input)))?;
+                self.put(']')
+            }
+            Node::Map(value) => {
+                self.put('{')?;
+                input.entries(|key, input| {
+                    self.member(Some(key))?;
+                    self.value(*value, input)
+                })?;
+                self.put('}')
+            }
+            Node::Record(record) => {
+                self.put('{')?;
+                input.enter()?;
+                for field in &record.fields {
+                    let before = input.remaining();
+                    self.member(Some(&field.name))?;
+                    let written = match field.sensitive && !self.show_sensitive {
+                        true => input.skip(field.node).and(self.string("<sensitive>")),
+                        false => self.value(field.node, input),
+                    };
+                    in_field(written, &field.name)?;
+                    input.charge_if_empty(before)?;
+                }
+                input.leave();
+                self.put('}')
+            }
+            Node::Union(branches) => {
+                let branch = *input.choose(branches)?;
+                let is_record = |id: &&NodeId| matches!(model[**id], Node::Record(_));
+                match &model[branch] {
+                    // Records can have the same fields, and then only the name says which it is.
+                    Node::Record(record) if branches.iter().filter(is_record).count() > 1 => {
+                        self.put('{')?;
+                        self.member(Some(record.identity.name.full()))?;
+                        self.value(branch, input)?;
+                        self.put('}')
+                    }
+                    _ => self.value(branch, input),
+                }
+            }
+        }
+    }
+
+    fn primitive(
+        &mut self,
+        primitive: Primitive,
+        logical: Option<&Logical>,
+        input: &mut Input<'_>,
+    ) -> Result<(), Error> {
+        match (primitive, logical) {
+            (_, Some(Logical::Date)) => self.string(<NaiveDate as Data>::avro_decode(input)?),
+            (_, Some(Logical::Time(unit))) => {
+                self.string(read_time::<NaiveTime>(*unit, "a time of day", input)?)
+            }
+            (_, Some(Logical::Timestamp(unit) | Logical::LocalTimestamp(unit))) => {
+                let time: DateTime<Utc> = read_time(*unit, "a timestamp", input)?;
+                let text = time.to_rfc3339_opts(SecondsFormat::AutoSi, true);
+                match logical {
+                    Some(Logical::Timestamp(_)) => self.string(text),
+                    _ => self.string(text.trim_end_matches('Z')),
+                }
+            }
+            (Primitive::Null, _) => self.put("null"),
+            (Primitive::Boolean, _) => self.put(input.boolean()?),
+            (Primitive::Int | Primitive::Long, _) => self.put(input.long()?),
+            (Primitive::Float, _) => self.float(f32::from_le_bytes(input.array()?)),
+            (Primitive::Double, _) => self.float(f64::from_le_bytes(input.array()?)),
+            (Primitive::Bytes, _) => self.bytes(input.bytes()?, logical),
+            (Primitive::String, _) => self.string(input.string()?),
+        }
+    }
+
+    fn float(&mut self, number: impl Into<f64> + std::fmt::Debug + Copy) -> Result<(), Error> {
+        match number.into().is_finite() {
+            true => self.put(format_args!("{number:?}")),
+            false => self.string(format_args!("{number:?}")),
+        }
+    }
+
+    fn bytes(&mut self, bytes: &[u8], logical: Option<&Logical>) -> Result<(), Error> {
+        match (logical, Uuid::from_slice(bytes)) {
+            (Some(Logical::Decimal { scale, .. }), _) => {
+                self.string(decimal(decimal_units(bytes)?, *scale))
+            }
+            (Some(Logical::Uuid), Ok(id)) => self.string(id),
+            _ => self.string(STANDARD.encode(bytes)),
+        }
+    }
+}
+
+fn decimal(units: i128, scale: u64) -> String {
+    let places = match scale {
+        1..=100 => scale as usize,
+        0 => return units.to_string(),
+        _ => return format!("{units}e-{scale}"),
+    };
+    let sign = if units < 0 { "-" } else { "" };
+    let digits = format!("{:01$}", units.unsigned_abs(), places + 1);
+    let (whole, fraction) = digits.split_at(digits.len() - places);
+    format!("{sign}{whole}.{fraction}")
+}
