@@ -1,0 +1,52 @@
+//! Event products as governed contracts.
+//!
+//! A [`Catalog`] says what one service publishes and consumes. It is made from the service's own
+//! builders and committed as JSON, and the `esp` command takes it from there.
+//!
+//! ```
+//! use esp_catalog::Catalog;
+//! use esp_core::{Actor, Context, Deployment, Event, Producer, Product};
+//!
+//! #[derive(Context)]
+//! #[context(name = "order-management", team = "Orders", contact = "orders@example.com")]
+//! struct OrderManagement;
+//!
+//! /// Every accepted step in an order's life.
+//! #[derive(Product)]
+//! #[product(owner = OrderManagement, topic = "orders.lifecycle", ordered_by = "order")]
+//! #[product(retention = "30d", classification = internal)]
+//! struct OrderLifecycle;
+//!
+//! /// The customer confirmed the order and we accepted it.
+//! #[derive(Event)]
+//! #[event(product = OrderLifecycle, class = StateChange)]
+//! #[event(name = "com.acme.order.placed", version = "1.0")]
+//! struct OrderPlaced {
+//!     #[event(subject)]
+//!     order_id: u64,
+//! }
+//!
+//! let producer = Producer::<OrderManagement>::builder(&Deployment::new(), Actor::service("orders"))
+//!     .publishes::<OrderPlaced>();
+//! let catalog = Catalog::of::<OrderManagement>("orders", &[&producer])?;
+//! assert!(catalog.to_json().contains("com.acme.order.placed"));
+//! # Ok::<(), esp_core::Error>(())
+//! ```
+
+pub mod cluster;
+mod committed;
+mod export;
+mod file;
+mod finding;
+pub mod judge;
+mod model;
+pub mod render;
+
+pub use finding::{Finding, Severity};
+pub use model::Catalog;
+
+/// What the `esp` command needs. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::file::read_text;
+}

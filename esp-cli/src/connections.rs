@@ -1,0 +1,66 @@
+//! The flags that say where Kafka, the registry and the database are.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use esp_catalog::__private::read_text;
+use esp_kafka::{Kafka, Registry};
+
+const HEADING: &str = "Connections";
+
+#[derive(Args)]
+pub(crate) struct KafkaFlags {
+    /// Kafka's brokers, as host:port with commas between them
+    #[arg(long, env = "ESP_KAFKA_BROKERS", value_name = "LIST", help_heading = HEADING)]
+    pub(crate) brokers: Option<String>,
+    /// A file of librdkafka settings, as name=value lines: TLS, SASL and the like
+    #[arg(long, env = "ESP_KAFKA_CONFIG", value_name = "FILE", help_heading = HEADING)]
+    kafka_config: Option<PathBuf>,
+    /// How long to wait for a cluster that does not answer
+    #[arg(long, default_value = "15s", value_name = "TIME", help_heading = HEADING)]
+    #[arg(value_parser = humantime::parse_duration)]
+    timeout: Duration,
+}
+
+impl KafkaFlags {
+    pub(crate) fn kafka(&self) -> Result<Kafka> {
+        let brokers = given(self.brokers.as_deref());
+        let brokers = brokers.context("no brokers: give --brokers, or set ESP_KAFKA_BROKERS")?;
+        let mut kafka = Kafka::new(brokers).history_timeout(self.timeout);
+        let Some(file) = &self.kafka_config else {
+            return Ok(kafka);
+        };
+        for (number, line) in (1..).zip(read_text(file)?.lines().map(str::trim)) {
+            match line.split_once('=') {
+                _ if line.is_empty() || line.starts_with('#') => {}
+                Some((name, value)) => kafka = kafka.set(name.trim_end(), value.trim_start()),
+                // The line may be a secret, so it is not shown.
+                None => bail!("{}:{number}: write a setting as name=value", file.display()),
+            }
+        }
+        Ok(kafka)
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct RegistryFlags {
+    /// The schema registry's URL, with user:password@ if it needs them
+    #[arg(long, env = "ESP_REGISTRY_URL", hide_env_values = true)]
+    #[arg(value_name = "URL", help_heading = HEADING)]
+    registry: Option<String>,
+}
+
+impl RegistryFlags {
+    /// `None` if no URL was given: only Avro needs one.
+    pub(crate) fn registry(&self) -> Result<Option<Registry>> {
+        let url = given(self.registry.as_deref());
+        Ok(url.map(Registry::new).transpose()?)
+    }
+}
+
+/// A variable that is set to nothing is as good as unset.
+pub(crate) fn given(value: Option<&str>) -> Option<&str> {
+    value.map(str::trim).filter(|value| !value.is_empty())
+}

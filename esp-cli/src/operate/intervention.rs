@@ -1,0 +1,94 @@
+//! What the commands that list rows, and step in on them, have in common.
+
+use anyhow::{Context, Result};
+use clap::Args;
+use esp_core::{Actor, Error};
+use esp_outbox::{Authorisation, Page};
+use serde_json::json;
+
+use crate::output::{Output, Verdict, progress};
+
+/// Rows hold whole records, so few are read at a time.
+const PAGE: usize = 50;
+
+#[derive(Args, Clone, Copy)]
+pub(super) struct Paging {
+    /// List at most this many
+    #[arg(long, value_name = "N", default_value_t = 100)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    pub(super) limit: u32,
+    /// Start after this id
+    #[arg(long, value_name = "ID", default_value_t = 0)]
+    after: i64,
+}
+
+impl Paging {
+    pub(super) const ALL: Self = Self {
+        limit: u32::MAX,
+        after: 0,
+    };
+
+    /// Reads page after page, until it has one more than the limit of what `keep` makes of a row.
+    pub(super) async fn read<T, U>(
+        self,
+        page: impl AsyncFn(Page) -> Result<Vec<T>, Error>,
+        id: impl Fn(&T) -> i64,
+        keep: impl Fn(T) -> Option<U>,
+    ) -> Result<Vec<U>> {
+        let (_reading, mut after, mut kept) = (progress("Reading", None), self.after, Vec::new());
+        while kept.len() <= self.limit as usize {
+            let rows = page(Page::first(PAGE).after(after)).await?;
+            let Some(last) = rows.last() else { break };
+            after = id(last);
+            kept.extend(rows.into_iter().filter_map(&keep));
+        }
+        Ok(kept)
+    }
+
+    /// Cuts `rows` to the limit, and gives the id to go on after if that left some out.
+    pub(super) fn cut<U>(self, rows: &mut Vec<U>, id: impl Fn(&U) -> i64) -> Option<i64> {
+        let more = rows.len() > self.limit as usize;
+        rows.truncate(self.limit as usize);
+        rows.last().filter(|_| more).map(id)
+    }
+}
+
+/// Follows a table that was cut short.
+pub(super) fn more(after: Option<i64>) -> String {
+    after.map_or_else(String::new, |id| {
+        format!("\nThere are more: add --after {id}.")
+    })
+}
+
+/// Who steps in, and why. Both are recorded with the change.
+#[derive(Args)]
+pub(super) struct Warrant {
+    /// The person who takes responsibility
+    #[arg(long, value_name = "NAME")]
+    by: String,
+    /// Why, for the record
+    #[arg(long, value_name = "TEXT")]
+    why: String,
+}
+
+impl Warrant {
+    /// Changes each row in a transaction of its own, and stops at the first that fails.
+    pub(super) async fn apply(
+        &self,
+        done: &str,
+        ids: &[i64],
+        change: impl AsyncFn(i64, &Authorisation) -> Result<(), Error>,
+        output: Output,
+    ) -> Result<Verdict> {
+        let by = Authorisation::new(Actor::human(&self.by), &self.why);
+        let bar = progress(done, Some(ids.len() as u64));
+        for (count, id) in ids.iter().enumerate() {
+            let stopped = || format!("stopped at {id}, with {count} of {} {done}", ids.len());
+            change(*id, &by).await.with_context(stopped)?;
+            bar.inc(1);
+        }
+        drop(bar);
+        output.report(&json!({ done: ids }), format_args!("{} {done}.", ids.len()))?;
+        Ok(Verdict::Clean)
+    }
+}

@@ -1,0 +1,49 @@
+//! The commands for running services.
+
+mod database;
+mod dead_letters;
+mod executions;
+mod intervention;
+mod keygen;
+mod migrate;
+mod parked;
+mod relay;
+mod shown;
+mod signal;
+mod status;
+mod table;
+mod tail;
+
+use anyhow::Result;
+use clap::Subcommand;
+
+use self::database::OnDatabase;
+use crate::output::{Output, Verdict};
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    Tail(tail::Tail),
+    Migrate(migrate::Migrate),
+    Relay(relay::Relay),
+    Status(status::Status),
+    DeadLetters(dead_letters::DeadLetters),
+    Parked(parked::Parked),
+    Executions(executions::Executions),
+    Keygen(keygen::Keygen),
+}
+
+impl Command {
+    pub(crate) async fn run(self, output: Output) -> Result<Verdict> {
+        match self {
+            Self::Tail(command) => command.run(output).await,
+            Self::Migrate(command) if command.only_prints() => command.print(output),
+            Self::Migrate(command) => command.connect(output).await,
+            Self::Relay(command) => command.connect(output).await,
+            Self::Status(command) => command.connect(output).await,
+            Self::DeadLetters(command) => command.connect(output).await,
+            Self::Parked(command) => command.connect(output).await,
+            Self::Executions(command) => command.connect(output).await,
+            Self::Keygen(command) => command.run(output),
+        }
+    }
+}

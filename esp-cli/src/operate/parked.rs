@@ -1,0 +1,127 @@
+//! `esp parked`.
+
+use anyhow::{Context, Result};
+use chrono::{DateTime, Utc};
+use clap::{Args, Subcommand};
+use esp_outbox::{Authorisation, Database, Outbox, Page};
+use serde::Serialize;
+use serde_json::json;
+use sqlx::Pool;
+
+use super::database::{DatabaseFlags, OnDatabase};
+use super::intervention::{Paging, Warrant, more};
+use super::shown::Show;
+use super::table::{table, time};
+use crate::output::{Output, Verdict};
+
+const EXAMPLES: &str = "\
+Examples:
+  esp parked
+  esp parked redrive 41 --by on-call --why 'The topic takes larger records now'
+  esp parked show 41 --raw > 41.json && esp parked discard 41 --by on-call --why 'Sent by hand'
+
+Exit status 1 says that the list is not empty.";
+
+/// List the events that the broker refused for good, and redrive or discard them
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Parked {
+    #[command(subcommand)]
+    action: Option<Action>,
+    #[command(flatten)]
+    paging: Paging,
+    #[command(flatten)]
+    database: DatabaseFlags,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Decode one
+    Show(Show),
+    /// Put them back in the outbox, in front of the rows that waited
+    Redrive(Chosen),
+    /// Give them up for good, and let the rows behind them go
+    Discard(Chosen),
+}
+
+#[derive(Args)]
+struct Chosen {
+    /// Their ids
+    #[arg(required = true)]
+    ids: Vec<i64>,
+    #[command(flatten)]
+    warrant: Warrant,
+}
+
+#[derive(Serialize)]
+struct Row {
+    id: i64,
+    topic: String,
+    subject: String,
+    reason: String,
+    waiting: i64,
+    enqueued_at: DateTime<Utc>,
+}
+
+impl OnDatabase for Parked {
+    fn flags(&self) -> &DatabaseFlags {
+        &self.database
+    }
+
+    async fn run<Db: Database>(self, pool: Pool<Db>, output: Output) -> Result<Verdict> {
+        let outbox = Outbox::open(pool).await?;
+        match &self.action {
+            None => list(&outbox, self.paging, output).await,
+            Some(Action::Show(show)) => {
+                let found = outbox.parked(Page::first(1).after(show.id - 1)).await?;
+                let found = found.first().filter(|parked| parked.id == show.id);
+                let absent = || format!("no event is parked under {}", show.id);
+                show.report(&found.with_context(absent)?.record, output)
+                    .await
+            }
+            Some(Action::Redrive(Chosen { ids, warrant })) => {
+                let redrive = async |id, by: &Authorisation| outbox.redrive_parked(id, by).await;
+                warrant.apply("redriven", ids, redrive, output).await
+            }
+            Some(Action::Discard(Chosen { ids, warrant })) => {
+                let discard = async |id, by: &Authorisation| outbox.discard_parked(id, by).await;
+                warrant.apply("discarded", ids, discard, output).await
+            }
+        }
+    }
+}
+
+async fn list<Db: Database>(
+    outbox: &Outbox<Db>,
+    paging: Paging,
+    output: Output,
+) -> Result<Verdict> {
+    let row = |parked: esp_outbox::Parked| {
+        Some(Row {
+            id: parked.id,
+            topic: parked.record.topic().into(),
+            subject: String::from_utf8_lossy(parked.record.key().unwrap_or_default()).into(),
+            reason: parked.reason,
+            waiting: parked.waiting,
+            enqueued_at: parked.enqueued_at,
+        })
+    };
+    let page = async |page| outbox.parked(page).await;
+    let mut rows = paging.read(page, |parked| parked.id, row).await?;
+    let after = paging.cut(&mut rows, |row| row.id);
+
+    let cells = rows.iter().map(|row| {
+        [
+            row.id.to_string(),
+            time(row.enqueued_at),
+            row.topic.clone(),
+            row.subject.clone(),
+            row.waiting.to_string(),
+            row.reason.clone(),
+        ]
+    });
+    let heads = ["ID", "ENQUEUED", "TOPIC", "SUBJECT", "BEHIND", "REASON"];
+    let text = table(heads, cells, "Nothing is parked.") + &more(after);
+    output.report(&json!({ "parked": rows, "more_after": after }), text)?;
+    Ok(Verdict::findings_if(!rows.is_empty()))
+}

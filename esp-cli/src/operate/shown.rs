@@ -1,0 +1,113 @@
+//! Showing a record.
+
+use std::fmt;
+
+use anyhow::{Context, Result};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use clap::Args;
+use esp_core::__private::{Inspected, inspect};
+use esp_core::transport::Record;
+use esp_kafka::Registry;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::connections::RegistryFlags;
+use crate::output::{Output, Verdict};
+
+#[derive(Args)]
+pub(super) struct DecodingFlags {
+    /// Show the fields that an Avro schema marks sensitive
+    #[arg(long)]
+    show_sensitive: bool,
+    #[command(flatten)]
+    registry: RegistryFlags,
+}
+
+pub(super) struct Decoder {
+    registry: Option<Registry>,
+    show_sensitive: bool,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(super) enum Shown {
+    Event(Inspected),
+    Bad { error: String },
+}
+
+impl DecodingFlags {
+    pub(super) fn decoder(&self) -> Result<Decoder> {
+        Ok(Decoder {
+            registry: self.registry.registry()?,
+            show_sensitive: self.show_sensitive,
+        })
+    }
+}
+
+impl Decoder {
+    /// Fails if the registry does: that says nothing about the record.
+    pub(super) async fn show(&self, record: &Record) -> Result<Shown> {
+        let unopened = match inspect(record, self.registry.as_ref(), self.show_sensitive).await {
+            Ok(event) => return Ok(Shown::Event(event)),
+            Err(unopened) => unopened,
+        };
+        let refusal = unopened.into_refusal().context(match self.registry {
+            Some(_) => "cannot decode a record",
+            None => "give --registry, or set ESP_REGISTRY_URL, to decode a record",
+        })?;
+        let error = refusal.map(|it| it.to_string()).unwrap_or_default();
+        Ok(Shown::Bad { error })
+    }
+}
+
+impl fmt::Display for Shown {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let line = match self {
+            Self::Bad { error } => format!("BAD RECORD  {error}"),
+            Self::Event(event) => {
+                let get = |name| event.attributes.get(name).map_or("-", String::as_str);
+                let data = event.data.as_ref().map(|json| json.get());
+                let data = data.or(event.data_base64.as_deref()).unwrap_or("-");
+                [get("time"), get("type"), get("subject"), get("id"), data].join("  ")
+            }
+        };
+        f.write_str(&line.replace(char::is_control, " "))
+    }
+}
+
+/// The flags of a `show` command.
+#[derive(Args)]
+pub(super) struct Show {
+    /// Its id in the list
+    #[arg(value_parser = clap::value_parser!(i64).range(1..))]
+    pub(super) id: i64,
+    /// Give its exact bytes, in base64, sensitive fields and all
+    #[arg(long)]
+    raw: bool,
+    #[command(flatten)]
+    decoding: DecodingFlags,
+}
+
+impl Show {
+    pub(super) async fn report(&self, record: &Record, output: Output) -> Result<Verdict> {
+        if self.raw {
+            let raw = raw(record);
+            output.report(&raw, format_args!("{raw:#}"))?;
+        } else {
+            let shown = self.decoding.decoder()?.show(record).await?;
+            output.report(&shown, &shown)?;
+        }
+        Ok(Verdict::Clean)
+    }
+}
+
+fn raw(record: &Record) -> Value {
+    let text = |bytes: Option<&[u8]>| bytes.map(|bytes| STANDARD.encode(bytes));
+    let headers = record.headers().iter();
+    let headers: Vec<_> = headers
+        .map(|(name, value)| [text(Some(name)), text(value)])
+        .collect();
+    let (key, value) = (text(record.key()), text(record.value()));
+    json!({ "topic": record.topic(), "key": key, "headers": headers, "value": value })
+}

@@ -1,0 +1,116 @@
+//! `esp status`.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Args;
+use esp_outbox::{Database, Outbox, Tally};
+use serde::Serialize;
+use sqlx::Pool;
+
+use super::database::{DatabaseFlags, OnDatabase};
+use super::table::{table, time};
+use crate::output::{Output, Verdict, progress};
+
+const EXAMPLES: &str = "\
+Examples:
+  esp status --database postgres://orders@db/orders
+  esp status --max-lag 5s --json
+
+Exit status 1 says that something needs a person: a late or parked row, a dead letter, or an
+execution in doubt.";
+
+/// Count what is waiting in a service's database
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Status {
+    /// A row that has been pending for longer than this is late
+    #[arg(long, value_name = "TIME", default_value = "1m", value_parser = humantime::parse_duration)]
+    max_lag: Duration,
+    #[command(flatten)]
+    database: DatabaseFlags,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    #[serde(flatten)]
+    status: &'a esp_outbox::Status,
+    findings: &'a [&'a str],
+}
+
+impl OnDatabase for Status {
+    fn flags(&self) -> &DatabaseFlags {
+        &self.database
+    }
+
+    async fn run<Db: Database>(self, pool: Pool<Db>, output: Output) -> Result<Verdict> {
+        let counting = progress("Counting", None);
+        let status = Outbox::open(pool).await?.status().await?;
+        drop(counting);
+
+        let is_late = |it: &Tally| {
+            (status.at - it.oldest)
+                .to_std()
+                .is_ok_and(|age| age > self.max_lag)
+        };
+        let late = match status.relays {
+            0 => "Rows are late, and no relay is alive: start the service, or `esp relay`.",
+            _ => "Rows are late: see the relay's log.",
+        };
+        let findings = [
+            (status.pending.iter().any(is_late), late),
+            (
+                !status.parked.is_empty(),
+                "The broker refused events: see `esp parked`.",
+            ),
+            (
+                !status.dead_letters.is_empty(),
+                "There are dead letters: see `esp dead-letters`.",
+            ),
+            (
+                !status.in_doubt.is_empty(),
+                "Executions are in doubt: see `esp executions --unsettled`.",
+            ),
+        ];
+        let findings = findings.into_iter().filter(|(found, _)| *found);
+        let findings: &[_] = &findings.map(|(_, text)| text).collect::<Vec<_>>();
+
+        let kinds = [
+            ("pending rows", &status.pending),
+            ("parked rows", &status.parked),
+            ("dead letters", &status.dead_letters),
+            ("executions in doubt", &status.in_doubt),
+            ("pending executions", &status.pending_executions),
+            ("escalations", &status.escalations),
+        ];
+        let rows = kinds.into_iter().flat_map(|(kind, tallies)| {
+            let row = move |it: &Tally| {
+                [
+                    kind.into(),
+                    it.name.clone(),
+                    it.count.to_string(),
+                    time(it.oldest),
+                ]
+            };
+            tallies.iter().map(row)
+        });
+        let waiting = table(
+            ["WAITING", "FOR", "COUNT", "SINCE"],
+            rows,
+            "Nothing is waiting.",
+        );
+        let text = format!(
+            "{waiting}\n\nRelays alive: {}.\n{}",
+            status.relays,
+            findings.join("\n")
+        );
+        output.report(
+            &Report {
+                status: &status,
+                findings,
+            },
+            text.trim_end(),
+        )?;
+        Ok(Verdict::findings_if(!findings.is_empty()))
+    }
+}

@@ -1,0 +1,293 @@
+//! One service's life, from its migration on, as its operator sees it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use esp_core::{Access, Classification, Envelope};
+use esp_outbox::{Consumer, Database, Effect, HandlerError, Outbox, Page};
+use esp_testkit::Stack;
+use serde_json::{Value, json};
+use sqlx::{AssertSqlSafe, PgPool, Pool, SqlitePool};
+
+use super::{Running, Shop, placed, until};
+use crate::run::{ends, esp};
+use crate::shop::OrderPlaced;
+
+/// An execution whose outside call never answered, and one that was done, as a gate leaves them.
+const EXECUTIONS: &str = "INSERT INTO esp_executions (executor, action, business_key, subject,
+        proposal_source, proposal_id, ruling_source, ruling_id, classification, correlation_id,
+        topic, headers, state, detail, deadline)
+    SELECT 'billing', 'com.acme.refund', state, '7', 'p', state, 'r', state, 'internal', 'c',
+        't', substr(headers, 1, 0), state, '', stored_at
+    FROM (SELECT * FROM esp_dead_letters LIMIT 1) old, (SELECT 'running' AS state UNION SELECT 'committed') states";
+
+struct Service<Db: Database> {
+    shop: Shop,
+    url: String,
+    outbox: Outbox<Db>,
+}
+
+impl<Db: Database> Service<Db> {
+    async fn migrated(stack: Stack, url: String) -> Self {
+        let migrate = || ends(0, esp(["migrate", "--json"]).env("DATABASE_URL", &url)).json();
+        assert_eq!(
+            [&migrate()["changed"], &migrate()["changed"]],
+            [true, false]
+        );
+        let outbox = Outbox::open(Pool::connect(&url).await.unwrap())
+            .await
+            .unwrap();
+        Self {
+            shop: Shop::on(stack).await,
+            url,
+            outbox,
+        }
+    }
+
+    fn esp(&self, args: &str) -> std::process::Command {
+        let mut command = self.shop.esp(args);
+        command.env("DATABASE_URL", &self.url);
+        command
+    }
+
+    #[track_caller]
+    fn json(&self, code: i32, args: &str) -> Value {
+        ends(code, self.esp(args).arg("--json")).json()
+    }
+
+    async fn enqueue(&self, orders: impl IntoIterator<Item = OrderPlaced>) {
+        let drafts: Vec<_> = orders
+            .into_iter()
+            .map(|it| self.shop.orders.event(it))
+            .collect();
+        let mut tx = self.outbox.pool().begin().await.unwrap();
+        self.outbox.enqueue_all(&mut tx, drafts).await.unwrap();
+        tx.commit().await.unwrap();
+    }
+
+    async fn a_backlog_is_late_until_a_relay_publishes_it(&self) {
+        self.enqueue([1, 1, 2, 3].map(placed)).await;
+        assert_eq!(
+            self.json(0, "status --max-lag 1h")["pending"][0]["count"],
+            4
+        );
+        let late = ends(1, &mut self.esp("status --max-lag 0s")).stdout;
+        assert!(
+            late.contains("no relay is alive") && late.contains(&self.shop.topic),
+            "{late}"
+        );
+
+        let relay = Running::start(&mut self.esp("relay --json"));
+        until(async || self.outbox.status().await.unwrap().pending.is_empty()).await;
+        assert_eq!(self.json(0, "status --max-lag 0s")["relays"], 1);
+        assert_eq!(relay.terminate().trim(), r#"{"published":4}"#);
+        assert_eq!(
+            self.shop
+                .stack
+                .records(&self.shop.topic)
+                .await
+                .unwrap()
+                .len(),
+            4
+        );
+    }
+
+    /// Leaves three dead letters, and an event held behind the first. They run once `mended` is set.
+    async fn consume(&self, mended: Arc<AtomicBool>) -> Consumer<Db> {
+        let mail = async move |_: &Envelope<OrderPlaced>, _: Effect<'_>| match mended.load(SeqCst) {
+            true => Ok(()),
+            false => Err(HandlerError::reject("no \u{1b}[31mtemplate")),
+        };
+        let consumer = Consumer::builder(&self.shop.topic, &self.outbox, &self.shop.deployment)
+            .access(Access::new("billing", Classification::Internal))
+            .effect(mail);
+        let consumer = consumer.build().unwrap();
+        tokio::spawn(
+            self.shop
+                .stack
+                .kafka()
+                .consume(consumer.clone(), std::future::pending()),
+        );
+        until(async || consumer.counts().dead_letters + consumer.counts().held == 4).await;
+        consumer
+    }
+
+    async fn dead_letters_are_listed_discarded_and_redriven(
+        &self,
+        consumer: Consumer<Db>,
+        mended: &AtomicBool,
+    ) {
+        assert_eq!(self.json(1, "status")["dead_letters"][0]["count"], 4);
+        let text = ends(1, &mut self.esp("dead-letters")).stdout;
+        assert!(
+            text.contains("template") && !text.contains('\u{1b}'),
+            "{text}"
+        );
+        let first = self.json(1, "dead-letters --reason rejected --limit 2");
+        let rest = self.json(
+            1,
+            &format!(
+                "dead-letters --reason rejected --after {}",
+                first["more_after"]
+            ),
+        );
+        let letters = [&first, &rest]
+            .map(|page| page["dead_letters"].as_array().unwrap().clone())
+            .concat();
+        assert_eq!((letters.len(), &rest["more_after"]), (3, &Value::Null));
+
+        let third = &letters.iter().find(|it| it["subject"] == "3").unwrap()["id"];
+        let of = |args: &str| format!("dead-letters {args} --consumer {}", self.shop.topic);
+        assert_eq!(
+            self.json(0, &of(&format!("show {third}")))["data"]["order_id"],
+            3
+        );
+        assert_eq!(
+            self.json(0, &of(&format!("show {third} --raw")))["key"],
+            "Mw=="
+        );
+        ends(2, &mut self.esp(&of(&format!("discard {third}"))));
+        ends(2, &mut self.esp(&of("redrive 999 --by on-call --why typo")));
+        let discarded = self.json(0, &of(&format!("discard {third} --by on-call --why junk")));
+        assert_eq!(discarded, json!({ "discarded": [third] }));
+
+        mended.store(true, SeqCst);
+        let redriven = self.json(0, &of("redrive --all --by on-call --why mended"));
+        assert_eq!(
+            redriven["redriven"].as_array().unwrap().len(),
+            2,
+            "not the held one"
+        );
+        until(async || consumer.counts().handled == 3).await;
+        assert_eq!(self.json(0, "dead-letters")["dead_letters"], json!([]));
+        let done = self.outbox.interventions(Page::first(9)).await.unwrap();
+        assert_eq!(
+            (done.len(), &*done[0].actor, &*done[0].reason),
+            (3, "human:on-call", "junk")
+        );
+    }
+
+    fn an_execution_in_doubt_is_a_finding(&self) {
+        let states = |code, args| {
+            let listed = self.json(code, args)["executions"]
+                .as_array()
+                .unwrap()
+                .clone();
+            listed
+                .iter()
+                .map(|it| it["state"].as_str().unwrap().to_owned())
+                .collect::<Vec<_>>()
+        };
+        assert_eq!(states(1, "executions --action com.acme.refund").len(), 2);
+        assert_eq!(states(1, "executions --unsettled"), ["in-doubt"]);
+        assert_eq!(states(0, "executions --key committed"), ["committed"]);
+        assert!(states(0, "executions --action '--").is_empty());
+        assert_eq!(self.json(1, "status")["in_doubt"][0]["count"], 1);
+    }
+
+    async fn lives(&self, plant_executions: impl AsyncFnOnce(&Pool<Db>)) {
+        self.a_backlog_is_late_until_a_relay_publishes_it().await;
+        let mended = Arc::<AtomicBool>::default();
+        let consumer = self.consume(mended.clone()).await;
+        plant_executions(self.outbox.pool()).await;
+        self.dead_letters_are_listed_discarded_and_redriven(consumer, &mended)
+            .await;
+        self.an_execution_in_doubt_is_a_finding();
+    }
+}
+
+async fn postgres_url() -> String {
+    let url = std::env::var("DATABASE_URL").expect("DATABASE_URL: run scripts/test");
+    let schema = format!("test_{}", uuid::Uuid::new_v4().simple());
+    let create = sqlx::query(AssertSqlSafe(format!("CREATE SCHEMA {schema}")));
+    create
+        .execute(&PgPool::connect(&url).await.unwrap())
+        .await
+        .unwrap();
+    let joint = if url.contains('?') { '&' } else { '?' };
+    format!("{url}{joint}options[search_path]={schema}")
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_operator_runs_a_service_on_sqlite() {
+    let folder = tempfile::tempdir().unwrap();
+    let url = format!("sqlite:{}", folder.path().join("shop.db").display());
+    let service = Service::migrated(Stack::embedded().await.unwrap(), url).await;
+    let plant =
+        async |pool: &SqlitePool| drop(sqlx::query(EXECUTIONS).execute(pool).await.unwrap());
+    service.lives(plant).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs real servers: run scripts/test"]
+async fn an_operator_runs_a_service_on_postgres() {
+    let service = Service::migrated(Stack::real().await.unwrap(), postgres_url().await).await;
+    let plant = async |pool: &PgPool| drop(sqlx::query(EXECUTIONS).execute(pool).await.unwrap());
+    service.lives(plant).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs real servers: run scripts/test"]
+async fn parked_events_are_listed_discarded_and_redriven() {
+    let stack = Stack::real().await.unwrap();
+    let service = Service::<sqlx::Postgres>::migrated(stack, postgres_url().await).await;
+    let (stack, topic) = (&service.shop.stack, &service.shop.topic);
+    stack
+        .configure_topic(topic, &[("max.message.bytes", "2000")])
+        .await
+        .unwrap();
+    let large = |id| OrderPlaced {
+        email: "x".repeat(5000),
+        ..placed(id)
+    };
+    service.enqueue([large(1), placed(1), large(2)]).await;
+    let relay = Running::start(&mut service.esp("relay"));
+    let status = async || service.outbox.status().await.unwrap();
+    until(async || status().await.pending.is_empty()).await;
+
+    assert_eq!(service.json(1, "status")["parked"][0]["count"], 3);
+    let parked = &service.json(1, "parked")["parked"];
+    assert_eq!(
+        (&parked[0]["subject"], &parked[0]["waiting"]),
+        (&json!("1"), &json!(1))
+    );
+    let (first, second) = (&parked[0]["id"], &parked[1]["id"]);
+    assert_eq!(
+        service.json(0, &format!("parked show {second}"))["subject"],
+        "2"
+    );
+    service.json(
+        0,
+        &format!("parked discard {second} --by on-call --why junk"),
+    );
+    stack
+        .configure_topic(topic, &[("max.message.bytes", "20000")])
+        .await
+        .unwrap();
+    service.json(
+        0,
+        &format!("parked redrive {first} --by on-call --why larger"),
+    );
+    until(async || status().await.pending.is_empty()).await;
+
+    assert!(relay.terminate().contains("published: 2."));
+    assert_eq!(service.json(0, "parked")["parked"], json!([]));
+}
+
+#[tokio::test]
+#[ignore = "needs real servers: run scripts/test"]
+async fn the_printed_sql_makes_the_tables_of_either_database() {
+    let sql = |url: &str| {
+        AssertSqlSafe(ends(0, esp(["migrate", "--sql"]).env("DATABASE_URL", url)).stdout)
+    };
+    let postgres = PgPool::connect(&postgres_url().await).await.unwrap();
+    sqlx::raw_sql(sql("")).execute(&postgres).await.unwrap();
+    Outbox::open(postgres).await.unwrap();
+
+    let sqlite = SqlitePool::connect("sqlite::memory:").await.unwrap();
+    sqlx::raw_sql(sql("sqlite:never-opened.db"))
+        .execute(&sqlite)
+        .await
+        .unwrap();
+    Outbox::open(sqlite).await.unwrap();
+}
