@@ -7,8 +7,8 @@ use std::collections::{HashMap, VecDeque};
 
 use super::{FieldStep, Plan, Step, StepId, matching};
 use crate::Error;
-use crate::error::{Cause, clip};
-use crate::schema::{Enum, Model, Node, NodeId, Record};
+use crate::error::Cause;
+use crate::schema::{Model, Node, NodeId, Record};
 
 impl Plan {
     pub(crate) fn compile(writer: &Model, reader: &Model) -> Result<Self, Error> {
@@ -131,7 +131,9 @@ impl Compiler<'_> {
             (Node::Union(_), _) | (_, Node::Union(_)) => self.union(written, wanted),
             _ if matching::fit(writer, reader).is_none() => None,
             (Node::Record(writer), Node::Record(reader)) => Some(self.record(writer, reader)),
-            (Node::Enum(writer), Node::Enum(reader)) => Some(enumeration(writer, reader)),
+            (Node::Enum(writer), Node::Enum(reader)) => {
+                Some(Step::Enum(matching::symbols(writer, reader)))
+            }
             (Node::Array(written), Node::Array(wanted))
             | (Node::Map(written), Node::Map(wanted)) => {
                 Some(Step::Each(self.pair(*written, *wanted)))
@@ -139,7 +141,7 @@ impl Compiler<'_> {
             _ => matching::scalar(writer, reader),
         };
         step.unwrap_or_else(|| {
-            let (writer, reader) = (describe(writer), describe(reader));
+            let (writer, reader) = (writer.describe(), reader.describe());
             let reason = format!("it has {writer}, which does not match the reader's {reader}");
             Step::Refuse(Cause::Incompatible(reason).into())
         })
@@ -169,8 +171,8 @@ impl Compiler<'_> {
 
     fn record(&mut self, writer: &Record, reader: &Record) -> Step {
         let targets = matching::fields(writer, reader);
-        for (index, field) in reader.fields.iter().enumerate() {
-            if field.default.is_none() && !targets.contains(&Some(index)) {
+        for field in matching::unwritten(reader, &targets) {
+            if field.default.is_none() {
                 let reason = "it lacks this field, and the reader has no default for it";
                 let error = Error::from(Cause::Incompatible(reason.to_owned()));
                 return Step::Refuse(error.in_field(&field.name));
@@ -209,22 +211,5 @@ impl Compiler<'_> {
                 .eq((0..reader.len()).map(Some)),
             _ => false,
         }
-    }
-}
-
-fn enumeration(writer: &Enum, reader: &Enum) -> Step {
-    let positions: HashMap<_, _> = reader.symbols.iter().zip(0..).collect();
-    let symbols = writer.symbols.iter();
-    let symbols = symbols.map(|symbol| positions.get(symbol).copied().or(reader.default));
-    Step::Enum(symbols.collect())
-}
-
-fn describe(node: &Node) -> String {
-    let keyword = node.keyword();
-    match (node, node.logical(), node.identity()) {
-        (_, Some(logical), _) => format!("{keyword} ({})", logical.name()),
-        (Node::Fixed(fixed), ..) => format!("{keyword} of size {}", fixed.size),
-        (_, _, Some(identity)) => format!("{keyword} `{}`", clip(identity.name.full())),
-        _ => keyword.to_owned(),
     }
 }

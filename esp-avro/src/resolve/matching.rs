@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::Step;
-use crate::schema::{Identity, Logical, Model, Node, NodeId, Primitive, Record};
+use crate::schema::{Enum, Field, Identity, Logical, Model, Node, NodeId, Primitive, Record};
 
 /// How well a writer's type suits a reader's, best first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -140,6 +140,32 @@ pub(super) fn fields(writer: &Record, reader: &Record) -> Vec<Option<usize>> {
         }
     }
     targets
+}
+
+/// Each of the writer's fields that the reader takes, with the field that takes it.
+pub(super) fn paired_fields<'m>(
+    writer: &'m Record,
+    reader: &'m Record,
+) -> impl Iterator<Item = (&'m Field, &'m Field)> {
+    let targets = writer.fields.iter().zip(fields(writer, reader));
+    targets.filter_map(|(written, target)| Some((written, &reader.fields[target?])))
+}
+
+/// The reader's fields that take none of the writer's, given the result of [`fields`].
+pub(super) fn unwritten<'r>(
+    reader: &'r Record,
+    targets: &[Option<usize>],
+) -> impl Iterator<Item = &'r Field> {
+    let fields = reader.fields.iter().enumerate();
+    fields.filter_map(|(index, field)| (!targets.contains(&Some(index))).then_some(field))
+}
+
+/// For each of the writer's symbols, the position of the reader's that stands for it.
+pub(super) fn symbols(writer: &Enum, reader: &Enum) -> Vec<Option<usize>> {
+    let positions: HashMap<_, _> = reader.symbols.iter().zip(0..).collect();
+    (writer.symbols.iter())
+        .map(|symbol| positions.get(symbol).copied().or(reader.default))
+        .collect()
 }
 
 #[cfg(test)]

@@ -1,7 +1,10 @@
 //! Schema resolution: how to read one schema's datums as another's, worked out once.
 
 mod compile;
+mod counterparts;
 mod matching;
+mod meetings;
+mod strict;
 
 use crate::Error;
 use crate::schema::{NodeId, TimeUnit};

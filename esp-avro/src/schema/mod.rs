@@ -18,7 +18,7 @@ use sha2::{Digest, Sha256};
 pub use describe::{Builder, FieldDecl, TypeDecl};
 pub(crate) use logical::{Logical, TimeUnit};
 pub use model::NodeId;
-pub(crate) use model::{Enum, Model, Node, Primitive, Record};
+pub(crate) use model::{Enum, Field, Model, Node, Primitive, Record};
 pub(crate) use name::Identity;
 use render::{Form, render};
 
@@ -121,6 +121,23 @@ impl Schema {
     #[must_use]
     pub fn has_sensitive_fields(&self) -> bool {
         self.model().fields().any(|field| field.sensitive)
+    }
+
+    /// The fields of the top-level record: each one's name, and the keyword of its type, such as
+    /// `long` or `union`. Any other type has none.
+    pub fn outline(&self) -> impl Iterator<Item = (&str, &'static str)> {
+        let model = self.model();
+        let fields = match &model[model.root] {
+            Node::Record(record) => record.fields.as_slice(),
+            _ => &[],
+        };
+        (fields.iter()).map(|field| (field.name.as_str(), model[field.node].keyword()))
+    }
+
+    /// Whether the two have the same [full form](Self::json) once their docs are left out.
+    #[must_use]
+    pub fn equals_apart_from_docs(&self, other: &Self) -> bool {
+        render(self.model(), Form::Undocumented) == render(other.model(), Form::Undocumented)
     }
 
     #[inline]

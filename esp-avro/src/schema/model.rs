@@ -6,6 +6,7 @@ use std::ops::{Index, IndexMut};
 use serde_json::Value;
 
 use super::{Identity, Logical};
+use crate::error::clip;
 
 /// The position of a type in its schema.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
@@ -157,6 +158,17 @@ impl Node {
             Self::Array(_) => "array",
             Self::Map(_) => "map",
             Self::Union(_) => "union",
+        }
+    }
+
+    /// What a message calls this type.
+    pub(crate) fn describe(&self) -> String {
+        let keyword = self.keyword();
+        match (self, self.logical(), self.identity()) {
+            (_, Some(logical), _) => format!("{keyword} ({})", logical.name()),
+            (Self::Fixed(fixed), ..) => format!("{keyword} of size {}", fixed.size),
+            (_, _, Some(identity)) => format!("{keyword} `{}`", clip(identity.name.full())),
+            _ => keyword.to_owned(),
         }
     }
 

@@ -1,4 +1,4 @@
-//! From the model to JSON text, in three forms that differ only in what they leave out.
+//! From the model to JSON text, in four forms that differ only in what they leave out.
 
 use std::collections::HashSet;
 
@@ -13,8 +13,16 @@ pub(super) enum Form {
     Canonical,
     /// The canonical form, with logical types.
     Fingerprinted,
+    /// All that the model holds but docs.
+    Undocumented,
     /// All that the model holds.
     Full,
+}
+
+impl Form {
+    fn has_attributes(self) -> bool {
+        matches!(self, Self::Undocumented | Self::Full)
+    }
 }
 
 enum Piece {
@@ -115,7 +123,7 @@ impl Pieces {
             Node::Enum(enumeration) => {
                 self.open_named(&enumeration.identity, keyword);
                 self.attribute("symbols", enumeration.symbols.as_slice());
-                if let (Form::Full, Some(default)) = (self.form, enumeration.default) {
+                if let Some(default) = enumeration.default.filter(|_| self.form.has_attributes()) {
                     self.attribute("default", enumeration.symbols[default].as_str());
                 }
             }
@@ -133,7 +141,7 @@ impl Pieces {
     }
 
     fn open_named(&mut self, identity: &Identity, keyword: &str) {
-        if self.form != Form::Full {
+        if !self.form.has_attributes() {
             self.open("name", identity.name.full());
             return self.attribute("type", keyword);
         }
@@ -152,7 +160,7 @@ impl Pieces {
     }
 
     fn notes(&mut self, doc: Option<&str>, aliases: &[String]) {
-        if let Some(doc) = doc {
+        if let Some(doc) = doc.filter(|_| self.form == Form::Full) {
             self.attribute("doc", doc);
         }
         if !aliases.is_empty() {
@@ -164,7 +172,7 @@ impl Pieces {
         self.open("name", &field.name);
         self.key("type");
         self.pieces.push(Piece::Type(field.node));
-        if self.form == Form::Full {
+        if self.form.has_attributes() {
             self.notes(field.doc.as_deref(), &field.aliases);
             if let Some(default) = &field.default {
                 self.attribute("default", default.clone());

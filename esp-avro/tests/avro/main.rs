@@ -13,6 +13,7 @@ pub mod __private {
 
 mod bad_input;
 mod codec;
+mod comparison;
 mod derive;
 mod encoding;
 mod logical;
