@@ -1,1 +1,15 @@
-//! .
+//! Judging catalogs: one against its predecessor with [`check()`], and many together with [`lint()`].
+//!
+//! Both are plain functions of the catalogs and the day. `docs/compatibility.md` and `docs/lint.md`
+//! list their rules.
+
+mod acceptances;
+mod check;
+mod entry;
+mod estate;
+mod lint;
+mod obstacles;
+
+pub use acceptances::Acceptances;
+pub use check::{CheckReport, check};
+pub use lint::{LintReport, lint};

@@ -1,0 +1,117 @@
+//! Each consumer reads something that exists, that it may read, and that it understands.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::NaiveDate;
+
+use crate::judge::entry::{Entry, listed};
+use crate::judge::estate::{Estate, name_of, retired_on};
+use crate::judge::obstacles::obstacles;
+use crate::model::{Consumer, Read};
+
+pub(super) fn findings(estate: &Estate<'_>, today: NaiveDate) -> Vec<Entry> {
+    let mut found = Vec::new();
+    for (catalog, consumer) in estate.consumers() {
+        let name = name_of(catalog, consumer);
+        let obstacles = obstacles(estate, (&catalog.context, consumer), today).into_iter();
+        found.extend(obstacles.map(|it| {
+            Entry::error(it.rule, &name, it.message)
+                .showing(it.evidence)
+                .about(it.about)
+        }));
+        found.extend(deprecations(estate, &name, consumer, today));
+        found.extend(
+            consumer
+                .reads
+                .iter()
+                .filter_map(|read| other_units(estate, &name, read)),
+        );
+        found.extend(bypasses(estate, &name, consumer));
+    }
+    found.extend(shared_groups(estate));
+    found
+}
+
+/// A sunset that has come is an obstacle. Until then there is time to move.
+fn deprecations(
+    estate: &Estate<'_>,
+    name: &str,
+    consumer: &Consumer,
+    today: NaiveDate,
+) -> Vec<Entry> {
+    let sources: BTreeSet<_> = consumer.reads.iter().map(|read| &read.source).collect();
+    let deprecated = sources.into_iter().filter_map(|source| {
+        let product = estate.streams.get(source)?.product;
+        let advice = product
+            .deprecated
+            .as_ref()
+            .filter(|_| retired_on(product, today).is_none())?;
+        let end = product
+            .sunset
+            .map(|day| format!(" and ends on {day}"))
+            .unwrap_or_default();
+        let message = format!(
+            "it reads {}, which is deprecated{end}: {advice}",
+            product.topic
+        );
+        Some(Entry::error("deprecated-stream", name, message).about(source))
+    });
+    deprecated.collect()
+}
+
+/// A consumer's copy of a declaration decodes just as well after the owner's unit has changed.
+fn other_units(estate: &Estate<'_>, name: &str, read: &Read) -> Option<Entry> {
+    let event = estate.published(read)?;
+    let pairs = read.schema.counterparts(&event.schema).into_iter();
+    let evidence = pairs.filter_map(|pair| {
+        let (written, wanted) = pair.earlier.unit.zip(pair.later.unit)?;
+        (written != wanted).then(|| {
+            format!(
+                "field `{}` is in {written}, and is read as {wanted}",
+                pair.path
+            )
+        })
+    });
+    let evidence: Vec<_> = evidence.collect();
+    (!evidence.is_empty()).then(|| {
+        let message = format!(
+            "it reads {} {} in other units than the owner's",
+            event.name, event.version
+        );
+        Entry::error("unit-mismatch", name, message)
+            .showing(evidence)
+            .about(&event.name)
+    })
+}
+
+fn bypasses(estate: &Estate<'_>, name: &str, consumer: &Consumer) -> Vec<Entry> {
+    let streams = estate.streams.iter();
+    let bypassed = streams.filter(|(_, it)| consumer.foreign_topics.contains(&it.product.topic));
+    let found = bypassed.map(|(source, stream)| {
+        let topic = &stream.product.topic;
+        let message = format!(
+            "it reads {topic} as a foreign topic, which skips the contract of {source}: read its events"
+        );
+        Entry::error("bypassed-contract", name, message).about(topic)
+    });
+    found.collect()
+}
+
+fn shared_groups(estate: &Estate<'_>) -> Vec<Entry> {
+    let mut groups: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for (catalog, consumer) in estate.consumers() {
+        groups
+            .entry(&consumer.name)
+            .or_default()
+            .insert(&catalog.service);
+    }
+    let shared = groups
+        .into_iter()
+        .filter(|(_, services)| services.len() > 1);
+    let found = shared.map(|(name, services)| {
+        let services = listed(services);
+        let message = format!("{services} use this name, and so one Kafka group: each could get only some of the events");
+        Entry::error("shared-group", name, message).about(services)
+    });
+    found.collect()
+}

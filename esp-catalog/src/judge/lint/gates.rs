@@ -1,0 +1,66 @@
+//! A proposal cannot be taken for a fact, and reaches its executor only through a gate.
+
+use std::collections::BTreeMap;
+
+use esp_core::EventClass;
+
+use crate::judge::entry::{Entry, listed};
+use crate::judge::estate::Estate;
+use crate::model::{Action, Event};
+
+pub(super) fn findings(estate: &Estate<'_>) -> Vec<Entry> {
+    let (mut found, mut proposed) = (Vec::new(), BTreeMap::new());
+    for stream in estate.streams.values() {
+        let (proposals, facts): (Vec<&Event>, Vec<&Event>) =
+            (stream.events.iter()).partition(|event| event.class == EventClass::ProposedAction);
+        if !proposals.is_empty() && !facts.is_empty() {
+            let message =
+                "it carries proposals beside facts, and a sink connector would not tell them apart";
+            let evidence = [("proposals", &proposals), ("facts", &facts)].map(|(kind, events)| {
+                format!("{kind}: {}", listed(events.iter().map(|it| &it.name)))
+            });
+            found.push(
+                Entry::error("proposals-beside-facts", &stream.product.topic, message)
+                    .showing(evidence),
+            );
+        }
+        for proposal in proposals {
+            match &proposal.action {
+                Some(action) => {
+                    proposed.entry(&action.name).or_insert(action);
+                }
+                None => {
+                    let message = "it is a proposal that names no action, so no gate can take it";
+                    found.push(Entry::error("no-gate", &proposal.name, message));
+                }
+            }
+        }
+    }
+    found.extend(
+        proposed
+            .into_values()
+            .filter_map(|action| ungated(estate, action)),
+    );
+    found
+}
+
+fn ungated(estate: &Estate<'_>, action: &Action) -> Option<Entry> {
+    let executor = &action.executor.name;
+    let services = || {
+        estate
+            .catalogs
+            .iter()
+            .filter(|it| it.context.name == *executor)
+    };
+    if services().next().is_none() {
+        let message =
+            format!("it is proposed, and no catalog of its executor {executor} shows a gate");
+        return Some(Entry::note("no-gate", &action.name, message));
+    }
+    let mut consumers = services().flat_map(|catalog| &catalog.consumers);
+    (!consumers.any(|consumer| consumer.executes.contains(&action.name))).then(|| {
+        let message =
+            format!("it is proposed, and no consumer of {executor} executes it through a gate");
+        Entry::error("no-gate", &action.name, message)
+    })
+}

@@ -1,0 +1,146 @@
+//! What stands between a consumer and the events that it reads.
+//!
+//! A lint reports them all. A check reports those that a change would add.
+
+use std::collections::BTreeMap;
+
+use chrono::NaiveDate;
+
+use super::entry::listed;
+use super::estate::{Estate, Stream, retired_on};
+use crate::model::{Consumer, Context, Read};
+
+pub(super) const SUNSET: &str = "sunset-stream";
+
+pub(super) struct Obstacle<'a> {
+    pub(super) rule: &'static str,
+    pub(super) source: &'a str,
+    /// The event type, or else the source again.
+    pub(super) about: &'a str,
+    pub(super) message: String,
+    pub(super) evidence: Vec<String>,
+}
+
+pub(super) fn obstacles<'a>(
+    estate: &Estate<'_>,
+    (context, consumer): (&Context, &'a Consumer),
+    today: NaiveDate,
+) -> Vec<Obstacle<'a>> {
+    let mut found = Vec::new();
+    for (source, reads) in grouped(&consumer.reads, |read| &read.source) {
+        let obstacle = |about, (rule, message), evidence| Obstacle {
+            rule,
+            source,
+            about,
+            message,
+            evidence,
+        };
+        let Some(stream) = estate.streams.get(source) else {
+            let message = format!("it reads {source}, which no catalog publishes");
+            found.push(obstacle(source, ("orphan-source", message), Vec::new()));
+            continue;
+        };
+        let barred = to_stream(stream, &reads, today).into_iter();
+        let barred = barred.chain(to_access(stream, context, consumer));
+        found.extend(barred.map(|why| obstacle(source, why, Vec::new())));
+        for (name, reads) in grouped(reads, |read| &read.name) {
+            let missing = to_type(stream, name, &reads);
+            found.extend(missing.map(|why| obstacle(name, why, Vec::new())));
+            let unreadable = reads.iter().filter_map(|read| to_schema(estate, read));
+            found.extend(unreadable.map(|(why, evidence)| obstacle(name, why, evidence)));
+        }
+    }
+    found
+}
+
+/// A rule, and how it is broken.
+type Why = (&'static str, String);
+
+fn grouped<'a>(
+    reads: impl IntoIterator<Item = &'a Read>,
+    key: fn(&Read) -> &str,
+) -> BTreeMap<&'a str, Vec<&'a Read>> {
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for read in reads {
+        groups.entry(key(read)).or_default().push(read);
+    }
+    groups
+}
+
+fn to_stream(stream: &Stream<'_>, reads: &[&Read], today: NaiveDate) -> Vec<Why> {
+    let (product, topic) = (stream.product, &stream.product.topic);
+    let retired = retired_on(product, today).map(|sunset| {
+        let advice = product.deprecated.as_deref().unwrap_or_default();
+        (
+            SUNSET,
+            format!("it reads {topic}, which has taken no events since {sunset}: {advice}"),
+        )
+    });
+    let astray = reads.iter().find(|read| read.topic != *topic).map(|read| {
+        let message = format!(
+            "it looks for {} on {}, but that is on {topic}",
+            read.source, read.topic
+        );
+        ("wrong-topic", message)
+    });
+    retired.into_iter().chain(astray).collect()
+}
+
+fn to_access(stream: &Stream<'_>, context: &Context, consumer: &Consumer) -> Vec<Why> {
+    let (product, topic, mut found) = (stream.product, &stream.product.topic, Vec::new());
+    let purpose = consumer.purpose.as_ref();
+    if !product.purposes.is_empty() && purpose.is_none_or(|it| !product.purposes.contains(it)) {
+        let declared = purpose.map_or("it declares no purpose".into(), |it| {
+            format!("its purpose is {it}")
+        });
+        let message = format!(
+            "{declared}, and {topic} is only for {}",
+            listed(&product.purposes)
+        );
+        found.push(("outside-purpose", message));
+    }
+    let is_listed = context.name == stream.owner.name || product.readers.contains(&context.name);
+    if !product.readers.is_empty() && !is_listed {
+        let (name, readers) = (&context.name, listed(&product.readers));
+        let message = format!("it belongs to {name}, and {topic} is only for {readers}");
+        found.push(("outside-readers", message));
+    }
+    if consumer.clearance < product.classification {
+        let (clearance, classification) = (consumer.clearance, product.classification);
+        let message = format!("its clearance is {clearance}, and {topic} is {classification}");
+        found.push(("outside-clearance", message));
+    }
+    found
+}
+
+/// One published major is enough: upcasters stay for majors that are no longer published.
+fn to_type(stream: &Stream<'_>, name: &str, reads: &[&Read]) -> Option<Why> {
+    let events = stream.events.iter().filter(|event| *event.name == name);
+    let published: Vec<_> = events.map(|event| event.version.major()).collect();
+    let wanted: Vec<_> = reads.iter().map(|read| read.version.major()).collect();
+    let topic = &stream.product.topic;
+    if published.is_empty() {
+        let message = format!("it reads {name}, which no catalog publishes on {topic}");
+        return Some(("orphan-type", message));
+    }
+    let is_served = wanted.iter().any(|major| published.contains(major));
+    (!is_served).then(|| {
+        let (wanted, published) = (listed(wanted), listed(published));
+        let message =
+            format!("it reads major {wanted} of {name}, and {topic} has only {published}");
+        ("orphan-major", message)
+    })
+}
+
+fn to_schema(estate: &Estate<'_>, read: &Read) -> Option<(Why, Vec<String>)> {
+    let event = estate.published(read)?;
+    // A consumer that has a catalog decodes with esp.
+    let mismatches = read.schema.mismatches(&event.schema).into_iter();
+    let fatal = mismatches.filter(|it| !it.is_converted());
+    let evidence: Vec<_> = fatal.map(|it| it.to_string()).collect();
+    let message = format!(
+        "its schema cannot read all of {} {}",
+        event.name, event.version
+    );
+    (!evidence.is_empty()).then_some((("unreadable-schema", message), evidence))
+}
