@@ -1,8 +1,5 @@
 //! Runs the built `esp` as a user would.
 
-// Tells clippy that the functions outside `#[test]` are test code too.
-#![cfg(test)]
-
 mod cluster;
 mod help;
 mod judge;
