@@ -5,6 +5,8 @@
 : "${state:?}"
 
 kafka_user=esp
+# These share its password, but sign in with PLAIN only and may do only what an ACL allows.
+kafka_plain_users=(orders billing marketing)
 # Set by kafka_start.
 declare kafka_port kafka_secure_port kafka_controller_port kafka_classpath kafka_password
 
@@ -79,13 +81,21 @@ PROPERTIES
 
 kafka_security_settings() {
     local listener=listener.name.sasl_ssl modules=org.apache.kafka.common.security
+    local user passwords=
+    for user in "$kafka_user" "${kafka_plain_users[@]}"; do
+        passwords+=" user_$user=\"$kafka_password\""
+    done
     cat <<PROPERTIES
+
+authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+# Whoever comes through a listener without SASL is ANONYMOUS.
+super.users=User:ANONYMOUS;User:$kafka_user
 
 ssl.keystore.type=PEM
 ssl.keystore.location=$state/tls/server.pem
 
 sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER
-$listener.plain.sasl.jaas.config=$modules.plain.PlainLoginModule required user_$kafka_user="$kafka_password";
+$listener.plain.sasl.jaas.config=$modules.plain.PlainLoginModule required$passwords;
 $listener.scram-sha-256.sasl.jaas.config=$modules.scram.ScramLoginModule required;
 $listener.scram-sha-512.sasl.jaas.config=$modules.scram.ScramLoginModule required;
 # Kafka's default validator takes any unsigned JWT that names a subject and has not expired.
