@@ -4,9 +4,10 @@ use std::error::Error as StdError;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use esp_core::Error;
 use esp_core::transport::{Bounds, Excerpt, History, Receive};
+use esp_core::{Error, ErrorKind};
 
+use crate::admin::Admin;
 use crate::client::Blueprint;
 use crate::consumer::{self, Load};
 use crate::history;
@@ -102,7 +103,7 @@ impl Kafka {
     }
 
     /// Bounds how long a [`read`](History::read) waits for a cluster that gives it nothing, before
-    /// it fails as [`Unavailable`](esp_core::ErrorKind::Unavailable). The default is 30 seconds.
+    /// it fails as [`Unavailable`](ErrorKind::Unavailable). The default is 30 seconds.
     ///
     /// Time spent waiting for whoever takes the records does not count.
     pub fn history_timeout(mut self, timeout: Duration) -> Self {
@@ -123,7 +124,7 @@ impl Kafka {
     ///
     /// # Errors
     ///
-    /// [`Config`](esp_core::ErrorKind::Config), naming the setting that is refused.
+    /// [`Config`](ErrorKind::Config), naming the setting that is refused.
     pub fn publisher(&self) -> Result<Publisher, Error> {
         Publisher::start(self.blueprint(Role::Producer)?)
     }
@@ -138,10 +139,10 @@ impl Kafka {
     ///
     /// # Errors
     ///
-    /// [`Config`](esp_core::ErrorKind::Config) for a refused setting, group or topic name. Later,
+    /// [`Config`](ErrorKind::Config) for a refused setting, group or topic name. Later,
     /// the receiver's own error, or one that waiting cannot cure: another process took this one's
     /// `group.instance.id`, or a batch cannot be read and going on would skip it.
-    /// [`NotFound`](esp_core::ErrorKind::NotFound) if an offset is no longer in the log; see
+    /// [`NotFound`](ErrorKind::NotFound) if an offset is no longer in the log; see
     /// [`danger_skip_lost_offsets`](Self::danger_skip_lost_offsets).
     pub fn consume<R, S>(
         &self,
@@ -159,6 +160,21 @@ impl Kafka {
         }
     }
 
+    /// What `esp provision` and `esp audit` need. It may change in any release.
+    #[doc(hidden)]
+    pub async fn admin(&self) -> Result<Admin, Error> {
+        // rdkafka's admin client cannot be polled, and polling is what fetches a token.
+        if self.tokens.is_some() {
+            let message = "topics cannot be administered with tokens from `Kafka::oauth_bearer`";
+            return Err(Error::new(ErrorKind::Config, message));
+        }
+        let (consumer, producer) = (
+            self.blueprint(Role::Consumer)?,
+            self.blueprint(Role::Producer)?,
+        );
+        Admin::start(consumer, producer, self.history_timeout).await
+    }
+
     fn blueprint(&self, role: Role) -> Result<Blueprint, Error> {
         Blueprint::new(&self.settings, role, self.tokens.as_ref())
     }
@@ -168,7 +184,7 @@ impl Kafka {
 /// A partition ends before its first transaction that was open at the call.
 ///
 /// Offsets that are negative, overlap, or name a topic outside `topics` are
-/// [`Invalid`](esp_core::ErrorKind::Invalid).
+/// [`Invalid`](ErrorKind::Invalid).
 #[async_trait]
 impl History for Kafka {
     async fn read(&self, topics: &[String], bounds: &Bounds) -> Result<Excerpt, Error> {

@@ -21,6 +21,7 @@
 //! | `tls` | TLS for brokers and registry, and the SCRAM and OAUTHBEARER mechanisms |
 //! | `zstd` | Writing and reading zstd-compressed batches |
 
+mod admin;
 mod client;
 mod consumer;
 mod fetch;
@@ -32,6 +33,8 @@ mod publisher;
 mod settings;
 mod topic;
 
+#[doc(hidden)]
+pub use admin::{Admin, TopicSettings};
 #[cfg(feature = "registry")]
 pub use esp_registry::{Registry, SubjectStrategy};
 pub use kafka::Kafka;

@@ -21,5 +21,7 @@ mod register;
 mod registry;
 mod subject;
 
+#[doc(hidden)]
+pub use register::Standing;
 pub use registry::Registry;
 pub use subject::SubjectStrategy;

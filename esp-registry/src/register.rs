@@ -74,6 +74,35 @@ pub(crate) async fn look_up(
     Ok(id)
 }
 
+/// How far a subject is from what registering a schema would leave.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Standing {
+    /// The subject's name.
+    pub subject: String,
+    /// Its own compatibility level, if it has one.
+    pub level: Option<String>,
+    /// Whether registering would keep that level.
+    pub level_suffices: bool,
+    /// Whether it has the schema.
+    pub has_schema: bool,
+}
+
+pub(crate) async fn standing(
+    api: &Api,
+    subject: &Subject,
+    registration: &Registration<'_>,
+) -> Result<Standing, Error> {
+    let level = api.level(subject, false).await.map_err(explain)?;
+    let wanted = registration.compatibility();
+    Ok(Standing {
+        subject: subject.to_string(),
+        level_suffices: level.as_ref().is_some_and(|level| implies(level, wanted)),
+        level,
+        has_schema: find(api, subject, registration).await?.is_some(),
+    })
+}
+
 async fn find(
     api: &Api,
     subject: &Subject,

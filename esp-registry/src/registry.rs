@@ -14,7 +14,8 @@ use crate::api::Api;
 use crate::cache::Cache;
 use crate::connection::Endpoint;
 use crate::credentials::Credentials;
-use crate::{SubjectStrategy, fetch, register};
+use crate::subject::Subject;
+use crate::{Standing, SubjectStrategy, fetch, register};
 
 /// A schema registry that speaks Confluent's API.
 ///
@@ -132,6 +133,21 @@ impl Registry {
         self
     }
 
+    /// What `esp provision` plans from. It only reads, and may change in any release.
+    #[doc(hidden)]
+    pub async fn standing(&self, registration: &Registration<'_>) -> Result<Standing, Error> {
+        let subject = self.strategy.subject(registration)?;
+        let standing = register::standing(self.api().await?, &subject, registration).await;
+        standing.map_err(|error| self.at(&subject, error))
+    }
+
+    fn at(&self, subject: &Subject, error: Error) -> Error {
+        error.during(format_args!(
+            "subject `{subject}` at {}",
+            self.endpoint.url()
+        ))
+    }
+
     fn reconnect(mut self, change: impl FnOnce(&mut Endpoint)) -> Self {
         change(&mut self.endpoint);
         self.shared = Arc::default();
@@ -161,8 +177,7 @@ impl SchemaRegistry for Registry {
         } else {
             register::register(api, &subject, registration).await
         };
-        let url = self.endpoint.url();
-        id.map_err(|error| error.during(format_args!("subject `{subject}` at {url}")))
+        id.map_err(|error| self.at(&subject, error))
     }
 
     async fn schema(&self, id: SchemaId, limits: &SchemaLimits) -> Result<Schema, Error> {
