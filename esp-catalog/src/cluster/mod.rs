@@ -1,1 +1,39 @@
-//! .
+//! What catalogs ask of a cluster, and how a cluster measures up. There is no I/O here: `esp
+//! provision` and `esp audit` fetch the facts, and this judges them. It may change in any release.
+#![doc(hidden)]
+
+mod acl;
+mod audit;
+mod estate;
+mod plan;
+mod settings;
+
+pub use acl::{Acls, Principals, Strimzi};
+pub use audit::{Sample, Scope, recent, unchecked};
+pub use estate::Estate;
+pub use plan::{Change, LiveSubject, Plan, Step};
+pub use settings::LiveTopic;
+
+use crate::{Finding, Severity};
+
+fn finding(
+    rule: &'static str,
+    subject: &str,
+    message: impl Into<String>,
+    evidence: Vec<String>,
+) -> Finding {
+    Finding {
+        rule,
+        severity: Severity::Error,
+        subject: subject.to_owned(),
+        message: message.into(),
+        evidence,
+    }
+}
+
+fn note(finding: Finding) -> Finding {
+    Finding {
+        severity: Severity::Note,
+        ..finding
+    }
+}

@@ -1,0 +1,169 @@
+//! Who may write and read each topic.
+
+mod commands;
+mod principal;
+mod strimzi;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+pub use self::principal::Principals;
+pub use self::strimzi::Strimzi;
+use super::estate::{Estate, Reader, Stream};
+use super::{finding, note};
+use crate::Finding;
+
+const WITHHELD: &str = "read-withheld";
+
+/// The ACLs that the catalogs call for. They only allow: Kafka denies whatever none allows.
+#[derive(Debug, Default, Serialize)]
+pub struct Acls {
+    /// By principal.
+    grants: BTreeMap<String, Grants>,
+    withheld: Vec<Finding>,
+}
+
+#[derive(Debug, Default, Serialize)]
+struct Grants {
+    write_topics: BTreeSet<String>,
+    read_topics: BTreeSet<String>,
+    groups: BTreeSet<String>,
+}
+
+/// Some operations on some resources of one kind.
+struct Rule<'a> {
+    kind: &'static str,
+    operations: &'static [&'static str],
+    names: &'a BTreeSet<String>,
+}
+
+impl Acls {
+    /// Lets each owner write, and each consumer read what the owner's terms permit it.
+    pub fn new(estate: &Estate, principals: &Principals) -> Self {
+        let mut acls = Self::default();
+        for (topic, stream) in &estate.streams {
+            for service in &stream.services {
+                let principal = principals.of(service, &stream.owner.name);
+                acls.of(&principal).write_topics.insert(topic.clone());
+            }
+        }
+        for reader in &estate.readers {
+            acls.admit(
+                estate,
+                reader,
+                &principals.of(&reader.service, &reader.context),
+            );
+        }
+        acls
+    }
+
+    /// What a consumer needs and is not given, with the reason.
+    pub fn withheld(&self) -> &[Finding] {
+        &self.withheld
+    }
+
+    fn of(&mut self, principal: &str) -> &mut Grants {
+        self.grants.entry(principal.to_owned()).or_default()
+    }
+
+    fn admit(&mut self, estate: &Estate, reader: &Reader, principal: &str) {
+        let withheld = |subject: &str, what: &str, reasons| {
+            let message = format!("{} is not granted Read on this {what}", reader.title());
+            finding(WITHHELD, subject, message, reasons)
+        };
+        let mut needs_group = false;
+        for (topic, source) in &reader.topics {
+            let reasons = match (estate.streams.get(topic), source) {
+                // Even if it reads a product as foreign, the product's terms apply.
+                (Some(stream), _) => objections(stream, reader, source.as_deref()),
+                (None, Some(source)) => vec![format!("no catalog here has the terms of {source}")],
+                (None, None) => {
+                    let reason = "it is foreign, so its own owner grants access".to_owned();
+                    self.withheld
+                        .push(note(withheld(topic, "topic", vec![reason])));
+                    needs_group = true;
+                    continue;
+                }
+            };
+            if reasons.is_empty() {
+                self.of(principal).read_topics.insert(topic.clone());
+                needs_group = true;
+            } else {
+                self.withheld.push(withheld(topic, "topic", reasons));
+            }
+        }
+        let group = &reader.consumer.name;
+        match group_objection(estate, reader) {
+            _ if !needs_group => {}
+            Some(reason) => self.withheld.push(withheld(group, "group", vec![reason])),
+            None => drop(self.of(principal).groups.insert(group.clone())),
+        }
+    }
+}
+
+impl Grants {
+    /// An idempotent producer needs no ACL on the cluster since Kafka 2.8, and esp's use no
+    /// transactional id.
+    fn rules(&self) -> impl Iterator<Item = Rule<'_>> {
+        let rule = |kind, operations, names| Rule {
+            kind,
+            operations,
+            names,
+        };
+        let rules = [
+            rule("topic", &["Write", "Describe"][..], &self.write_topics),
+            rule("topic", &["Read", "Describe"][..], &self.read_topics),
+            rule("group", &["Read"][..], &self.groups),
+        ];
+        rules.into_iter().filter(|rule| !rule.names.is_empty())
+    }
+}
+
+fn objections(stream: &Stream, reader: &Reader, expected: Option<&str>) -> Vec<String> {
+    let (product, consumer, context) = (&stream.product, &reader.consumer, &reader.context);
+    let mut reasons = Vec::new();
+    if let Some(expected) = expected.filter(|expected| *expected != stream.source) {
+        reasons.push(format!(
+            "it expects {expected}, and the topic holds {}",
+            stream.source
+        ));
+    }
+    let (purposes, purpose) = (&product.purposes, consumer.purpose.as_ref());
+    if !purposes.is_empty() && !purpose.is_some_and(|purpose| purposes.contains(purpose)) {
+        let purpose = purpose.map_or("none".to_owned(), |purpose| format!("{purpose:?}"));
+        reasons.push(format!(
+            "the product is only for {purposes:?}, and its purpose is {purpose}"
+        ));
+    }
+    let readers = &product.readers;
+    if !readers.is_empty() && *context != stream.owner.name && !readers.contains(context) {
+        reasons.push(format!(
+            "the product's readers do not include the context {context}"
+        ));
+    }
+    let (label, clearance) = (product.classification, consumer.clearance);
+    if label > clearance {
+        reasons.push(format!(
+            "the product is {label}, and its clearance is {clearance}"
+        ));
+    }
+    reasons
+}
+
+fn group_objection(estate: &Estate, reader: &Reader) -> Option<String> {
+    let group = &reader.consumer.name;
+    if group == "*" {
+        return Some("to Kafka, `*` stands for every group: rename the consumer".to_owned());
+    }
+    if group.trim() != group {
+        return Some("kafka-acls drops the spaces around a name: rename the consumer".to_owned());
+    }
+    // A member of a group can take its partitions from the others.
+    let mut readers = estate.readers.iter();
+    let rival = readers.find(|it| it.consumer.name == *group && it.context != reader.context)?;
+    Some(format!(
+        "the context {} has a consumer of the same name: rename one",
+        rival.context
+    ))
+}
