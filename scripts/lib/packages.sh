@@ -30,6 +30,7 @@ packages_pgbouncer() {
 packages_missing() {
     has_jdk || echo default-jdk-headless
     has_command mvn || echo maven
+    has_command npm || echo npm
     packages_postgres_directory >/dev/null || echo postgresql
     packages_pgbouncer >/dev/null || echo pgbouncer
     has_command make || echo make
