@@ -1,1 +1,22 @@
-//! .
+//! AsyncAPI, the site and generated code.
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod asyncapi;
+mod bank;
+mod codegen;
+mod consuming;
+mod foreign;
+mod site;
+
+#[rustfmt::skip]
+#[path = "render/generated/bank.rs"]
+mod copies;
+#[rustfmt::skip]
+#[path = "render/generated/ledger.rs"]
+mod ledger;
+#[rustfmt::skip]
+#[path = "render/generated/note.rs"]
+mod note;
+#[rustfmt::skip]
+#[path = "render/generated/rulings.rs"]
+mod rulings;

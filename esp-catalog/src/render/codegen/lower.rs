@@ -1,0 +1,255 @@
+//! From one schema to items. Types that an earlier schema had, alike in every part, are shared.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use super::module::{Body, Item, ItemId, Key, Member, Module, Role, Ty, Variant};
+use super::names::{Names, is_wire_name, last_two, usable_aliases, wire_name};
+use super::{Fault, unions};
+use crate::render::shape::{Field, Kind, Named, Scalar, Shape, Type, split_name};
+
+/// A record is written out again in each union that it is in, so a schema's size bounds neither.
+const MAX_DEPTH: usize = 200;
+const MAX_FIELDS: usize = 100_000;
+
+/// What the derive allows a `Decimal`.
+pub(super) const MAX_SCALE: u64 = 28;
+pub(super) const MAX_PRECISION: u64 = 38;
+
+impl Module {
+    /// Adds the record at the root of `shape` as `ident`, and the types that it holds.
+    pub(super) fn lower(
+        &mut self,
+        shape: Shape,
+        ident: &str,
+        is_json: bool,
+    ) -> Result<ItemId, Fault> {
+        let (shape, first) = (Rc::new(shape), self.items.len());
+        let mut lowering = Lowering {
+            module: self,
+            shape: &shape,
+            is_json,
+            shared_records: unions::records_with_several_uses(&shape),
+            here: BTreeMap::new(),
+            open: Vec::new(),
+            path: Vec::new(),
+            depth: 0,
+            fields: 0,
+        };
+        let Some((name, _)) = shape.record(&shape.root) else {
+            return Err(lowering.fault(format!(
+                "the schema is of {}, and an event is a record",
+                shape.root
+            )));
+        };
+        let root = lowering.define(name, ident.into())?;
+        for (key, id) in lowering.here {
+            self.made
+                .entry(key)
+                .or_default()
+                .push((Rc::clone(&shape), id));
+        }
+        self.fill_defaults(first)?;
+        Ok(root)
+    }
+}
+
+pub(super) struct Lowering<'a> {
+    pub(super) module: &'a mut Module,
+    pub(super) shape: &'a Shape,
+    pub(super) is_json: bool,
+    pub(super) shared_records: BTreeSet<&'a str>,
+    /// The items of this schema.
+    here: BTreeMap<Key, ItemId>,
+    /// Those whose fields are being lowered. To meet one again is to close a cycle.
+    open: Vec<ItemId>,
+    pub(super) path: Vec<&'a str>,
+    depth: usize,
+    fields: usize,
+}
+
+impl<'a> Lowering<'a> {
+    pub(super) fn fault(&self, problem: impl Into<String>) -> Fault {
+        Fault {
+            path: self.path.join("."),
+            problem: problem.into(),
+        }
+    }
+
+    pub(super) fn check_name(&self, name: &str) -> Result<(), Fault> {
+        match is_wire_name(name) {
+            true => Ok(()),
+            false => Err(self.fault(format!("`{name}` is not in ASCII, as an Avro name must be"))),
+        }
+    }
+
+    pub(super) fn ty(&mut self, ty: &'a Type) -> Result<Ty, Fault> {
+        self.depth += 1;
+        if self.depth > MAX_DEPTH || self.fields > MAX_FIELDS {
+            let limits = format!("{MAX_DEPTH} levels or {MAX_FIELDS} fields");
+            return Err(self.fault(format!("its Rust types would have more than {limits}")));
+        }
+        // A collection is on the heap already.
+        let unboxed = |ty| {
+            Box::new(if let Ty::Boxed(id) = ty {
+                Ty::Item(id)
+            } else {
+                ty
+            })
+        };
+        let lowered = match ty {
+            Type::Scalar(scalar) => self.scalar(*scalar)?,
+            Type::Array(item) => Ty::List(unboxed(self.ty(item)?)),
+            Type::Map(value) => Ty::Map(unboxed(self.ty(value)?)),
+            Type::Union(branches) => self.union(ty, branches)?,
+            // A revision has one too, and a schema has one type under each name.
+            Type::Named(name) if name == "esp.EventRef" => Ty::EventRef,
+            Type::Named(name) => match self.known(&vec![name.clone()], ty) {
+                Some(known) => known,
+                None => {
+                    let ident = self.module.names.camel(split_name(name).1, last_two(name));
+                    Ty::Item(self.define(name, ident)?)
+                }
+            },
+        };
+        self.depth -= 1;
+        Ok(lowered)
+    }
+
+    fn scalar(&self, scalar: Scalar) -> Result<Ty, Fault> {
+        Err(self.fault(match scalar {
+            Scalar::Null => "it is always null, and no Rust type stands for that".into(),
+            Scalar::Decimal { scale, .. } if scale > MAX_SCALE => {
+                format!("it has {scale} decimal places, and a `Decimal` has at most {MAX_SCALE}")
+            }
+            Scalar::Fixed(33..) if self.is_json => "serde reads no array of over 32 bytes".into(),
+            _ => return Ok(Ty::Scalar(scalar)),
+        }))
+    }
+
+    pub(super) fn known(&mut self, key: &Key, ty: &Type) -> Option<Ty> {
+        if let Some(&id) = self.here.get(key) {
+            return Some(if self.open.contains(&id) {
+                Ty::Boxed(id)
+            } else {
+                Ty::Item(id)
+            });
+        }
+        let mut earlier = self.module.made.get(key)?.iter();
+        let parts = self.shape.reachable(ty);
+        // The root is always made anew, so a type that holds it must hold the new one.
+        let (root, _) = self.shape.record(&self.shape.root)?;
+        let is_alike = |other: &Shape| {
+            let mut parts = parts.iter();
+            parts.all(|&(name, named)| name != root && other.named.get(name) == Some(named))
+        };
+        let &(_, id) = earlier.find(|(other, _)| is_alike(other))?;
+        self.here.insert(key.clone(), id);
+        Some(Ty::Item(id))
+    }
+
+    /// Adds an item before its body is made, since that may refer to it.
+    pub(super) fn add(
+        &mut self,
+        key: Key,
+        (ident, name): (String, String),
+        body: impl FnOnce(&mut Self) -> Result<Body, Fault>,
+    ) -> Result<ItemId, Fault> {
+        let id = self.module.items.len();
+        self.module.items.push(Item {
+            ident,
+            name,
+            aliases: Vec::new(),
+            doc: None,
+            is_json: self.is_json,
+            role: Role::Data,
+            body: Body::Record(Vec::new()),
+        });
+        self.here.insert(key, id);
+        self.open.push(id);
+        self.module.items[id].body = body(self)?;
+        self.open.pop();
+        Ok(id)
+    }
+
+    pub(super) fn definition(&self, name: &str) -> Result<&'a Named, Fault> {
+        self.check_name(split_name(name).1)?;
+        let named = self.shape.named.get(name);
+        named.ok_or_else(|| self.fault(format!("`{name}` is not defined")))
+    }
+
+    fn define(&mut self, name: &str, ident: String) -> Result<ItemId, Fault> {
+        let named = self.definition(name)?;
+        let id = self.add(
+            vec![name.into()],
+            (ident, wire_name(name)),
+            |this| match &named.kind {
+                Kind::Record(fields) => this
+                    .members(fields, Field::are_a_tuple(fields))
+                    .map(Body::Record),
+                Kind::Enum { symbols, default } => this.symbols(symbols, default.as_ref()),
+            },
+        )?;
+        let item = &mut self.module.items[id];
+        item.aliases = usable_aliases(&named.aliases, &mut BTreeSet::from([item.name.clone()]));
+        item.doc.clone_from(&named.doc);
+        Ok(id)
+    }
+
+    fn symbols(&self, symbols: &[String], default: Option<&String>) -> Result<Body, Fault> {
+        if symbols.is_empty() {
+            return Err(self.fault("its enum has no symbols"));
+        }
+        let (mut names, mut variants) = (Names::of_variants(), Vec::new());
+        for symbol in symbols {
+            self.check_name(symbol)?;
+            variants.push(Variant {
+                ident: names.camel(symbol, symbol),
+                name: symbol.clone(),
+                is_default: default == Some(symbol),
+                ..Variant::default()
+            });
+        }
+        // serde wants the one for unknown symbols last. Avro matches symbols by name.
+        variants.sort_by_key(|variant| self.is_json && variant.is_default);
+        Ok(Body::Symbols(variants))
+    }
+
+    pub(super) fn members(
+        &mut self,
+        fields: &'a [Field],
+        is_tuple: bool,
+    ) -> Result<Vec<Member>, Fault> {
+        let mut taken = fields.iter().map(|field| field.name.clone()).collect();
+        let (mut names, mut members) = (Names::of_fields(), Vec::new());
+        self.fields += fields.len();
+        for (position, field) in fields.iter().enumerate() {
+            self.path.push(&field.name);
+            self.check_name(&field.name)?;
+            // No writer's field that the derive could name has any other alias.
+            let aliases: Vec<_> = field
+                .aliases
+                .iter()
+                .filter(|it| is_wire_name(it))
+                .cloned()
+                .collect();
+            members.push(Member {
+                ident: if is_tuple {
+                    position.to_string()
+                } else {
+                    names.snake(&field.name)
+                },
+                ty: self.ty(&field.ty)?,
+                field: Field {
+                    aliases: usable_aliases(&aliases, &mut taken),
+                    ..field.clone()
+                },
+                flags: Vec::new(),
+                default: None,
+                path: self.path.join("."),
+            });
+            self.path.pop();
+        }
+        Ok(members)
+    }
+}

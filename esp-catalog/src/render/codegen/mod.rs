@@ -1,0 +1,53 @@
+//! Rust source for a consumer that does not have the owner's crate.
+//!
+//! A schema is first lowered to a [`Module`](module::Module) of Rust items, and then printed.
+
+mod contracts;
+mod default;
+mod events;
+mod foreign;
+mod lower;
+mod module;
+mod names;
+mod print;
+mod syntax;
+mod unions;
+
+use std::fmt;
+
+pub use foreign::ForeignTopic;
+
+/// The text of a Rust module whose types can be consumed, and cannot be published.
+#[derive(Debug, Clone)]
+pub struct RustSource {
+    text: String,
+    dependencies: Vec<&'static str>,
+}
+
+impl RustSource {
+    /// The module's file.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The crates that it needs, each with any features, as in `uuid (serde)`.
+    pub fn dependencies(&self) -> &[&'static str] {
+        &self.dependencies
+    }
+}
+
+/// A part of a schema that no Rust type can stand for.
+struct Fault {
+    /// The names of the fields that lead to it, with dots between them.
+    path: String,
+    problem: String,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.path.as_str() {
+            "" => f.write_str(&self.problem),
+            path => write!(f, "field `{path}`: {}", self.problem),
+        }
+    }
+}
