@@ -1,13 +1,51 @@
-use anyhow::Result;
+//! The commands that turn catalogs into something else.
+
+mod asyncapi;
+mod codegen;
+mod docs;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
 use clap::Subcommand;
+use esp_catalog::Catalog;
 
 use crate::output::{Output, Verdict};
 
 #[derive(Subcommand)]
-pub(crate) enum Command {}
+pub(crate) enum Command {
+    Asyncapi(asyncapi::Asyncapi),
+    Docs(docs::Docs),
+    Codegen(codegen::Codegen),
+}
 
 impl Command {
-    pub(crate) fn run(self, _: Output) -> Result<Verdict> {
-        match self {}
+    pub(crate) fn run(self, output: Output) -> Result<Verdict> {
+        match self {
+            Self::Asyncapi(command) => command.run(output),
+            Self::Docs(command) => command.run(output),
+            Self::Codegen(command) => command.run(output),
+        }?;
+        Ok(Verdict::Clean)
     }
+}
+
+fn catalogs(files: &[PathBuf]) -> Result<Vec<Catalog>> {
+    Ok(files.iter().map(Catalog::read).collect::<Result<_, _>>()?)
+}
+
+/// A catalog is the only record of its earlier minors, so a slip must not replace one.
+fn save(text: &str, file: &Path, inputs: &[PathBuf]) -> Result<()> {
+    if let Ok(target) = file.canonicalize()
+        && inputs
+            .iter()
+            .any(|input| input.canonicalize().is_ok_and(|it| it == target))
+    {
+        bail!(
+            "{} is also an input: choose another file for --out",
+            file.display()
+        );
+    }
+    fs::write(file, text).with_context(|| format!("cannot write {}", file.display()))
 }
