@@ -9,9 +9,14 @@ has_header() {
     cc -E -include "$1" -x c /dev/null &>/dev/null
 }
 
-# Kafka 4 needs Java 17, and running a single source file needs the compiler.
+# Kafka 4 needs Java 17, and the Java peer needs the compiler.
 has_jdk() {
     [[ $(java --list-modules 2>/dev/null) =~ jdk\.compiler@([0-9]+) ]] && ((BASH_REMATCH[1] >= 17))
+}
+
+# The Python peer needs tomllib. Debian ships ensurepip, which a venv needs, apart.
+has_python() {
+    python3 -c 'import ensurepip, tomllib' &>/dev/null
 }
 
 # Prints the directory of PostgreSQL's server programs, which Debian keeps off the PATH.
@@ -31,6 +36,7 @@ packages_missing() {
     has_jdk || echo default-jdk-headless
     has_command mvn || echo maven
     has_command npm || echo npm
+    has_python || echo python3-venv
     packages_postgres_directory >/dev/null || echo postgresql
     packages_pgbouncer >/dev/null || echo pgbouncer
     has_command make || echo make
@@ -62,4 +68,5 @@ packages_install() {
     "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2 || die "apt-get failed; $advice"
 
     has_jdk || die "the java on the PATH must be a JDK, version 17 or later"
+    has_python || die "the python3 on the PATH must be version 3.11 or later, with venv"
 }
