@@ -37,6 +37,7 @@ pub use error::Error;
 pub use limits::Limits;
 pub use reader::Reader;
 pub use redacted::Redacted;
+pub use resolve::{Counterparts, Mismatch, Part};
 pub use schema::Schema;
 
 /// What the derive's output and the other esp crates refer to. It may change in any release.

@@ -6,6 +6,9 @@ mod matching;
 mod meetings;
 mod strict;
 
+pub use counterparts::{Counterparts, Part};
+pub use strict::Mismatch;
+
 use crate::Error;
 use crate::schema::{NodeId, TimeUnit};
 

@@ -41,7 +41,8 @@ pub(super) fn obstacles<'a>(
             continue;
         };
         let barred = to_stream(stream, &reads, today).into_iter();
-        let barred = barred.chain(to_access(stream, context, consumer));
+        let denied = (stream.product).objections(&stream.owner.name, &context.name, consumer);
+        let barred = barred.chain(denied);
         found.extend(barred.map(|why| obstacle(source, why, Vec::new())));
         for (name, reads) in grouped(reads, |read| &read.name) {
             let missing = to_type(stream, name, &reads);
@@ -84,33 +85,6 @@ fn to_stream(stream: &Stream<'_>, reads: &[&Read], today: NaiveDate) -> Vec<Why>
         ("wrong-topic", message)
     });
     retired.into_iter().chain(astray).collect()
-}
-
-fn to_access(stream: &Stream<'_>, context: &Context, consumer: &Consumer) -> Vec<Why> {
-    let (product, topic, mut found) = (stream.product, &stream.product.topic, Vec::new());
-    let purpose = consumer.purpose.as_ref();
-    if !product.purposes.is_empty() && purpose.is_none_or(|it| !product.purposes.contains(it)) {
-        let declared = purpose.map_or("it declares no purpose".into(), |it| {
-            format!("its purpose is {it}")
-        });
-        let message = format!(
-            "{declared}, and {topic} is only for {}",
-            listed(&product.purposes)
-        );
-        found.push(("outside-purpose", message));
-    }
-    let is_listed = context.name == stream.owner.name || product.readers.contains(&context.name);
-    if !product.readers.is_empty() && !is_listed {
-        let (name, readers) = (&context.name, listed(&product.readers));
-        let message = format!("it belongs to {name}, and {topic} is only for {readers}");
-        found.push(("outside-readers", message));
-    }
-    if consumer.clearance < product.classification {
-        let (clearance, classification) = (consumer.clearance, product.classification);
-        let message = format!("its clearance is {clearance}, and {topic} is {classification}");
-        found.push(("outside-clearance", message));
-    }
-    found
 }
 
 /// One published major is enough: upcasters stay for majors that are no longer published.

@@ -1,5 +1,6 @@
 //! A catalog, field for field as it stands in its file. `docs/catalog.md` describes the format.
 
+mod access;
 mod rules;
 mod text;
 

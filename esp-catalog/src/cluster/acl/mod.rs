@@ -129,25 +129,8 @@ fn objections(stream: &Stream, reader: &Reader, expected: Option<&str>) -> Vec<S
             stream.source
         ));
     }
-    let (purposes, purpose) = (&product.purposes, consumer.purpose.as_ref());
-    if !purposes.is_empty() && !purpose.is_some_and(|purpose| purposes.contains(purpose)) {
-        let purpose = purpose.map_or("none".to_owned(), |purpose| format!("{purpose:?}"));
-        reasons.push(format!(
-            "the product is only for {purposes:?}, and its purpose is {purpose}"
-        ));
-    }
-    let readers = &product.readers;
-    if !readers.is_empty() && *context != stream.owner.name && !readers.contains(context) {
-        reasons.push(format!(
-            "the product's readers do not include the context {context}"
-        ));
-    }
-    let (label, clearance) = (product.classification, consumer.clearance);
-    if label > clearance {
-        reasons.push(format!(
-            "the product is {label}, and its clearance is {clearance}"
-        ));
-    }
+    let denied = product.objections(&stream.owner.name, context, consumer);
+    reasons.extend(denied.into_iter().map(|(_, why)| why));
     reasons
 }
 
