@@ -9,6 +9,7 @@ mod contracts;
 mod faults;
 mod keys;
 mod log;
+mod peers;
 mod proxy;
 mod records;
 mod wait;

@@ -2,60 +2,14 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::process::Command;
 
-use esp_core::transport::{Headers, Publish};
+use esp_core::transport::Headers;
 
-use crate::fixtures::{Scene, record, variable};
+use crate::fixtures::Scene;
 use crate::running::Running;
 
 const UNCOMPRESSED: u8 = 0;
 const ZSTD: u8 = 4;
-
-#[tokio::test]
-#[ignore = "needs real servers: run scripts/test"]
-async fn a_key_lands_on_the_partition_that_java_gives_it() {
-    let scene = Scene::real(7).await;
-    let odd = ["", "a", "ab", "abc", "żółć", "注文-1"].map(str::to_owned);
-    let keys: Vec<String> = (0..100).map(|n| format!("order-{n}")).chain(odd).collect();
-    // In hex, because Java decodes its arguments by the locale.
-    let hex = |key: &String| {
-        key.bytes()
-            .map(|byte| format!("{byte:02x}"))
-            .collect::<String>()
-    };
-    let java = Command::new("java")
-        .args([
-            "-XX:TieredStopAtLevel=1",
-            "-cp",
-            &variable("ESP_TEST_KAFKA_CLASSPATH"),
-        ])
-        .arg(concat!(
-            env!("CARGO_MANIFEST_DIR"),
-            "/tests/transport/KeyedProducer.java"
-        ))
-        .args([scene.stack.brokers(), &scene.topic])
-        .args(keys.iter().map(hex))
-        .output()
-        .unwrap();
-    assert!(
-        java.status.success(),
-        "{}",
-        String::from_utf8_lossy(&java.stderr)
-    );
-
-    let theirs = scene.stack.records(&scene.topic).await.unwrap();
-    assert_eq!(theirs.len(), keys.len());
-    let publisher = scene.kafka().publisher().unwrap();
-    for (position, written) in theirs {
-        let key = str::from_utf8(written.key().unwrap()).unwrap();
-        let ours = publisher
-            .publish(&record(&scene.topic, key, "rust"))
-            .await
-            .unwrap();
-        assert_eq!(ours.partition(), position.partition(), "{key:?}");
-    }
-}
 
 #[tokio::test]
 #[ignore = "needs real servers: run scripts/test"]

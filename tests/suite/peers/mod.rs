@@ -1,0 +1,8 @@
+//! esp against the Java and Python clients in `tests/peers`, and all three against `tests/vectors`.
+
+mod bank;
+mod exchange;
+mod payments;
+mod program;
+mod vectors;
+mod verdict;
