@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Collects the jars of Kafka's broker and tools, and of the tests' Java peers, in target/jars. -->
+<!-- Collects the jars of Kafka's broker and tools in target/jars. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>esp</groupId>
@@ -22,11 +22,6 @@
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka-tools</artifactId>
       <version>${kafka.version}</version>
-    </dependency>
-    <dependency>
-      <groupId>org.apache.avro</groupId>
-      <artifactId>avro</artifactId>
-      <version>1.12.2</version>
     </dependency>
     <!-- Kafka brings the 1.7 API, which does not bind to this logger. -->
     <dependency>
