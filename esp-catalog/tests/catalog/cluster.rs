@@ -1,5 +1,4 @@
 //! What is decided about a cluster, on facts that the tests make up.
-#![allow(clippy::unwrap_used)]
 
 mod acls;
 mod audit;

@@ -1,5 +1,4 @@
 //! Checking a change to a catalog, and linting many.
-#![allow(clippy::unwrap_used)]
 
 mod acceptances;
 mod behavioural;

@@ -1,5 +1,8 @@
 //! The catalog's tests, in one binary.
 
+// Tells clippy that the functions outside `#[test]` are test code too.
+#![cfg(test)]
+
 mod cluster;
 mod export;
 mod judge;

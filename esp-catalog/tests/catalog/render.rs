@@ -1,5 +1,4 @@
 //! AsyncAPI, the site and generated code.
-#![allow(clippy::unwrap_used, clippy::panic)]
 
 mod asyncapi;
 mod bank;

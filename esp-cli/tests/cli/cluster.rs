@@ -1,5 +1,4 @@
 //! `esp provision` and `esp audit`.
-#![allow(clippy::unwrap_used, clippy::panic)]
 
 mod audit;
 #[cfg(feature = "tls")]

@@ -1,5 +1,4 @@
 //! `esp check` and `esp lint`.
-#![allow(clippy::unwrap_used)]
 
 use std::process::Command;
 

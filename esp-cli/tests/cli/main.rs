@@ -1,5 +1,8 @@
 //! Runs the built `esp` as a user would.
 
+// Tells clippy that the functions outside `#[test]` are test code too.
+#![cfg(test)]
+
 mod cluster;
 mod help;
 mod judge;

@@ -1,5 +1,4 @@
 //! `esp asyncapi`, `esp docs` and `esp codegen`.
-#![allow(clippy::unwrap_used)]
 
 use std::fs;
 

@@ -1,5 +1,4 @@
 //! Starting `esp`, and reading what it left.
-#![allow(clippy::unwrap_used, clippy::panic)]
 
 use std::ffi::OsStr;
 use std::process::Command;

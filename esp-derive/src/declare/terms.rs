@@ -18,7 +18,8 @@ pub(super) fn of_product(keys: &mut Keys<'_>) -> TokenStream {
         let count = count.base10_parse::<u32>().ok();
         keys.ok(count.filter(|n| (1..=100_000).contains(n)).ok_or(rule))
     });
-    let partitions = partitions.map(|count| quote!(partitions: #count,));
+    let usual = quote!(::esp_core::__private::ProductTerms::USUAL.partitions);
+    let partitions = partitions.map_or(usual, ToTokens::into_token_stream);
     let readers = keys.texts("readers", names::plain);
     let sources = keys.list::<Path>("derived_from");
     let max_lag = keys.optional::<LitStr>("max_lag").and_then(|text| {
@@ -38,7 +39,7 @@ pub(super) fn of_product(keys: &mut Keys<'_>) -> TokenStream {
     quote! {
         &const {
             ::esp_core::__private::ProductTerms {
-                #partitions
+                partitions: #partitions,
                 readers: &[#(#readers),*],
                 derived_from: &[#(<#sources as ::esp_core::Product>::CONTRACT),*],
                 max_lag: #max_lag,
@@ -47,7 +48,6 @@ pub(super) fn of_product(keys: &mut Keys<'_>) -> TokenStream {
                 deprecated: #deprecated,
                 sunset: #sunset,
                 gloss: #gloss,
-                ..::esp_core::__private::ProductTerms::USUAL
             }
         }
     }

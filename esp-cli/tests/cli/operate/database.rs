@@ -213,8 +213,9 @@ async fn an_operator_runs_a_service_on_sqlite() {
     let folder = tempfile::tempdir().unwrap();
     let url = format!("sqlite:{}", folder.path().join("shop.db").display());
     let service = Service::migrated(Stack::embedded().await.unwrap(), url).await;
-    let plant =
-        async |pool: &SqlitePool| drop(sqlx::query(EXECUTIONS).execute(pool).await.unwrap());
+    let plant = async |pool: &SqlitePool| {
+        sqlx::query(EXECUTIONS).execute(pool).await.unwrap();
+    };
     service.lives(plant).await;
 }
 
@@ -222,7 +223,9 @@ async fn an_operator_runs_a_service_on_sqlite() {
 #[ignore = "needs real servers: run scripts/test"]
 async fn an_operator_runs_a_service_on_postgres() {
     let service = Service::migrated(Stack::real().await.unwrap(), postgres_url().await).await;
-    let plant = async |pool: &PgPool| drop(sqlx::query(EXECUTIONS).execute(pool).await.unwrap());
+    let plant = async |pool: &PgPool| {
+        sqlx::query(EXECUTIONS).execute(pool).await.unwrap();
+    };
     service.lives(plant).await;
 }
 
