@@ -42,6 +42,9 @@ struct Options {
     groups: Vec<Group>,
     #[arg(long, hide = true)]
     worker: Option<String>,
+    /// So that a mistake is found before any server is started
+    #[arg(long, hide = true)]
+    only_check_arguments: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
@@ -101,6 +104,9 @@ fn earlier(file: &std::path::Path) -> Result<Vec<Printed>> {
 #[tokio::main]
 async fn main() -> Result<()> {
     let mut options = Options::parse();
+    if options.only_check_arguments {
+        return Ok(());
+    }
     // A relay's wait at the start of a drain is a slow statement to sqlx.
     let filter = Targets::new()
         .with_default(LevelFilter::WARN)

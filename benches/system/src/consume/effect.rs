@@ -43,17 +43,21 @@ impl Service {
 }
 
 pub(crate) async fn measure(bench: &Bench) -> Result<Vec<Figure>> {
-    let events = bench.events(30_000);
-    let topics = Topics::create(&bench.stack, 1).await?;
-    topics
-        .fill(&Orders::new(&topics, SUBJECTS).await?, events)
-        .await?;
+    let filled = async |events| {
+        let topics = Topics::create(&bench.stack, 1).await?;
+        let orders = Orders::new(&topics, SUBJECTS).await?;
+        topics.fill(&orders, events).await.map(|()| topics)
+    };
+    // Subjects overtake each other, so the start of the long topic would not do for the short run.
+    let (many, few) = (bench.events(30_000), bench.events(500));
+    let (long, short) = (filled(many).await?, filled(few).await?);
     let run = async |side| match side {
-        Side::Effects => effects(&topics, events).await,
-        Side::Serial => serial(&topics, events / 60).await,
+        Side::Effects => effects(&long, many).await,
+        Side::Serial => serial(&short, few).await,
     };
     let [ours, serial] = alternate(3, [Side::Effects, Side::Serial], run).await?;
-    topics.remove().await?;
+    long.remove().await?;
+    short.remove().await?;
     let figure = Figure::new("effect", &ours.values, "a serial consumer", &serial.values);
     Ok(vec![figure.goal(Goal::AtLeast(30.0))])
 }
