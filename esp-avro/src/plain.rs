@@ -4,15 +4,15 @@ use std::fmt::{Display, Write};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use chrono::{DateTime, NaiveDate, NaiveTime, SecondsFormat, Utc};
+use chrono::{DateTime, NaiveTime, SecondsFormat, Utc};
 use serde_json::Value;
 use uuid::Uuid;
 
 use crate::binary::Input;
 use crate::error::{Cause, in_field};
 use crate::schema::{Logical, Node, NodeId, Primitive};
-use crate::types::{decimal_units, read_time};
-use crate::{Data, Error, Limits, Schema};
+use crate::types::{decimal_units, time_from_ticks};
+use crate::{Error, Limits, Schema};
 
 /// Field names are repeated in each record, so the text is not in proportion to the datum.
 const MAX_BYTES: usize = 64 << 20;
@@ -129,16 +129,12 @@ impl Json {
         input: &mut Input<'_>,
     ) -> Result<(), Error> {
         match (primitive, logical) {
-            (_, Some(Logical::Date)) => self.string(<NaiveDate as Data>::avro_decode(input)?),
-            (_, Some(Logical::Time(unit))) => {
-                self.string(read_time::<NaiveTime>(*unit, "a time of day", input)?)
-            }
-            (_, Some(Logical::Timestamp(unit) | Logical::LocalTimestamp(unit))) => {
-                let time: DateTime<Utc> = read_time(*unit, "a timestamp", input)?;
-                let text = time.to_rfc3339_opts(SecondsFormat::AutoSi, true);
-                match logical {
-                    Some(Logical::Timestamp(_)) => self.string(text),
-                    _ => self.string(text.trim_end_matches('Z')),
+            (Primitive::Int | Primitive::Long, Some(logical)) => {
+                let number = input.long()?;
+                // Such as the largest number, which often stands for "never".
+                match time(number, logical) {
+                    Some(text) => self.string(text),
+                    None => self.put(number),
                 }
             }
             (Primitive::Null, _) => self.put("null"),
@@ -160,12 +156,31 @@ impl Json {
 
     fn bytes(&mut self, bytes: &[u8], logical: Option<&Logical>) -> Result<(), Error> {
         match (logical, Uuid::from_slice(bytes)) {
-            (Some(Logical::Decimal { scale, .. }), _) => {
-                self.string(decimal(decimal_units(bytes)?, *scale))
-            }
+            (Some(Logical::Decimal { scale, .. }), _) => match decimal_units(bytes) {
+                Ok(units) => self.string(decimal(units, *scale)),
+                Err(_) => self.bytes(bytes, None),
+            },
             (Some(Logical::Uuid), Ok(id)) => self.string(id),
             _ => self.string(STANDARD.encode(bytes)),
         }
+    }
+}
+
+fn time(number: i64, logical: &Logical) -> Option<String> {
+    let utc = |unit| {
+        let time: DateTime<Utc> = time_from_ticks(number, unit)?;
+        Some(time.to_rfc3339_opts(SecondsFormat::AutoSi, true))
+    };
+    match *logical {
+        Logical::Date => Some(
+            DateTime::from_timestamp(number.checked_mul(86_400)?, 0)?
+                .date_naive()
+                .to_string(),
+        ),
+        Logical::Time(unit) => Some(time_from_ticks::<NaiveTime>(number, unit)?.to_string()),
+        Logical::Timestamp(unit) => utc(unit),
+        Logical::LocalTimestamp(unit) => Some(utc(unit)?.trim_end_matches('Z').into()),
+        _ => None,
     }
 }
 

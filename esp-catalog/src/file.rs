@@ -37,7 +37,8 @@ pub(crate) fn located(origin: &str, error: &serde_json::Error) -> Error {
     Error::new(ErrorKind::Invalid, message)
 }
 
-/// Reads UTF-8, or the UTF-16 that Windows PowerShell redirects to, without a byte order mark.
+/// Reads UTF-8, or the UTF-16 that Windows PowerShell redirects to, without a byte order mark and
+/// with every kind of line end as `\n`.
 pub fn read_text(file: &Path) -> Result<String, Error> {
     let bytes = std::fs::read(file).map_err(|cause| {
         let kind = match cause.kind() {
@@ -46,7 +47,8 @@ pub fn read_text(file: &Path) -> Result<String, Error> {
         };
         Error::new(kind, format!("cannot read {}", file.display())).caused_by(cause)
     })?;
-    decode(&bytes).map_err(|line| {
+    let text = decode(&bytes).map(|text| text.replace("\r\n", "\n").replace('\r', "\n"));
+    text.map_err(|line| {
         let message = format!("{}:{line}: this is not UTF-8 text", file.display());
         Error::new(ErrorKind::Invalid, message)
     })

@@ -1,6 +1,6 @@
 //! The flags that say where Kafka, the registry and the database are.
 
-use std::path::PathBuf;
+use std::ffi::OsString;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -17,7 +17,7 @@ pub(crate) struct KafkaFlags {
     pub(crate) brokers: Option<String>,
     /// A file of librdkafka settings, as name=value lines: TLS, SASL and the like
     #[arg(long, env = "ESP_KAFKA_CONFIG", value_name = "FILE", help_heading = HEADING)]
-    kafka_config: Option<PathBuf>,
+    kafka_config: Option<OsString>,
     /// How long to wait for a cluster that does not answer
     #[arg(long, default_value = "15s", value_name = "TIME", help_heading = HEADING)]
     #[arg(value_parser = humantime::parse_duration)]
@@ -26,21 +26,32 @@ pub(crate) struct KafkaFlags {
 
 impl KafkaFlags {
     pub(crate) fn kafka(&self) -> Result<Kafka> {
-        let brokers = given(self.brokers.as_deref());
+        let (mut brokers, settings) = (given(self.brokers.as_deref()), self.settings()?);
+        for (name, listed) in &settings {
+            let names_brokers = ["bootstrap.servers", "metadata.broker.list"].contains(&&**name);
+            if names_brokers && *brokers.get_or_insert(listed) != listed {
+                bail!("`{name}` in --kafka-config is not --brokers or ESP_KAFKA_BROKERS: drop one");
+            }
+        }
         let brokers = brokers.context("no brokers: give --brokers, or set ESP_KAFKA_BROKERS")?;
-        let mut kafka = Kafka::new(brokers).history_timeout(self.timeout);
-        let Some(file) = &self.kafka_config else {
-            return Ok(kafka);
+        let kafka = Kafka::new(brokers).history_timeout(self.timeout);
+        Ok((settings.iter()).fold(kafka, |kafka, (name, value)| kafka.set(name, value)))
+    }
+
+    fn settings(&self) -> Result<Vec<(String, String)>> {
+        let mut settings = Vec::new();
+        let Some(file) = self.kafka_config.as_ref().filter(|file| !file.is_empty()) else {
+            return Ok(settings);
         };
-        for (number, line) in (1..).zip(read_text(file)?.lines().map(str::trim)) {
+        for (number, line) in (1..).zip(read_text(file.as_ref())?.lines().map(str::trim)) {
             match line.split_once('=') {
                 _ if line.is_empty() || line.starts_with('#') => {}
-                Some((name, value)) => kafka = kafka.set(name.trim_end(), value.trim_start()),
+                Some((name, value)) => settings.push((name.trim().into(), value.trim().into())),
                 // The line may be a secret, so it is not shown.
                 None => bail!("{}:{number}: write a setting as name=value", file.display()),
             }
         }
-        Ok(kafka)
+        Ok(settings)
     }
 }
 

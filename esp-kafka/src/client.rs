@@ -73,6 +73,9 @@ impl Blueprint {
         C: FromClientConfigAndContext<Context<S>>,
         S: Send + Sync,
     {
+        // Started by librdkafka, OpenSSL would free itself at exit, under threads that still use it.
+        #[cfg(feature = "tls")]
+        openssl_sys::init();
         let context = Context {
             state,
             settings: self.settings.clone(),

@@ -165,7 +165,11 @@ impl<'j> Parser<'j> {
                 doc: doc(field),
                 node: in_field(node, name)?,
                 default: field.get("default").cloned(),
-                sensitive: field.get("sensitive") == Some(&Value::Bool(true)),
+                // A mark that is misspelt, such as `"true"`, must not expose the field.
+                sensitive: !matches!(
+                    field.get("sensitive"),
+                    None | Some(Value::Null | Value::Bool(false))
+                ),
                 unit: field.get("unit").and_then(Value::as_str).map(Into::into),
             });
         }

@@ -18,4 +18,4 @@ mod wrappers;
 
 pub use decimal::Scaled;
 pub(crate) use decimal::from_bytes as decimal_units;
-pub(crate) use time::read as read_time;
+pub(crate) use time::from_ticks as time_from_ticks;

@@ -75,12 +75,12 @@ impl Clock for NaiveTime {
 }
 
 #[inline]
-pub(crate) fn read<T: Clock>(
-    unit: TimeUnit,
-    name: &'static str,
-    input: &mut Input<'_>,
-) -> Result<T, Error> {
-    let ticks = input.long()?;
+fn read<T: Clock>(unit: TimeUnit, name: &'static str, input: &mut Input<'_>) -> Result<T, Error> {
+    from_ticks(input.long()?, unit).ok_or_else(|| Cause::OutOfRange(name).into())
+}
+
+#[inline]
+pub(crate) fn from_ticks<T: Clock>(ticks: i64, unit: TimeUnit) -> Option<T> {
     let split = |per_second: i64| {
         let nanos = ticks.rem_euclid(per_second) * (1_000_000_000 / per_second);
         (ticks.div_euclid(per_second), nanos as u32)
@@ -90,7 +90,7 @@ pub(crate) fn read<T: Clock>(
         TimeUnit::Micros => split(1_000_000),
         TimeUnit::Nanos => split(1_000_000_000),
     };
-    T::join(seconds, nanos).ok_or_else(|| Cause::OutOfRange(name).into())
+    T::join(seconds, nanos)
 }
 
 macro_rules! clock {

@@ -95,3 +95,20 @@ fn a_few_bytes_cannot_make_a_huge_text() {
     let error = to_json(&nulls, &[0xfe, 0xff, 0xff, 0xff, 0x0f, 0], &limits, false);
     assert!(error.unwrap_err().to_string().contains("max_empty_values"));
 }
+
+#[test]
+fn a_value_that_has_no_usual_form_is_shown_raw_and_any_sensitive_mark_counts() {
+    let schema = r#"{"type":"record","name":"R","fields":[
+        {"name":"never","type":{"type":"long","logicalType":"timestamp-micros"}},
+        {"name":"huge","type":{"type":"bytes","logicalType":"decimal","precision":60}},
+        {"name":"pin","type":"int","sensitive":"true"}]}"#;
+    let (limits, mut datum) = (Limits::default(), Vec::new());
+    encode(&i64::MAX, &mut datum, 99, &limits).unwrap();
+    encode(&vec![4_u8; 18], &mut datum, 99, &limits).unwrap();
+    encode(&1234_i32, &mut datum, 99, &limits).unwrap();
+    let schema = Schema::parse(schema, &[], &limits).unwrap();
+    assert_eq!(
+        to_json(&schema, &datum, &limits, false).unwrap(),
+        r#"{"never":9223372036854775807,"huge":"BAQEBAQEBAQEBAQEBAQEBAQE","pin":"<sensitive>"}"#
+    );
+}

@@ -1,5 +1,5 @@
 //! Two services and their catalogs: orders publishes, and billing reads it and derives from it.
-#![allow(dead_code, clippy::unwrap_used)]
+#![allow(dead_code, reason = "two test binaries share it")]
 
 use std::path::{Path, PathBuf};
 

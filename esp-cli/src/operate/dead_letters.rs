@@ -1,6 +1,6 @@
 //! `esp dead-letters`.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
 use clap::{Args, Subcommand};
 use esp_core::{EventRef, Reason};
@@ -61,9 +61,9 @@ enum Action {
 #[derive(Args)]
 struct Chosen {
     /// Their ids
-    #[arg(required_unless_present = "all", conflicts_with = "reason")]
+    #[arg(required_unless_present = "all")]
     ids: Vec<i64>,
-    /// All that the list shows, except those that only wait their turn
+    /// Every one of the consumer's, or with --reason of that reason, except those that only wait their turn
     #[arg(long, conflicts_with = "ids")]
     all: bool,
     #[command(flatten)]
@@ -95,6 +95,7 @@ impl OnDatabase for DeadLetters {
         let Some(action) = &self.action else {
             return self.list(&outbox, output).await;
         };
+        self.paging.refuse()?;
         let consumer = self.consumer.as_deref();
         let consumer = consumer.context("say whose dead letters with --consumer")?;
         match action {
@@ -151,6 +152,10 @@ impl DeadLetters {
         chosen: &Chosen,
     ) -> Result<Vec<i64>> {
         if !chosen.all {
+            ensure!(
+                self.filter.reason.is_none(),
+                "--reason goes with --all, not with ids"
+            );
             return Ok(chosen.ids.clone());
         }
         let stuck = |letter: DeadLetter| (!letter.waiting).then_some(letter.id);

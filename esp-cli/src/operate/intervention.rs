@@ -1,6 +1,6 @@
 //! What the commands that list rows, and step in on them, have in common.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use esp_core::{Actor, Error};
 use esp_outbox::{Authorisation, Page};
@@ -13,20 +13,33 @@ const PAGE: usize = 50;
 
 #[derive(Args, Clone, Copy)]
 pub(super) struct Paging {
-    /// List at most this many
-    #[arg(long, value_name = "N", default_value_t = 100)]
-    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
-    pub(super) limit: u32,
+    /// List at most this many [default: 100]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    limit: Option<u32>,
     /// Start after this id
-    #[arg(long, value_name = "ID", default_value_t = 0)]
-    after: i64,
+    #[arg(long, value_name = "ID")]
+    after: Option<i64>,
 }
 
 impl Paging {
     pub(super) const ALL: Self = Self {
-        limit: u32::MAX,
-        after: 0,
+        limit: Some(u32::MAX),
+        after: None,
     };
+
+    fn limit(self) -> usize {
+        self.limit.unwrap_or(100) as usize
+    }
+
+    /// To ignore these flags would change rows that the operator meant to leave out.
+    pub(super) fn refuse(self) -> Result<()> {
+        let unused = self.limit.is_none() && self.after.is_none();
+        ensure!(
+            unused,
+            "--limit and --after are only for the list: give ids instead"
+        );
+        Ok(())
+    }
 
     /// Reads page after page, until it has one more than the limit of what `keep` makes of a row.
     pub(super) async fn read<T, U>(
@@ -35,8 +48,12 @@ impl Paging {
         id: impl Fn(&T) -> i64,
         keep: impl Fn(T) -> Option<U>,
     ) -> Result<Vec<U>> {
-        let (_reading, mut after, mut kept) = (progress("Reading", None), self.after, Vec::new());
-        while kept.len() <= self.limit as usize {
+        let (_reading, mut after, mut kept) = (
+            progress("Reading", None),
+            self.after.unwrap_or(0),
+            Vec::new(),
+        );
+        while kept.len() <= self.limit() {
             let rows = page(Page::first(PAGE).after(after)).await?;
             let Some(last) = rows.last() else { break };
             after = id(last);
@@ -47,8 +64,8 @@ impl Paging {
 
     /// Cuts `rows` to the limit, and gives the id to go on after if that left some out.
     pub(super) fn cut<U>(self, rows: &mut Vec<U>, id: impl Fn(&U) -> i64) -> Option<i64> {
-        let more = rows.len() > self.limit as usize;
-        rows.truncate(self.limit as usize);
+        let more = rows.len() > self.limit();
+        rows.truncate(self.limit());
         rows.last().filter(|_| more).map(id)
     }
 }

@@ -4,7 +4,7 @@ use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use esp_core::signing::{PrivateKey, Signer};
 use serde_json::json;
@@ -43,6 +43,11 @@ impl Keygen {
             Algorithm::P256 => PrivateKey::generate_p256()?,
         };
         let stem = self.name.strip_suffix(".pem").unwrap_or(&self.name);
+        let is_named = !stem.is_empty() && !stem.ends_with(std::path::is_separator);
+        ensure!(
+            is_named,
+            "the key needs a name, as in `esp keygen keys/billing`"
+        );
         let [private, public] =
             ["pem", "pub.pem"].map(|end| PathBuf::from(format!("{stem}.{end}")));
         create(&private, &key.to_pem(), 0o600)?;

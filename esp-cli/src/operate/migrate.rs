@@ -13,7 +13,9 @@ use crate::output::{Output, Verdict, progress};
 const EXAMPLES: &str = "\
 Examples:
   esp migrate --database postgres://orders@db/orders
-  esp migrate --sql --dialect sqlite > esp.sql";
+  esp migrate --sql --dialect sqlite > esp.sql
+
+The SQL for SQLite needs version 3.42 or later.";
 
 /// Create or upgrade esp's tables in a service's database
 #[derive(Args)]

@@ -70,6 +70,9 @@ impl OnDatabase for Parked {
 
     async fn run<Db: Database>(self, pool: Pool<Db>, output: Output) -> Result<Verdict> {
         let outbox = Outbox::open(pool).await?;
+        if self.action.is_some() {
+            self.paging.refuse()?;
+        }
         match &self.action {
             None => list(&outbox, self.paging, output).await,
             Some(Action::Show(show)) => {

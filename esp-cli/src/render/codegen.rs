@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::Args;
+use esp_catalog::__private::read_text;
 use esp_catalog::render::{ForeignTopic, RustSource};
 use serde_json::json;
 
@@ -67,6 +68,14 @@ impl Codegen {
                 text.trim_end(),
             );
         };
+        // Its first line says that it was generated.
+        let (old, mark) = (read_text(&file).unwrap_or_default(), text.lines().next());
+        if !old.trim().is_empty() && old.lines().next() != mark {
+            bail!(
+                "{} was not written by `esp codegen`: give another --out",
+                file.display()
+            );
+        }
         super::save(text, &file, &self.files)?;
         let file = file.to_string_lossy();
         let report = format!("Wrote {file}, which needs {}", needs.join(", "));

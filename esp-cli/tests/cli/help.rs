@@ -32,7 +32,13 @@ fn a_command_that_cannot_run_says_why_and_exits_with_2() {
         "\u{feff}# ours\r\na=b\r\nhunter2\r\n",
     )
     .unwrap();
+    std::fs::write(
+        folder.path().join("mac.conf"),
+        "# ours\rbootstrap.servers=127.0.0.1:2\r",
+    )
+    .unwrap();
     std::fs::write(folder.path().join("empty.db"), "").unwrap();
+    crate::shop::saved(&crate::shop::orders(), folder.path(), "orders.json");
     for (args, cause) in [
         ("frobnicate", "unrecognized subcommand"),
         ("status", "set DATABASE_URL"),
@@ -55,7 +61,13 @@ fn a_command_that_cannot_run_says_why_and_exits_with_2() {
             "tail or/ders --brokers 127.0.0.1:1",
             "not a Kafka topic name",
         ),
+        (
+            "tail orders --brokers 127.0.0.1:1 --kafka-config mac.conf",
+            "drop one",
+        ),
         ("dead-letters --reason tired", "exhausted"),
+        ("keygen keys/", "needs a name"),
+        ("codegen orders.json --out mac.conf", "was not written by"),
     ] {
         let ended = ends(2, esp(args.split(' ')).current_dir(&folder));
         assert!(ended.stderr.contains(cause), "{args}: {}", ended.stderr);

@@ -54,6 +54,12 @@ pub(super) fn of_owner(catalogs: &Both<'_, Catalog>) -> Vec<Change> {
     let owner = owner.filter(|_| !catalogs.old.products.is_empty());
     let changes = [
         owner.map(|change| change.so("every event has another source")),
+        Change::unversioned(
+            "service-changed",
+            "the service",
+            (&catalogs.old.service, &catalogs.new.service),
+        )
+        .map(|change| change.so("its ACLs are for another principal")),
         Change::of(
             "contact-changed",
             Needs::Nothing,

@@ -3,6 +3,7 @@
 mod authority;
 mod consumers;
 mod gates;
+mod keys;
 mod leakage;
 mod ownership;
 mod topics;
@@ -40,6 +41,7 @@ pub fn lint(catalogs: &[Catalog], acceptances: &Acceptances, today: NaiveDate) -
         topics::findings(&estate),
         leakage::findings(&estate),
         gates::findings(&estate),
+        keys::findings(&estate),
     ];
     let found = found.into_iter().flatten();
     let mut findings: Vec<_> = found.map(|entry| entry.unless_in(acceptances)).collect();

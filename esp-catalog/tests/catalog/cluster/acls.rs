@@ -54,20 +54,20 @@ fn a_read_that_the_terms_forbid_is_withheld_with_its_reason() {
     for (catalogs, reason) in [
         (
             vec![orders(), billing_with("purpose", json!("ads"))],
-            r#"its purpose is "ads""#,
+            "its purpose is ads",
         ),
         (
             vec![orders(), billing_with("purpose", json!(null))],
-            "its purpose is none",
+            "it declares no purpose",
         ),
-        (vec![orders(), as_foreign], r#"its purpose is "ads""#),
+        (vec![orders(), as_foreign], "its purpose is ads"),
         (
             vec![orders(), billing_with("clearance", json!("public"))],
             "its clearance is public",
         ),
         (
             vec![orders_with("readers", json!(["risk"])), billing()],
-            "the context billing",
+            "it belongs to billing",
         ),
         (
             vec![orders_with("name", json!("other")), billing()],

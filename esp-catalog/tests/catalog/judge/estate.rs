@@ -201,3 +201,9 @@ fn a_product_is_not_read_as_a_foreign_topic() {
     assert_eq!(reading("orders.lifecycle"), ["bypassed-contract"]);
     assert_eq!(reading("mainframe.orders"), NONE);
 }
+
+#[test]
+fn a_key_is_one_of_its_events_fields() {
+    let keyless = edited(&orders(), |it| event(it)["key"] = json!("id"));
+    assert_eq!(errors(&linted(&[keyless])), ["unknown-key"]);
+}

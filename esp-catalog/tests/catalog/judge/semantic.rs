@@ -261,3 +261,12 @@ fn a_new_contact_or_one_more_reference_is_only_noted() {
         &["contact-changed", "reference-added"],
     );
 }
+
+#[test]
+fn a_service_is_not_renamed_unnoticed() {
+    let new = edited(&orders(), |it| it["service"] = json!("sales"));
+    assert_eq!(
+        failures(&checked(&orders(), &new)),
+        ["semantic/service-changed"]
+    );
+}

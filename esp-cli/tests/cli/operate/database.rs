@@ -146,7 +146,13 @@ impl<Db: Database> Service<Db> {
             self.json(0, &of(&format!("show {third} --raw")))["key"],
             "Mw=="
         );
-        ends(2, &mut self.esp(&of(&format!("discard {third}"))));
+        for unclear in [
+            format!("discard {third}"),
+            format!("--reason unsigned discard {third} --by on-call --why junk"),
+            "--limit 1 discard --all --by on-call --why junk".into(),
+        ] {
+            ends(2, &mut self.esp(&of(&unclear)));
+        }
         ends(2, &mut self.esp(&of("redrive 999 --by on-call --why typo")));
         let discarded = self.json(0, &of(&format!("discard {third} --by on-call --why junk")));
         assert_eq!(discarded, json!({ "discarded": [third] }));

@@ -82,7 +82,7 @@ async fn any_cloudevent_is_decoded_and_a_bad_record_is_placed(stack: Stack) {
     let causes = [
         "not-a-cloudevent",
         "not JSON",
-        "ends too early",
+        "bad-data: field `total.amount`",
         "unknown-schema",
     ];
     assert_eq!(lines.len(), 10);
@@ -102,7 +102,7 @@ async fn any_cloudevent_is_decoded_and_a_bad_record_is_placed(stack: Stack) {
     assert!(ended.stderr.contains("--registry"), "{}", ended.stderr);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn decoding_on_the_embedded_stack() {
     any_cloudevent_is_decoded_and_a_bad_record_is_placed(Stack::embedded().await.unwrap()).await;
 }
@@ -138,7 +138,7 @@ async fn by_default_only_new_records_are_shown_and_a_missing_topic_is_an_error()
     );
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn an_outage_is_not_blamed_on_a_record() {
     let shop = Shop::on(Stack::embedded().await.unwrap()).await;
     shop.send([shop.record(1).await]).await;
@@ -151,7 +151,22 @@ async fn an_outage_is_not_blamed_on_a_record() {
         .test_registry()
         .unwrap()
         .require_bearer_token("token");
-    assert_eq!(ends(2, &mut tail).stdout, "");
+    let ended = ends(2, &mut tail);
+    assert!(
+        ended.stdout.is_empty() && ended.stderr.contains("401"),
+        "{}",
+        ended.stderr
+    );
     shop.stack.test_cluster().unwrap().go_down().unwrap();
     assert!(ends(2, &mut tail).stderr.contains("did not describe"));
+}
+
+/// Kafka's threads are still starting then, and OpenSSL must not be freed under them.
+#[tokio::test(flavor = "multi_thread")]
+async fn an_immediate_exit_is_clean() {
+    let shop = Shop::on(Stack::embedded().await.unwrap()).await;
+    for _ in 0..30 {
+        let mut tail = shop.esp(&format!("tail {} --count 0", shop.topic));
+        ends(0, tail.env("ESP_KAFKA_CONFIG", ""));
+    }
 }

@@ -1,4 +1,5 @@
 mod bank;
+mod catalog;
 mod forgeries;
 mod ledger;
 mod mishaps;
