@@ -43,3 +43,9 @@ impl fmt::Display for Finding {
         (self.evidence.iter()).try_for_each(|line| write!(f, "\n    {}", one_line(line)))
     }
 }
+
+/// With commas between them.
+pub(crate) fn listed(items: impl IntoIterator<Item = impl fmt::Display>) -> String {
+    let items: Vec<_> = items.into_iter().map(|it| it.to_string()).collect();
+    items.join(", ")
+}

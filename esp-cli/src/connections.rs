@@ -14,7 +14,7 @@ const HEADING: &str = "Connections";
 pub(crate) struct KafkaFlags {
     /// Kafka's brokers, as host:port with commas between them
     #[arg(long, env = "ESP_KAFKA_BROKERS", value_name = "LIST", help_heading = HEADING)]
-    pub(crate) brokers: Option<String>,
+    brokers: Option<String>,
     /// A file of librdkafka settings, as name=value lines: TLS, SASL and the like
     #[arg(long, env = "ESP_KAFKA_CONFIG", value_name = "FILE", help_heading = HEADING)]
     kafka_config: Option<OsString>,

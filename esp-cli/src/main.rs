@@ -1,5 +1,6 @@
 //! The `esp` command: a thin shell over the library crates.
 
+mod catalogs;
 mod cluster;
 mod connections;
 mod judge;

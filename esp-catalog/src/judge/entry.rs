@@ -111,9 +111,3 @@ pub(super) fn write_unused(f: &mut fmt::Formatter<'_>, tokens: &[String]) -> fmt
         )
     })
 }
-
-/// The items with commas between them.
-pub(super) fn listed(items: impl IntoIterator<Item = impl fmt::Display>) -> String {
-    let items: Vec<_> = items.into_iter().map(|it| it.to_string()).collect();
-    items.join(", ")
-}

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 
 use chrono::NaiveDate;
 
-use super::entry::listed;
 use super::estate::{Estate, Stream, retired_on};
+use crate::finding::listed;
 use crate::model::{Consumer, Context, Read};
 
 pub(super) const SUNSET: &str = "sunset-stream";

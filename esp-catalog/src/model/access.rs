@@ -1,6 +1,7 @@
 //! Who may read a product. The lint and the ACLs must agree on it.
 
 use super::{Consumer, Name, Product};
+use crate::finding::listed;
 
 impl Product {
     /// Each rule by which a consumer of the context `reader` may not read this product of
@@ -18,13 +19,12 @@ impl Product {
             });
             let message = format!(
                 "{declared}, and {topic} is only for {}",
-                self.purposes.join(", ")
+                listed(&self.purposes)
             );
             found.push(("outside-purpose", message));
         }
         if !self.readers.is_empty() && reader != owner && !self.readers.contains(reader) {
-            let readers: Vec<_> = self.readers.iter().map(|name| name.as_str()).collect();
-            let readers = readers.join(", ");
+            let readers = listed(&self.readers);
             let message = format!("it belongs to {reader}, and {topic} is only for {readers}");
             found.push(("outside-readers", message));
         }

@@ -5,12 +5,13 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
-use esp_catalog::Catalog;
 use esp_catalog::cluster::Estate;
 use esp_core::Deployment;
 use esp_kafka::{Registry, SubjectStrategy};
 
 use crate::connections::RegistryFlags;
+
+use crate::catalogs::read_catalogs;
 
 const HEADING: &str = "Names, as the services' Deployment and Registry have them";
 
@@ -43,11 +44,7 @@ enum Strategy {
 
 impl CatalogFlags {
     pub(super) fn estate(&self) -> Result<Estate> {
-        let catalogs: Vec<_> = self
-            .catalogs
-            .iter()
-            .map(Catalog::read)
-            .collect::<Result<_, _>>()?;
+        let catalogs: Vec<_> = read_catalogs(&self.catalogs)?;
         let prefixed = Deployment::new().topic_prefix(self.topic_prefix.as_deref().unwrap_or(""));
         let deployment = (self.rename_topic.iter()).fold(prefixed, |it, (declared, actual)| {
             it.rename_topic(declared, actual)

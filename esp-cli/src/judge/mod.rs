@@ -8,6 +8,7 @@ use clap::{Args, Subcommand};
 use esp_catalog::Catalog;
 use esp_catalog::judge::{Acceptances, check, lint};
 
+use crate::catalogs::read_catalogs;
 use crate::output::{Output, Verdict};
 
 const CHECK_EXAMPLES: &str = "\
@@ -76,14 +77,21 @@ impl Command {
                 consumers,
                 terms,
             } => {
-                let (old, new, others) =
-                    (Catalog::read(old)?, Catalog::read(new)?, read(&consumers)?);
+                let (old, new, others) = (
+                    Catalog::read(old)?,
+                    Catalog::read(new)?,
+                    read_catalogs(&consumers)?,
+                );
                 let report = check(&old, &new, &others, &terms.acceptances()?, terms.today());
                 output.report(&report, &report)?;
                 Ok(Verdict::findings_if(!report.is_acceptable()))
             }
             Self::Lint { catalogs, terms } => {
-                let report = lint(&read(&catalogs)?, &terms.acceptances()?, terms.today());
+                let report = lint(
+                    &read_catalogs(&catalogs)?,
+                    &terms.acceptances()?,
+                    terms.today(),
+                );
                 output.report(&report, &report)?;
                 Ok(Verdict::findings_if(!report.is_clean()))
             }
@@ -102,8 +110,4 @@ impl Terms {
     fn today(&self) -> NaiveDate {
         self.today.unwrap_or_else(|| Utc::now().date_naive())
     }
-}
-
-fn read(files: &[PathBuf]) -> Result<Vec<Catalog>> {
-    Ok(files.iter().map(Catalog::read).collect::<Result<_, _>>()?)
 }

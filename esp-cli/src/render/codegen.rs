@@ -8,6 +8,7 @@ use esp_catalog::__private::read_text;
 use esp_catalog::render::{ForeignTopic, RustSource};
 use serde_json::json;
 
+use crate::catalogs::read_catalogs;
 use crate::output::Output;
 
 const EXAMPLES: &str = "\
@@ -96,7 +97,7 @@ impl Codegen {
                     file.display()
                 ),
                 None => Ok(RustSource::from_catalogs(
-                    &super::catalogs(files)?,
+                    &read_catalogs(files)?,
                     &self.events,
                 )?),
             },

@@ -7,6 +7,7 @@ use clap::Args;
 use esp_catalog::render;
 use serde_json::json;
 
+use crate::catalogs::read_catalogs;
 use crate::output::Output;
 
 const EXAMPLES: &str = "\
@@ -29,7 +30,7 @@ pub(crate) struct Docs {
 
 impl Docs {
     pub(super) fn run(self, output: Output) -> Result<()> {
-        let files = render::write_site(&super::catalogs(&self.catalogs)?, &self.out)?;
+        let files = render::write_site(&read_catalogs(&self.catalogs)?, &self.out)?;
         let files: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
         let lines: Vec<_> = files.iter().map(|file| format!("Wrote {file}")).collect();
         output.report(&json!({ "files": files }), lines.join("\n"))

@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use clap::Subcommand;
-use esp_catalog::Catalog;
 
 use crate::output::{Output, Verdict};
 
@@ -29,10 +28,6 @@ impl Command {
         }?;
         Ok(Verdict::Clean)
     }
-}
-
-fn catalogs(files: &[PathBuf]) -> Result<Vec<Catalog>> {
-    Ok(files.iter().map(Catalog::read).collect::<Result<_, _>>()?)
 }
 
 /// A catalog is the only record of its earlier minors, so a slip must not replace one.

@@ -21,16 +21,8 @@ const KEYS: &[Key] = &[
         Form::Rule,
         r#"rule("The total is not negative.", self.cents >= 0)"#,
     ),
-    Key(
-        "references",
-        Form::List,
-        r#"references("https://glossary.example.com/order")"#,
-    ),
-    Key(
-        "clarification",
-        Form::Text,
-        r#"clarification = "Tax was always included.""#,
-    ),
+    terms::REFERENCES,
+    terms::CLARIFICATION,
 ];
 
 /// Each class and, where the library defines its content, the record field that holds it.

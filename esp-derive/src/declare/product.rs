@@ -34,16 +34,8 @@ const KEYS: &[Key] = &[
         Form::Text,
         r#"guidance = "Expect a burst at midnight.""#,
     ),
-    Key(
-        "references",
-        Form::List,
-        r#"references("https://glossary.example.com/order")"#,
-    ),
-    Key(
-        "clarification",
-        Form::Text,
-        r#"clarification = "Tax was always included.""#,
-    ),
+    terms::REFERENCES,
+    terms::CLARIFICATION,
     Key(
         "deprecated",
         Form::Text,

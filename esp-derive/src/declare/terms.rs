@@ -7,9 +7,20 @@ use quote::{ToTokens, quote};
 use syn::parse::{Parse, ParseStream};
 use syn::{Expr, LitInt, LitStr, Path, Token};
 
-use super::keys::Keys;
+use super::keys::{Check, Form, Key, Keys};
 use super::names;
 use crate::data::optional;
+
+pub(super) const REFERENCES: Key = Key(
+    "references",
+    Form::List,
+    r#"references("https://glossary.example.com/order")"#,
+);
+pub(super) const CLARIFICATION: Key = Key(
+    "clarification",
+    Form::Text,
+    r#"clarification = "Tax was always included.""#,
+);
 
 /// An expression for a product's `&'static ProductTerms`.
 pub(super) fn of_product(keys: &mut Keys<'_>) -> TokenStream {
@@ -112,7 +123,7 @@ fn gloss(keys: &mut Keys<'_>) -> TokenStream {
     }
 }
 
-fn note(keys: &mut Keys<'_>, key: &str, check: super::keys::Check) -> TokenStream {
+fn note(keys: &mut Keys<'_>, key: &str, check: Check) -> TokenStream {
     let text = keys
         .optional(key)
         .and_then(|text| keys.checked(text, check));

@@ -1,7 +1,7 @@
 //! Do events still arrive where, how and in the order that they did?
 
 use super::change::{Both, Change, Needs, Succession, lacking};
-use crate::judge::entry::listed;
+use crate::finding::listed;
 use crate::model::{Format, Product};
 
 pub(super) fn of_product(products: &Both<'_, Product>) -> Vec<Change> {

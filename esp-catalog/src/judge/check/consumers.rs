@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use chrono::NaiveDate;
 
 use super::change::Misleads;
+use crate::finding::listed;
 use crate::judge::Acceptances;
-use crate::judge::entry::{Entry, listed};
+use crate::judge::entry::Entry;
 use crate::judge::estate::{Estate, identity_of, name_of};
 use crate::judge::obstacles::{Obstacle, SUNSET, obstacles};
 use crate::model::{Consumer, Context, Event, Read};

@@ -6,7 +6,7 @@ use chrono::NaiveDate;
 use esp_core::Retention;
 
 use super::change::{Both, Change, Needs};
-use crate::judge::entry::listed;
+use crate::finding::listed;
 use crate::judge::estate::retired_on;
 use crate::model::Product;
 

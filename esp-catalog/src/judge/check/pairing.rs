@@ -4,7 +4,7 @@ use chrono::NaiveDate;
 
 use super::change::{Both, Change, Needs, Succession};
 use super::semantic::fresh;
-use crate::judge::entry::listed;
+use crate::finding::listed;
 use crate::judge::estate::{Estate, events_of, identity_of, name_of, retired_on};
 use crate::model::{Catalog, Event, Product};
 

@@ -2,7 +2,7 @@
 
 use super::change::{Both, Change, Needs, Succession, lacking, same_words};
 use super::fields;
-use crate::judge::entry::listed;
+use crate::finding::listed;
 use crate::model::{Catalog, Event, Product};
 
 /// The new clarification. One that was there before explained an earlier rewording.

@@ -3,7 +3,7 @@
 use esp_core::registry::Compatibility;
 
 use super::change::{Both, Change, Needs, Succession};
-use crate::judge::entry::listed;
+use crate::finding::listed;
 use crate::model::Product;
 
 /// How many schemas of the history a level covers, backward and forward.

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use esp_core::Authority;
 
 use crate::Severity;
-use crate::judge::entry::{Entry, listed};
+use crate::finding::listed;
+use crate::judge::entry::Entry;
 use crate::judge::estate::{Estate, Stream, events_of};
 use crate::model::{Catalog, Event, Name, Product};
 

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::NaiveDate;
 
-use crate::judge::entry::{Entry, listed};
+use crate::finding::listed;
+use crate::judge::entry::Entry;
 use crate::judge::estate::{Estate, name_of, retired_on};
 use crate::judge::obstacles::obstacles;
 use crate::model::{Consumer, Read};

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use esp_core::EventClass;
 
-use crate::judge::entry::{Entry, listed};
+use crate::finding::listed;
+use crate::judge::entry::Entry;
 use crate::judge::estate::Estate;
 use crate::model::{Action, Event};
 

@@ -1,7 +1,8 @@
 //! A contract says what happened, and not how the owner's database stores it.
 
 use super::{word_among, words};
-use crate::judge::entry::{Entry, listed};
+use crate::finding::listed;
+use crate::judge::entry::Entry;
 use crate::judge::estate::Estate;
 use crate::model::Event;
 

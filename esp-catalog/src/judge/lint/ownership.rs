@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::judge::entry::{Entry, listed};
+use crate::finding::listed;
+use crate::judge::entry::Entry;
 use crate::judge::estate::{Estate, events_of};
 use crate::model::Catalog;
 

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use esp_core::Classification;
 
 use super::{word_among, words};
-use crate::judge::entry::{Entry, listed};
+use crate::finding::listed;
+use crate::judge::entry::Entry;
 use crate::judge::estate::{Estate, Stream};
 use crate::model::Event;
 
