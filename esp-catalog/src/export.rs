@@ -110,7 +110,9 @@ fn context(contract: ContextContract) -> Result<Context, String> {
 
 fn product(contract: &ProductContract, carried: &Declaration) -> Result<Product, String> {
     let terms = contract.terms();
-    let sources: Vec<_> = terms.derived_from.iter().map(|it| it.source()).collect();
+    let sources: Vec<_> = (terms.derivation.iter().flat_map(|it| it.sources))
+        .map(|it| it.product().source())
+        .collect();
     let mut replay = contract.replay().to_vec();
     replay.sort_by_key(|mode| mode.as_str());
     replay.dedup();

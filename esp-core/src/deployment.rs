@@ -1,9 +1,10 @@
 //! What differs from one environment to the next.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
+use crate::open::Registries;
 use crate::registry::SchemaRegistry;
 use crate::signing::Keyring;
 use crate::{Error, Limits, Product, ProductContract};
@@ -13,9 +14,12 @@ use crate::{Error, Limits, Product, ProductContract};
 #[derive(Clone, Default)]
 pub struct Deployment {
     registry: Option<Arc<dyn SchemaRegistry>>,
+    fallbacks: Vec<Arc<dyn SchemaRegistry>>,
     pub(crate) keyring: Option<Keyring>,
     topic_prefix: String,
     topics: BTreeMap<String, String>,
+    /// By declared topic.
+    replicas: BTreeMap<String, BTreeSet<String>>,
     pub(crate) origin: Option<String>,
     pub(crate) limits: Limits,
 }
@@ -30,6 +34,15 @@ impl Deployment {
     #[must_use]
     pub fn registry(mut self, registry: impl SchemaRegistry) -> Self {
         self.registry = Some(Arc::new(registry));
+        self
+    }
+
+    /// Adds a registry in which to look for a schema that the [first](Self::registry) lacks, such
+    /// as that of the cluster from which a [replica](Self::replica) is copied. It is only read, and
+    /// a schema from it counts only if it has the fingerprint that the event names.
+    #[must_use]
+    pub fn fallback_registry(mut self, registry: impl SchemaRegistry) -> Self {
+        self.fallbacks.push(Arc::new(registry));
         self
     }
 
@@ -52,6 +65,17 @@ impl Deployment {
     #[must_use]
     pub fn rename_topic(mut self, declared: impl Into<String>, actual: impl Into<String>) -> Self {
         self.topics.insert(declared.into(), actual.into());
+        self
+    }
+
+    /// Says that the topic `actual` on this cluster is a copy of the product's topic `declared` on
+    /// another. Consumers of the product read it too, and handle each event once.
+    ///
+    /// Where the product has no topic of its own here, also [rename](Self::rename_topic) it to `actual`.
+    #[must_use]
+    pub fn replica(mut self, declared: impl Into<String>, actual: impl Into<String>) -> Self {
+        let replicas = self.replicas.entry(declared.into()).or_default();
+        replicas.insert(actual.into());
         self
     }
 
@@ -82,13 +106,13 @@ impl Deployment {
     /// The mapped name, if Kafka would take it.
     #[doc(hidden)]
     pub fn topic(&self, declared: &str) -> Result<Arc<str>, Error> {
-        let topic = self.map_topic(declared);
-        if is_topic_name(&topic) {
-            return Ok(topic.into());
-        }
-        let rule = "use 1 to 249 ASCII letters, digits, `.`, `_` and `-`";
-        let message = format!("{topic:?} is not a Kafka topic name: {rule}");
-        Err(Error::config(message))
+        topic_name(&self.map_topic(declared))
+    }
+
+    /// The names of a declared topic's replicas.
+    pub(crate) fn replicas(&self, declared: &str) -> Result<Vec<Arc<str>>, Error> {
+        let replicas = self.replicas.get(declared).into_iter().flatten();
+        replicas.map(|name| topic_name(name)).collect()
     }
 
     /// Fails if two of these products would share a topic.
@@ -112,13 +136,23 @@ impl Deployment {
         Ok(())
     }
 
-    pub(crate) fn registry_for(&self, user: &str) -> Result<Arc<dyn SchemaRegistry>, Error> {
-        self.registry.clone().ok_or_else(|| {
+    pub(crate) fn registries(&self, user: &str) -> Result<Registries, Error> {
+        let with_fallbacks = |own| Registries::new(own, self.fallbacks.clone());
+        self.registry.clone().map(with_fallbacks).ok_or_else(|| {
             let fix = "call `Deployment::registry`";
             let message = format!("{user} is written in Avro, which needs a registry: {fix}");
             Error::config(message)
         })
     }
+}
+
+fn topic_name(name: &str) -> Result<Arc<str>, Error> {
+    if is_topic_name(name) {
+        return Ok(name.into());
+    }
+    let rule = "use 1 to 249 ASCII letters, digits, `.`, `_` and `-`";
+    let message = format!("{name:?} is not a Kafka topic name: {rule}");
+    Err(Error::config(message))
 }
 
 /// Whether Kafka would take this as a topic's name.
@@ -133,6 +167,7 @@ impl fmt::Debug for Deployment {
         f.debug_struct("Deployment")
             .field("topic_prefix", &self.topic_prefix)
             .field("topics", &self.topics)
+            .field("replicas", &self.replicas)
             .field("origin", &self.origin)
             .field("limits", &self.limits)
             .finish_non_exhaustive()

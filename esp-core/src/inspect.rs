@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
-use crate::open::{Unopened, check_schema, no_schema};
+use crate::open::{Unopened, fingerprint, look_up};
 use crate::registry::{SchemaId, SchemaRegistry};
 use crate::transport::Record;
 use crate::wire::{Attribute, CloudEvent, MediaType, Reason, Refusal, framing};
@@ -104,10 +104,8 @@ async fn avro(
     let (id, datum) = framing::unframe(event.schema_id(), event.data()?)?;
     let lacking = || Error::config("its data is Avro, which needs a schema registry");
     let registry = registry.ok_or_else(|| Unopened::Unavailable(lacking()))?;
-    let limits = *Limits::default().avro();
-    let schema = registry.schema(id, &limits).await;
-    let schema = schema.map_err(|error| no_schema(id, error))?;
-    check_schema(event, &framing::schema_urn(&schema))?;
-    let json = esp_avro::__private::to_json(&schema, datum, &limits, show_sensitive);
+    let limits = Limits::default();
+    let schema = look_up(registry, id, fingerprint(event), &limits).await?;
+    let json = esp_avro::__private::to_json(&schema, datum, limits.avro(), show_sensitive);
     Ok(json.map_err(|error| Refusal::new(Reason::BadData, error))?)
 }

@@ -38,6 +38,10 @@ pub enum Reason {
     ForbiddenActor,
     /// It is classified above the consumer's clearance.
     AboveClearance,
+    /// It is derived or translated, and the consumer takes only authoritative events.
+    NotAuthoritative,
+    /// It is not the next in its subject's sequence, and the consumer must miss none.
+    OutOfSequence,
     /// It revises a type that the consumer reads, and the consumer neither handles nor ignores it.
     UnhandledRevision,
     /// It is about another action, or another executor, than its type declares.
@@ -80,6 +84,8 @@ labels!(Reason {
     WrongOwner = "wrong-owner",
     ForbiddenActor = "forbidden-actor",
     AboveClearance = "above-clearance",
+    NotAuthoritative = "not-authoritative",
+    OutOfSequence = "out-of-sequence",
     UnhandledRevision = "unhandled-revision",
     WrongAction = "wrong-action",
     NoData = "no-data",

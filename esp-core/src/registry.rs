@@ -31,6 +31,16 @@ pub trait SchemaRegistry: Send + Sync + 'static {
     /// [`Invalid`](crate::ErrorKind::Invalid) is for a schema that is not usable Avro or is over
     /// the limits: the record is refused at once. On any other error the consumer pauses.
     async fn schema(&self, id: SchemaId, limits: &SchemaLimits) -> Result<Schema, Error>;
+
+    /// The schema whose fingerprint is in this `dataschema` URN, for a store that can look for
+    /// one. It is asked before [`schema`](Self::schema), and its answer is checked.
+    ///
+    /// # Errors
+    ///
+    /// As for [`schema`](Self::schema).
+    async fn fingerprinted(&self, _urn: &str) -> Result<Option<Schema>, Error> {
+        Ok(None)
+    }
 }
 
 /// How a record names its writer's schema.

@@ -2,7 +2,7 @@
 
 use esp_avro::Schema;
 
-use crate::{Access, ActionContract, Event, EventContract};
+use crate::{Access, ActionContract, Event, EventContract, ProductContract};
 
 /// The builder of a producer or of a consumer.
 #[diagnostic::on_unimplemented(
@@ -50,6 +50,8 @@ pub struct Reading {
     pub access: Access,
     /// The types that have a handler or an upcaster.
     pub events: Vec<Declaration>,
+    /// The products of which every event is read, whatever its type.
+    pub products: Vec<ProductContract>,
     /// The declared topics that have no contract.
     pub foreign_topics: Vec<&'static str>,
     /// The actions whose gates it feeds.

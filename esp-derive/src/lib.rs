@@ -58,7 +58,10 @@ pub fn derive_context(input: TokenStream) -> TokenStream {
 /// | `proposals` | It carries proposals, and nothing else |
 /// | `partitions = 12` | Optional: its topic's partitions, if not 6 |
 /// | `readers("billing", ..)` | Optional: the only other contexts that may read it |
-/// | `derived_from(Other, ..)` | Optional: the products that it is computed from. Its events then say `derived` |
+/// | `derived_from(SomeEvent, ..)` | Optional: the events that it is computed from. It then needs the next three |
+/// | `transformation = ".."`, `processing_version = ".."`, `quality = ".."` | What is done to them, by which code, and how far the result can be relied on |
+/// | `authoritative_for("reporting", granted_by = "..")` | Optional, and may be repeated: a purpose for which a derived product counts as authoritative |
+/// | `translated_from("legacy.orders", ..)` | Optional: the foreign topics from which a translator may form its events |
 /// | `max_lag = "5s"`, `availability = "99.9%"` | Optional: its service levels |
 /// | `guidance = ".."` | Optional: advice for consumers |
 /// | `references("..", ..)` | Optional: where its terms are defined |

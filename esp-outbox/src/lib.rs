@@ -14,7 +14,6 @@ mod database;
 mod dead_letters;
 pub mod gate;
 mod handler;
-mod idempotency;
 mod intervention;
 mod key_files;
 mod migrations;
@@ -25,12 +24,12 @@ mod ruler;
 mod status;
 
 pub use consumer::{
-    Consumer, ConsumerBuilder, Counts, Replay, ReplayProgress, Replayed, Simulated, Simulation,
-    WouldHave,
+    Consumer, ConsumerBuilder, Counts, OnGap, Replay, ReplayProgress, Replayed, Simulated,
+    Simulation, WouldHave,
 };
 pub use database::Database;
 pub use dead_letters::DeadLetter;
-pub use handler::{Assessment, Effect, Handler, HandlerError, Projection, Reaction};
+pub use handler::{Assessment, Effect, Handler, HandlerError, Projection, Reaction, Translation};
 pub use intervention::{Authorisation, Intervention, Page};
 pub use key_files::KeyFiles;
 pub use migrations::{Migration, migrate, migrations};

@@ -23,7 +23,11 @@ macro_rules! migration {
     };
 }
 
-const ALL: &[(i64, &str, Sql)] = &[migration!(1, "0001_events"), migration!(2, "0002_gate")];
+const ALL: &[(i64, &str, Sql)] = &[
+    migration!(1, "0001_events"),
+    migration!(2, "0002_gate"),
+    migration!(3, "0003_sequences"),
+];
 
 /// One step of the schema, for those who apply migrations with a tool of their own.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -67,7 +67,12 @@ pub(crate) struct Billing;
 /// What was ordered on each day.
 #[derive(Product)]
 #[product(owner = Billing, topic = "billing.revenue", ordered_by = "day")]
-#[product(retention = "compacted", classification = confidential, derived_from(OrderLifecycle))]
+#[product(retention = "compacted", classification = confidential, derived_from(OrderPlaced))]
+#[product(
+    transformation = "Sums the totals of each day's orders.",
+    processing_version = "1"
+)]
+#[product(quality = "Cancellations are not taken off.")]
 pub(crate) struct Revenue;
 
 /// The sum of a day's orders so far.

@@ -61,6 +61,12 @@ classes! {
     Revision = "revision",
 }
 
+impl EventClass {
+    pub(crate) fn is_always_signed(self) -> bool {
+        matches!(self, Self::ProposedAction | Self::AdmissibilityOutcome)
+    }
+}
+
 /// The classes that report something which has happened: all but [`ProposedAction`].
 #[diagnostic::on_unimplemented(
     message = "a proposal is not a fact, so it cannot be projected, reacted to or acted on",

@@ -171,10 +171,7 @@ impl EventContract {
     /// revises an event that is signed.
     pub fn is_signed(&self) -> bool {
         self.product.is_signed()
-            || matches!(
-                self.class,
-                EventClass::ProposedAction | EventClass::AdmissibilityOutcome
-            )
+            || self.class.is_always_signed()
             || self.revises.is_some_and(Self::is_signed)
     }
 

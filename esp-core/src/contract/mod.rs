@@ -5,6 +5,7 @@
 mod action;
 pub mod class;
 mod context;
+mod derivation;
 mod event;
 pub(crate) mod format;
 mod identifier;
@@ -15,12 +16,14 @@ mod undeclared;
 pub use action::{Action, ActionContract};
 pub use class::EventClass;
 pub use context::{Context, ContextContract};
+pub(crate) use derivation::Derivation;
 pub use event::{Event, EventContract, OwnedBy, Version, Wraps};
 pub use format::{Avro, Json};
 pub use product::{Classification, Product, ProductContract, ReplayMode, Retention};
 
 pub(crate) mod derived {
     pub use super::action::business_key;
+    pub use super::derivation::{Derivation, has_source_named, is_as_classified};
     pub use super::event::{Bindings, Content};
     pub use super::format::{Format, JsonCodec};
     pub use super::identifier::{Check, Subject};

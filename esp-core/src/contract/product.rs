@@ -234,11 +234,24 @@ impl ProductContract {
         self.replay
     }
 
-    /// Whether its events are the owner's own word, or are computed from other products.
+    /// The weakest standing that its events have. The owner of a
+    /// [translated](Authority::Translated) product can also publish to it directly.
     pub const fn authority(&self) -> Authority {
-        match self.terms.derived_from {
-            [] => Authority::Authoritative,
-            _ => Authority::Derived,
+        match (&self.terms.derivation, self.terms.translated_from) {
+            (Some(_), _) => Authority::Derived,
+            (None, [_, ..]) => Authority::Translated,
+            (None, []) => Authority::Authoritative,
+        }
+    }
+
+    /// Whether those of its events that have this `standing` count as authoritative for `purpose`.
+    #[doc(hidden)]
+    pub fn is_authority(&self, standing: Authority, purpose: Option<&str>) -> bool {
+        let mut grants = self.terms.derivation.iter().flat_map(|it| it.grants);
+        match standing {
+            Authority::Authoritative => true,
+            Authority::Derived => grants.any(|(granted, _)| Some(*granted) == purpose),
+            Authority::Translated => false,
         }
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 
-use super::ProductContract;
+use super::Derivation;
 
 /// What a product promises, beyond what goes on the wire.
 #[derive(Debug, PartialEq, Eq)]
@@ -13,8 +13,10 @@ pub struct ProductTerms {
     pub partitions: u32,
     /// The only contexts that may read it, besides its owner. An empty list sets no limit.
     pub readers: &'static [&'static str],
-    /// The products that it is computed from.
-    pub derived_from: &'static [ProductContract],
+    /// How it is computed from other products, if it is.
+    pub derivation: Option<Derivation>,
+    /// The declared foreign topics from which its events may be formed.
+    pub translated_from: &'static [&'static str],
     /// The longest time from a commit to the topic.
     pub max_lag: Option<Duration>,
     /// A percentage, such as `99.9%`.
@@ -54,7 +56,8 @@ impl ProductTerms {
     pub const USUAL: Self = Self {
         partitions: 6,
         readers: &[],
-        derived_from: &[],
+        derivation: None,
+        translated_from: &[],
         max_lag: None,
         availability: None,
         guidance: None,

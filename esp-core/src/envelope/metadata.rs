@@ -51,6 +51,7 @@ pub struct Metadata {
     pub(crate) sequence: Option<u64>,
     pub(crate) evidence: Vec<Evidence>,
     pub(crate) lineage: Vec<EventRef>,
+    pub(crate) processing_version: Option<String>,
     pub(crate) revises: Option<String>,
     pub(crate) majors: Vec<u32>,
     pub(crate) extensions: BTreeMap<String, String>,
@@ -148,9 +149,14 @@ impl Metadata {
         &self.evidence
     }
 
-    /// The events from which it was derived.
+    /// The events from which it was derived, or the foreign record from which it was translated.
     pub fn lineage(&self) -> &[EventRef] {
         &self.lineage
+    }
+
+    /// On a derived event, the version of the code that computed it.
+    pub fn processing_version(&self) -> Option<&str> {
+        self.processing_version.as_deref()
     }
 
     /// On a revision, the original's event type.

@@ -1,7 +1,7 @@
 //! Why a consumer reads, and how much it may see.
 
 use crate::wire::{Reason, Refusal};
-use crate::{Classification, Error, ErrorKind, ProductContract};
+use crate::{Authority, Classification, Error, ErrorKind, Metadata, ProductContract};
 
 /// A reader's declared purpose and clearance.
 ///
@@ -11,6 +11,7 @@ use crate::{Classification, Error, ErrorKind, ProductContract};
 pub struct Access {
     purpose: Option<String>,
     clearance: Classification,
+    authoritative_only: bool,
 }
 
 impl Default for Access {
@@ -18,6 +19,7 @@ impl Default for Access {
         Self {
             purpose: None,
             clearance: Classification::Internal,
+            authoritative_only: false,
         }
     }
 }
@@ -28,7 +30,27 @@ impl Access {
         Self {
             purpose: Some(purpose.into()),
             clearance,
+            authoritative_only: false,
         }
+    }
+
+    /// Takes only the owner's own word, or what is derived under a grant for this purpose.
+    ///
+    /// The reader does not start on a product or a foreign topic that cannot meet this, and refuses
+    /// any event that falls short.
+    #[must_use]
+    pub fn authoritative_only(mut self) -> Self {
+        self.authoritative_only = true;
+        self
+    }
+
+    /// Whether it takes [only authoritative](Self::authoritative_only) events.
+    pub fn is_authoritative_only(&self) -> bool {
+        self.authoritative_only
+    }
+
+    fn accepts(&self, product: &ProductContract, standing: Authority) -> bool {
+        !self.authoritative_only || product.is_authority(standing, self.purpose())
     }
 
     /// What it reads for.
@@ -60,7 +82,7 @@ impl Access {
                 self.clearance
             )
         } else {
-            return Ok(());
+            return self.check_standing(&product);
         };
         let fix = format!(
             "declare them with `.access(..)`, or ask {}",
@@ -70,6 +92,35 @@ impl Access {
             ErrorKind::Forbidden,
             format!("{message}: {fix}"),
         ))
+    }
+
+    fn check_standing(&self, product: &ProductContract) -> Result<(), Error> {
+        if self.accepts(product, product.authority()) {
+            return Ok(());
+        }
+        let (name, contact) = (product.name(), product.owner().contact());
+        let message = format!(
+            "{name} is {}, with no grant of authority for this purpose, and only authoritative \
+             events are to be read: read its source, or ask {contact}",
+            product.authority()
+        );
+        Err(Error::new(ErrorKind::Forbidden, message))
+    }
+
+    /// Whether the reader may have this genuine event.
+    #[inline]
+    pub(super) fn check_event(
+        &self,
+        product: &ProductContract,
+        event: &Metadata,
+    ) -> Result<(), Refusal> {
+        self.check_label(event.classification)?;
+        if self.accepts(product, event.authority) {
+            return Ok(());
+        }
+        let standing = event.authority;
+        let detail = format!("it is {standing}, and only authoritative events are to be read");
+        Err(Refusal::new(Reason::NotAuthoritative, detail))
     }
 
     pub(super) fn check_label(&self, label: Classification) -> Result<(), Refusal> {

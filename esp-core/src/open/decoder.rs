@@ -5,12 +5,12 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use async_trait::async_trait;
 use esp_avro::{Data, Reader, Schema};
 
-use super::{Arrival, Unopened};
+use super::{Arrival, Registries, Unopened, fingerprint};
 use crate::content::holds_proposal;
 use crate::contract::format::ReadJson;
-use crate::registry::{SchemaId, SchemaRegistry};
-use crate::wire::{Attribute, CloudEvent, MediaType, Quoted, Reason, Refusal, framing, json};
-use crate::{Error, ErrorKind, EventClass, EventContract};
+use crate::registry::SchemaId;
+use crate::wire::{Attribute, MediaType, Quoted, Reason, Refusal, framing, json};
+use crate::{EventClass, EventContract};
 
 /// Decodes a `T` from the data of a record that has passed the checks on its attributes.
 #[async_trait]
@@ -55,33 +55,42 @@ impl<T> Decode<T> for JsonDecoder<T> {
 }
 
 pub(super) struct AvroDecoder<T> {
-    registry: Arc<dyn SchemaRegistry>,
+    registries: Registries,
     takes_proposals: bool,
     /// No signature covers the header that can name a schema, so signed data must name its own.
     signed: bool,
     /// The first schema that was met, which most records share. It is found without a lock.
-    first: OnceLock<(SchemaId, Arc<Plan<T>>)>,
+    first: OnceLock<Arc<Plan<T>>>,
     plans: Mutex<Plans<T>>,
 }
 
 /// There are so few that a search is faster than a hash.
-type Plans<T> = Vec<(SchemaId, Arc<Plan<T>>)>;
+type Plans<T> = Vec<Arc<Plan<T>>>;
 
 /// What is worked out once for each writer's schema.
 struct Plan<T> {
-    urn: String,
+    id: SchemaId,
+    /// The one that was asked for. Where registries differ, an id has several.
+    fingerprint: Option<String>,
     name: Option<String>,
     holds_proposal: bool,
     reader: Result<Reader<T>, Refusal>,
+}
+
+impl<T> Plan<T> {
+    #[inline]
+    fn is_for(&self, id: SchemaId, fingerprint: Option<&str>) -> bool {
+        self.id == id && self.fingerprint.as_deref() == fingerprint
+    }
 }
 
 impl<T: Data> AvroDecoder<T> {
     /// Far more than one type has versions. Only a flood of strange ids reaches it.
     const MAX_PLANS: usize = 256;
 
-    pub(super) fn new(registry: Arc<dyn SchemaRegistry>, contract: Option<EventContract>) -> Self {
+    pub(super) fn new(registries: Registries, contract: Option<EventContract>) -> Self {
         Self {
-            registry,
+            registries,
             takes_proposals: contract.is_some_and(|c| c.class() == EventClass::ProposedAction),
             signed: contract.is_some_and(|c| c.is_signed()),
             first: OnceLock::new(),
@@ -99,13 +108,14 @@ impl<T: Data> AvroDecoder<T> {
     }
 
     async fn plan(&self, id: SchemaId, arrival: &Arrival<'_>) -> Result<Arc<Plan<T>>, Unopened> {
-        if let Some((_, plan)) = self.plans().iter().find(|(known, _)| *known == id) {
+        let claimed = fingerprint(&arrival.event);
+        if let Some(plan) = self.plans().iter().find(|plan| plan.is_for(id, claimed)) {
             return Ok(Arc::clone(plan));
         }
-        let writer = self.registry.schema(id, arrival.limits.avro()).await;
-        let writer = writer.map_err(|error| no_schema(id, error))?;
+        let writer = self.registries.writer(id, claimed, arrival.limits).await?;
         let plan = Arc::new(Plan {
-            urn: framing::schema_urn(&writer),
+            id,
+            fingerprint: claimed.map(Into::into),
             name: writer.name().map(Into::into),
             holds_proposal: holds_proposal(&writer),
             reader: Reader::new(&writer).map_err(|error| {
@@ -114,12 +124,12 @@ impl<T: Data> AvroDecoder<T> {
         });
         let mut plans = self.plans();
         // Another task may have made it meanwhile.
-        plans.retain(|(known, _)| *known != id);
+        plans.retain(|plan| !plan.is_for(id, claimed));
         if plans.len() >= Self::MAX_PLANS {
             plans.clear();
         }
-        plans.push((id, Arc::clone(&plan)));
-        self.first.get_or_init(|| (id, Arc::clone(&plan)));
+        plans.push(Arc::clone(&plan));
+        self.first.get_or_init(|| Arc::clone(&plan));
         Ok(plan)
     }
 
@@ -127,15 +137,14 @@ impl<T: Data> AvroDecoder<T> {
     #[inline]
     pub(super) fn decode_at_once(&self, arrival: &Arrival<'_>) -> Option<Result<T, Unopened>> {
         let (id, datum) = self.unframe(arrival).ok()?;
-        let (_, plan) = self.first.get().filter(|(first, _)| *first == id)?;
+        let claimed = fingerprint(&arrival.event);
+        let plan = self.first.get().filter(|plan| plan.is_for(id, claimed))?;
         Some(self.read(plan, datum, arrival))
     }
 
     fn read(&self, plan: &Plan<T>, datum: &[u8], arrival: &Arrival<'_>) -> Result<T, Unopened> {
-        check_schema(&arrival.event, &plan.urn)?;
         if plan.holds_proposal && !self.takes_proposals {
-            let detail = "its data is a proposal, whatever its headers say";
-            return Err(Refusal::new(Reason::WrongClass, detail).into());
+            return Err(disguised_proposal().into());
         }
         let reader = plan.reader.as_ref().map_err(Refusal::clone)?;
         let read = reader.read(datum, arrival.limits.avro());
@@ -156,6 +165,11 @@ impl<T: Data> Decode<T> for AvroDecoder<T> {
     }
 }
 
+pub(super) fn disguised_proposal() -> Refusal {
+    let detail = "its data is a proposal, whatever its headers say";
+    Refusal::new(Reason::WrongClass, detail)
+}
+
 /// Sound data that this type cannot hold, such as a new enum symbol, is a genuine event's.
 fn undecodable(is_beyond_reader: bool, detail: impl std::fmt::Display) -> Refusal {
     Refusal::new(
@@ -166,26 +180,4 @@ fn undecodable(is_beyond_reader: bool, detail: impl std::fmt::Display) -> Refusa
         },
         detail,
     )
-}
-
-/// Fails if the event names another fingerprint than `found`, that of its schema id.
-#[inline]
-pub(crate) fn check_schema(event: &CloudEvent<'_>, found: &str) -> Result<(), Refusal> {
-    let claimed = event.get(Attribute::DataSchema);
-    if claimed.is_some_and(|urn| urn.starts_with(framing::SCHEMA_URN) && urn != found) {
-        let detail = "its schema id leads to another schema than its `dataschema` names";
-        return Err(Refusal::new(Reason::WrongSchema, detail));
-    }
-    Ok(())
-}
-
-pub(crate) fn no_schema(id: SchemaId, error: Error) -> Unopened {
-    match error.kind() {
-        ErrorKind::NotFound => {
-            let detail = format!("the registry has no schema {id}");
-            Unopened::Missing(Refusal::new(Reason::UnknownSchema, detail))
-        }
-        ErrorKind::Invalid => Refusal::new(Reason::WrongSchema, format!("{error:#}")).into(),
-        _ => Unopened::Unavailable(error),
-    }
 }

@@ -11,9 +11,10 @@ use super::decoder::{AvroDecoder, Decode, JsonDecoder};
 use super::{Arrival, Identity, Input, Opened, Subscribe, Subscriptions, Unopened};
 use crate::contract::format::read_json;
 use crate::envelope::Cause;
+use crate::produce::Formation;
 use crate::transport::{Position, Record};
 use crate::wire::{Attribute, Quoted, Reason, Refusal, check_text};
-use crate::{Avro, Classification, Deployment, Error, EventClass, EventRef, Json, class};
+use crate::{Avro, Classification, Deployment, Draft, Error, EventClass, EventRef, Json, class};
 
 /// A type of record on another team's topic: plain CloudEvents, Confluent Avro or JSON.
 ///
@@ -139,17 +140,23 @@ impl<T: ForeignEvent> Subscribe for Foreign<T> {
         to.note(added);
     }
 
-    fn cause(&self) -> Cause<'_> {
-        Cause {
+    fn adopt(&self, draft: Draft) -> Draft {
+        draft.follow(Cause {
             id: self.identity.id(),
             correlation_id: self.correlation_id.as_deref(),
             traceparent: self.traceparent.as_deref(),
             tracestate: None,
-        }
+        })
     }
+}
 
-    fn identity(&self) -> &EventRef {
-        &self.identity
+impl<T: ForeignEvent> Foreign<T> {
+    /// Marks all that one run of a translator emitted as formed from this record.
+    #[doc(hidden)]
+    pub fn form(&self, drafts: Vec<Draft>) -> Vec<Draft> {
+        let place = (self.record.topic(), self.position);
+        let mut formation = Formation::new(T::TOPIC, &self.identity, place);
+        drafts.into_iter().map(|it| formation.mark(it)).collect()
     }
 }
 
@@ -169,8 +176,8 @@ pub struct Decoder<T>(Box<dyn Decode<T>>);
 impl<T: Data> ForeignFormat<T> for Avro {
     fn decoder(deployment: &Deployment, topic: &str) -> Result<Decoder<T>, Error> {
         Schema::of::<T>().map_err(|e| Error::config(format!("{topic}: {e}")))?;
-        let registry = deployment.registry_for(topic)?;
-        Ok(Decoder(Box::new(AvroDecoder::new(registry, None))))
+        let registries = deployment.registries(topic)?;
+        Ok(Decoder(Box::new(AvroDecoder::new(registries, None))))
     }
 }
 
@@ -233,6 +240,11 @@ struct Typed<T> {
 
 impl<T: ForeignEvent> Typed<T> {
     fn new(route: usize, deployment: &Deployment) -> Result<Self, Error> {
+        if !deployment.replicas(T::TOPIC)?.is_empty() {
+            let why = "only a product has replicas, because only its events name their schemas";
+            let message = format!("{} is a foreign topic, and {why}", T::TOPIC);
+            return Err(Error::config(message));
+        }
         Ok(Self {
             route,
             topic: deployment.topic(T::TOPIC)?,
@@ -300,6 +312,7 @@ impl<T: ForeignEvent> Route for Typed<T> {
             event,
             subject,
             recorded_at: None,
+            sequence: None,
         };
         Ok(Opened {
             identity,

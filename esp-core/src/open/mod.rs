@@ -4,6 +4,7 @@ mod access;
 mod decoder;
 mod foreign;
 mod governed;
+mod registries;
 mod subscriptions;
 
 use std::any::Any;
@@ -13,14 +14,14 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 
 pub use access::Access;
-pub(crate) use decoder::{check_schema, no_schema};
 pub use foreign::{Foreign, ForeignEvent, ForeignFormat, ForeignId, ForeignRecord};
+pub use governed::Verbatim;
+pub(crate) use registries::{Registries, fingerprint, look_up};
 pub use subscriptions::{Input, Subscriptions};
 
-use crate::envelope::Cause;
 use crate::transport::{Position, Record};
 use crate::wire::{CloudEvent, Reason, Refusal};
-use crate::{Error, ErrorKind, EventRef, Limits, ProductContract, ReplayMode};
+use crate::{Draft, Error, ErrorKind, EventRef, Limits, ProductContract, ReplayMode};
 
 type Erased = Box<dyn Any + Send + Sync>;
 
@@ -33,7 +34,7 @@ pub struct Opener {
 }
 
 enum Topic {
-    Governed,
+    Governed(governed::Place),
     Foreign(Vec<Box<dyn foreign::Route>>),
 }
 
@@ -44,8 +45,11 @@ pub struct Identity {
     pub event: EventRef,
     /// Its subject.
     pub subject: String,
-    /// When its owner wrote it down. A foreign event does not say.
+    /// When its owner wrote it down, if that is so of every copy. An event whose id is worked out
+    /// from its source may be made again at any time, and a foreign one does not say.
     pub recorded_at: Option<DateTime<Utc>>,
+    /// Its number, if the reader follows its product's [sequence](Subscriptions::sequence).
+    pub sequence: Option<i64>,
 }
 
 /// An event that may go to its handler.
@@ -117,10 +121,12 @@ impl Opener {
 
     /// The products that are read, each once.
     pub fn products(&self) -> Vec<ProductContract> {
-        let mut products: Vec<_> = self.governed.products().collect();
-        products.sort_by_key(ProductContract::source);
-        products.dedup();
-        products
+        self.governed.products().collect()
+    }
+
+    /// Each event type that is read in sequence, with its handler's route.
+    pub fn sequenced(&self) -> impl Iterator<Item = (&'static str, usize)> {
+        self.governed.sequenced()
     }
 
     /// Fails unless every product that is read allows `mode`.
@@ -151,7 +157,10 @@ impl Opener {
         let mut arrival = self.arrival(record, Some(position));
         arrival.event.read(record)?;
         match self.topics.get(record.topic()) {
-            Some(Topic::Governed) => self.governed.open(&arrival).await,
+            Some(Topic::Governed(place)) => {
+                arrival.place = Some(place);
+                self.governed.open(&arrival).await
+            }
             Some(Topic::Foreign(routes)) => foreign::open(routes, &arrival).await,
             None => {
                 let detail = format!("this consumer does not read {}", record.topic());
@@ -173,7 +182,7 @@ impl Opener {
             event: CloudEvent::default(),
             record,
             position: position.unwrap_or(Position::new(-1, -1)),
-            placed: position.is_some(),
+            place: None,
             limits: &self.limits,
             access: &self.access,
         }
@@ -185,8 +194,8 @@ struct Arrival<'a> {
     event: CloudEvent<'a>,
     record: &'a Record,
     position: Position,
-    /// Whether it came from its topic.
-    placed: bool,
+    /// The product's topic that it came from, if it came from one.
+    place: Option<&'a governed::Place>,
     limits: &'a Limits,
     access: &'a Access,
 }
@@ -208,9 +217,6 @@ pub trait Subscribe: Sized + Send + Sync + 'static {
     /// Declares that records of this type go to `route`.
     fn subscribe(to: &mut Subscriptions, route: usize);
 
-    /// What the events that its handler emits inherit.
-    fn cause(&self) -> Cause<'_>;
-
-    /// Its source and id.
-    fn identity(&self) -> &EventRef;
+    /// Gives an event that its handler emitted all that it inherits.
+    fn adopt(&self, draft: Draft) -> Draft;
 }

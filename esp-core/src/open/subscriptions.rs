@@ -5,9 +5,8 @@ use std::collections::btree_map::Entry;
 
 use super::{Access, Opener, Subscribe, Topic, foreign, governed};
 use crate::class::Class;
-use crate::envelope::Cause;
 use crate::usage::{Declaration, Reading};
-use crate::{Deployment, Envelope, Error, Event, EventContract, EventRef};
+use crate::{Deployment, Draft, Envelope, Error, ErrorKind, Event, EventContract, ProductContract};
 
 /// What a handler can take: an [`Envelope`] of an event, or a [`Foreign`](crate::Foreign) one.
 #[diagnostic::on_unimplemented(
@@ -30,12 +29,8 @@ impl<E: Event> Subscribe for Envelope<E> {
         to.note(added);
     }
 
-    fn cause(&self) -> Cause<'_> {
-        self.metadata.as_cause()
-    }
-
-    fn identity(&self) -> &EventRef {
-        self.metadata.identity()
+    fn adopt(&self, draft: Draft) -> Draft {
+        draft.emitted_for(&self.metadata)
     }
 }
 
@@ -43,7 +38,7 @@ impl<E: Event> Subscribe for Envelope<E> {
 pub struct Subscriptions {
     pub(super) deployment: Deployment,
     pub(super) foreign: Vec<Box<dyn foreign::Route>>,
-    governed: governed::Declared,
+    pub(super) governed: governed::Declared,
     /// For the catalog.
     pub reading: Reading,
     routes: usize,
@@ -66,6 +61,13 @@ impl Subscriptions {
     /// Subscribes to `I`. Routes are numbered from 0, in the order of these calls.
     pub fn add<I: Input>(&mut self) {
         I::subscribe(self, self.routes);
+        self.routes += 1;
+    }
+
+    /// Demands a sequence number of a product's events. Those that have no handler count in it
+    /// too, and take the next route with `()` for an input.
+    pub fn sequence(&mut self, product: ProductContract) {
+        self.governed.sequenced.push((product, self.routes));
         self.routes += 1;
     }
 
@@ -116,9 +118,24 @@ impl Subscriptions {
         governed
             .products()
             .try_for_each(|product| self.reading.access.check_product(product))?;
-        let mut topics: BTreeMap<_, _> = governed.topics().map(|t| (t, Topic::Governed)).collect();
+        let mut topics = BTreeMap::new();
+        for (topic, place) in governed.topics() {
+            if topics
+                .insert(topic.clone(), Topic::Governed(place))
+                .is_some()
+            {
+                let message = format!("{topic} is listed as a topic of two products");
+                return Err(Error::config(message));
+            }
+        }
         for route in self.foreign {
             let topic = route.topic();
+            if self.reading.access.is_authoritative_only() {
+                let message = format!(
+                    "{topic} is a foreign topic, and only authoritative events are to be read"
+                );
+                return Err(Error::new(ErrorKind::Forbidden, message));
+            }
             match topics.entry(topic.clone()) {
                 Entry::Vacant(entry) => drop(entry.insert(Topic::Foreign(vec![route]))),
                 Entry::Occupied(mut entry) => match entry.get_mut() {
@@ -131,7 +148,7 @@ impl Subscriptions {
                             "several handlers read {topic}: {fix}"
                         )));
                     }
-                    Topic::Governed => {
+                    Topic::Governed(_) => {
                         let message = format!("{topic} is a product's topic, so it is not foreign");
                         return Err(Error::config(message));
                     }

@@ -42,6 +42,12 @@ impl<E> Draft<E> {
         self
     }
 
+    /// Makes a change that can leave the draft invalid.
+    pub(super) fn try_with(mut self, change: impl FnOnce(&mut Body) -> Result<(), Error>) -> Self {
+        self.body = (self.body).and_then(|mut body| change(&mut body).map(|()| body));
+        self
+    }
+
     /// Says who caused the event, in place of the producer's own actor.
     pub fn actor(self, actor: Actor) -> Self {
         self.with(|event| event.actor = actor)
@@ -65,6 +71,23 @@ impl<E> Draft<E> {
     /// Adds something that supports the event.
     pub fn evidence(self, evidence: impl Into<Evidence>) -> Self {
         self.with(|event| event.evidence.push(evidence.into()))
+    }
+
+    /// Adds to a derived event's lineage, and makes it at least as classified as `source`. A
+    /// handler's `emit` does this by itself for the event in hand.
+    ///
+    /// The source's type must be one that the product is declared to be `derived_from`.
+    pub fn derived_from(self, source: &Metadata) -> Self {
+        self.try_with(|body| body.derive_from(source))
+    }
+
+    /// Takes all that an event inherits from the one whose handler emitted it.
+    pub(crate) fn emitted_for(self, event: &Metadata) -> Self {
+        let is_source = self.body.as_ref().is_ok_and(|body| body.takes(event));
+        match is_source {
+            true => self.caused_by(event).derived_from(event),
+            false => self.caused_by(event),
+        }
     }
 
     /// Raises the event's classification above its product's. It cannot be lowered.

@@ -3,6 +3,7 @@
 mod builder;
 mod deprecation;
 mod draft;
+mod provenance;
 mod sealing;
 mod stamp;
 mod writer;
@@ -15,6 +16,8 @@ use std::sync::Arc;
 
 pub use builder::ProducerBuilder;
 pub use draft::{AnyEvent, Draft};
+pub(crate) use provenance::Formation;
+pub use provenance::stable_id;
 pub use sealing::{Sealed, Unpublished};
 use writer::Publication;
 

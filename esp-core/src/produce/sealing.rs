@@ -8,6 +8,7 @@ use esp_avro::{Reader, Schema};
 
 use super::Shared;
 use super::writer::Payload;
+use crate::contract::derived::ProductTerms;
 use crate::signing::sign;
 use crate::transport::Record;
 use crate::wire::{framing, write_headers};
@@ -15,6 +16,7 @@ use crate::{Error, ErrorKind, Event, EventRef, Limits, Metadata};
 
 pub(crate) struct Body {
     pub(super) signed: bool,
+    pub(super) terms: &'static ProductTerms,
     pub(super) metadata: Metadata,
     pub(super) newest: Payload,
     /// Newest first.
@@ -55,6 +57,7 @@ impl Body {
     fn records(&mut self) -> Result<Vec<Record>, Error> {
         self.check_actor()
             .map_err(|why| Error::new(ErrorKind::Forbidden, why))?;
+        self.check_lineage()?;
         let count = 1 + self.older.len();
         let mut records = Vec::with_capacity(count);
         for Payload { form, value } in iter::once(&mut self.newest).chain(&mut self.older) {

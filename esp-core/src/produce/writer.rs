@@ -14,8 +14,8 @@ use super::{Shared, deprecation};
 use crate::content::holds_proposal;
 use crate::registry::Registration;
 use crate::wire::{check_text, framing, json};
+use crate::{Authority, EventRef, Limits, Metadata};
 use crate::{Deployment, Error, ErrorKind, Event, EventClass, EventContract};
-use crate::{EventRef, Limits, Metadata};
 
 /// An event's data in one major version.
 pub(super) struct Payload {
@@ -65,7 +65,7 @@ impl<E: Event> Writer<E> {
                 let entry =
                     Registration::new(&topic, name, major, &schema, product.compatibility());
                 Encoding::Avro {
-                    id: deployment.registry_for("it")?.register(&entry).await?,
+                    id: deployment.registries("it")?.own().register(&entry).await?,
                 }
             }
         };
@@ -189,6 +189,7 @@ impl<E: Event> Publication<E> {
         deprecation::apply(&E::CONTRACT, &mut metadata)?;
         Ok(Box::new(Body {
             signed: E::CONTRACT.is_signed(),
+            terms: E::CONTRACT.product().terms(),
             largest_field: large.then(|| largest_field(event, limits)).flatten(),
             metadata,
             newest,
@@ -199,6 +200,7 @@ impl<E: Event> Publication<E> {
 
     fn metadata(&self, event: &E, producer: &Shared) -> Metadata {
         let contract = E::CONTRACT;
+        let derivation = contract.product().terms().derivation.as_ref();
         let (now, id) = stamp();
         Metadata {
             identity: EventRef::copied(
@@ -209,7 +211,7 @@ impl<E: Event> Publication<E> {
             subject: event.subject(),
             class: contract.class(),
             version: contract.version(),
-            authority: contract.product().authority(),
+            authority: derivation.map_or(Authority::Authoritative, |_| Authority::Derived),
             actor: producer.actor.clone(),
             occurred_at: now,
             recorded_at: now,
@@ -223,6 +225,7 @@ impl<E: Event> Publication<E> {
             sequence: None,
             evidence: Vec::new(),
             lineage: Vec::new(),
+            processing_version: derivation.map(|it| it.processing_version.into()),
             revises: contract.revises().map(|original| original.name().into()),
             majors: match &*self.older {
                 [] => Vec::new(),

@@ -65,6 +65,7 @@ attributes! {
     Sequence = "espsequence",
     Evidence = "espevidence",
     Lineage = "esplineage",
+    Processing = "espprocessing",
     Revises = "esprevises",
     Majors = "espmajors",
     DsseMaterial = "dssematerial",

@@ -49,6 +49,7 @@ pub(crate) fn read_metadata(
         sequence: read.optional(A::Sequence, number)?,
         evidence: read.optional(A::Evidence, json)?.unwrap_or_default(),
         lineage: read.optional(A::Lineage, json)?.unwrap_or_default(),
+        processing_version: read.optional(A::Processing, name)?,
         revises: read.optional(A::Revises, name)?,
         majors: read.optional(A::Majors, majors)?.unwrap_or_default(),
         signed_by: None,

@@ -52,6 +52,7 @@ pub(crate) fn write_headers(
         (A::TraceState, &event.tracestate),
         (A::Origin, &event.origin),
         (A::Revises, &event.revises),
+        (A::Processing, &event.processing_version),
     ];
     for (attribute, text) in optional {
         if let Some(text) = text {

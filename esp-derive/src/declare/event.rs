@@ -7,7 +7,7 @@ use syn::{DeriveInput, Fields, Ident, LitStr, Path, Type};
 
 use super::keys::{Form, Key, Keys};
 use super::subject::Record;
-use super::{names, terms};
+use super::{names, provenance, terms};
 
 const KEYS: &[Key] = &[
     Key("product", Form::Type, "product = YourProduct"),
@@ -92,6 +92,7 @@ pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
     let (params, args, bounds) = input.generics.split_for_impl();
     let checked = product.as_ref().filter(|_| keys.is_sound());
     let apart = checked.map(|product| proposals_stay_apart(product, &class));
+    let own_type = checked.map(|product| provenance::has_a_type_of_its_own(product, &name));
     let wraps = content.map(|content| wraps(ident, content));
     let product = product.map_or(
         quote!(::esp_core::__private::Undeclared),
@@ -120,6 +121,7 @@ pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
 
         #wraps
         #apart
+        #own_type
     })
 }
 

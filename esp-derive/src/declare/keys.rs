@@ -8,6 +8,7 @@ use syn::parse::{Parse, Parser};
 use syn::punctuated::Punctuated;
 use syn::{DeriveInput, Ident, LitInt, LitStr, Token};
 
+use super::provenance::Grant;
 use super::terms::Rule;
 use crate::attrs;
 
@@ -28,6 +29,8 @@ pub(super) enum Form {
     Number,
     /// `key("text", expression)`, any number of times
     Rule,
+    /// `key("text", granted_by = "text")`, any number of times
+    Grant,
     /// `key`
     Flag,
 }
@@ -65,7 +68,7 @@ impl<'a> Keys<'a> {
             let values: &mut Vec<_> = given.entry(*name).or_default();
             values.push(value);
             match (form, values.len()) {
-                (Form::Rule, _) | (_, 1) => Ok(()),
+                (Form::Rule | Form::Grant, _) | (_, 1) => Ok(()),
                 _ => Err(syn::Error::new_spanned(
                     &meta.path,
                     "this key is given twice; remove one",
@@ -207,6 +210,7 @@ fn value(form: Form, meta: &syn::meta::ParseNestedMeta<'_>) -> syn::Result<Token
         Form::List => in_brackets(meta, Punctuated::<LitStr, Token![,]>::parse_terminated)?,
         Form::Types => in_brackets(meta, Punctuated::<syn::Path, Token![,]>::parse_terminated)?,
         Form::Rule => in_brackets(meta, Rule::parse)?,
+        Form::Grant => in_brackets(meta, Grant::parse)?,
         Form::Flag if meta.input.peek(Token![=]) => return Err(meta.error("")),
         Form::Flag => TokenStream::new(),
     })

@@ -9,5 +9,6 @@ pub(crate) mod event;
 mod keys;
 mod names;
 pub(crate) mod product;
+mod provenance;
 mod subject;
 mod terms;

@@ -5,7 +5,7 @@ use quote::{ToTokens, format_ident, quote};
 use syn::{DeriveInput, Ident, LitStr, Path};
 
 use super::keys::{Form, Key, Keys};
-use super::{names, terms};
+use super::{names, provenance, terms};
 
 const KEYS: &[Key] = &[
     Key("owner", Form::Type, "owner = YourContext"),
@@ -26,7 +26,32 @@ const KEYS: &[Key] = &[
     Key("proposals", Form::Flag, "proposals"),
     Key("partitions", Form::Number, "partitions = 12"),
     Key("readers", Form::List, r#"readers("billing", "fulfilment")"#),
-    Key("derived_from", Form::Types, "derived_from(OtherProduct)"),
+    Key("derived_from", Form::Types, "derived_from(SomeEvent)"),
+    Key(
+        "transformation",
+        Form::Text,
+        r#"transformation = "Sums each day's orders.""#,
+    ),
+    Key(
+        "processing_version",
+        Form::Text,
+        r#"processing_version = "1""#,
+    ),
+    Key(
+        "quality",
+        Form::Text,
+        r#"quality = "Orders that arrive a day late are left out.""#,
+    ),
+    Key(
+        "authoritative_for",
+        Form::Grant,
+        r#"authoritative_for("reporting", granted_by = "Finance")"#,
+    ),
+    Key(
+        "translated_from",
+        Form::List,
+        r#"translated_from("legacy.orders")"#,
+    ),
     Key("max_lag", Form::Text, r#"max_lag = "5s""#),
     Key("availability", Form::Text, r#"availability = "99.9%""#),
     Key(
@@ -112,6 +137,7 @@ pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
         Path::into_token_stream,
     );
     let ident = &input.ident;
+    let classified = provenance::keeps_classification(&keys, ident);
     let (params, args, bounds) = input.generics.split_for_impl();
     keys.finish(quote! {
         #[automatically_derived]
@@ -136,6 +162,7 @@ pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
         }
 
         #admits
+        #classified
     })
 }
 

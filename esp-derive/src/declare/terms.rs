@@ -5,10 +5,10 @@ use std::time::UNIX_EPOCH;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::parse::{Parse, ParseStream};
-use syn::{Expr, LitInt, LitStr, Path, Token};
+use syn::{Expr, LitInt, LitStr, Token};
 
 use super::keys::{Check, Form, Key, Keys};
-use super::names;
+use super::{names, provenance};
 use crate::data::optional;
 
 pub(super) const REFERENCES: Key = Key(
@@ -32,7 +32,8 @@ pub(super) fn of_product(keys: &mut Keys<'_>) -> TokenStream {
     let usual = quote!(::esp_core::__private::ProductTerms::USUAL.partitions);
     let partitions = partitions.map_or(usual, ToTokens::into_token_stream);
     let readers = keys.texts("readers", names::plain);
-    let sources = keys.list::<Path>("derived_from");
+    let derivation = optional(provenance::derivation(keys));
+    let translated_from = keys.texts("translated_from", names::plain);
     let max_lag = keys.optional::<LitStr>("max_lag").and_then(|text| {
         let rule = r#"write a duration such as "5s" or "250ms""#;
         let lag = humantime::parse_duration(&text.value()).ok();
@@ -52,7 +53,8 @@ pub(super) fn of_product(keys: &mut Keys<'_>) -> TokenStream {
             ::esp_core::__private::ProductTerms {
                 partitions: #partitions,
                 readers: &[#(#readers),*],
-                derived_from: &[#(<#sources as ::esp_core::Product>::CONTRACT),*],
+                derivation: #derivation,
+                translated_from: &[#(#translated_from),*],
                 max_lag: #max_lag,
                 availability: #availability,
                 guidance: #guidance,

@@ -7,14 +7,16 @@ use std::time::Duration;
 use esp_core::__private::{Catalogued, Subscriptions, Usage};
 use esp_core::class::{Fact, Proposal};
 use esp_core::{Access, Action, Deployment, Error, ErrorKind, Event, EventClass, Input};
+use esp_core::{Foreign, ForeignEvent, Product};
 
+use super::sequence::{self, OnGap, Sequenced};
 use super::{Consumer, Shared, Tuning};
 use crate::backoff::{Backoff, bounded};
 use crate::database::{Database, Dialect};
 use crate::gate::{AnyGate, Gate};
 use crate::handler::Erased;
 use crate::patience::WAIT_FOR_MISSING;
-use crate::{Assessment, Effect, Handler, Outbox, Projection, Reaction};
+use crate::{Assessment, Effect, Handler, Outbox, Projection, Reaction, Translation};
 
 /// Lists a [`Consumer`]'s handlers. Its topics follow from their event types.
 #[must_use = "call `.build()` to get the consumer"]
@@ -29,6 +31,7 @@ struct Parts<Db: Database> {
     subscriptions: Subscriptions,
     handlers: Vec<Erased<Db>>,
     gates: Vec<Arc<dyn AnyGate<Db>>>,
+    sequenced: Sequenced,
     tuning: Tuning,
 }
 
@@ -58,6 +61,7 @@ impl<Db: Database> ConsumerBuilder<Db> {
             subscriptions: Subscriptions::new(deployment),
             handlers: Vec::new(),
             gates: Vec::new(),
+            sequenced: Sequenced::new(),
             tuning,
         };
         Self {
@@ -81,7 +85,7 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
         self,
         handler: impl for<'a> Handler<I, Projection<'a, Db, S>>,
     ) -> Self {
-        self.add::<I>(|state| Erased::projection(handler, state))
+        self.add::<I>(|state| Erased::projection(handler, state, |_, none| none))
     }
 
     /// Adds a projection that takes the events which share a transaction in one call, so that it
@@ -101,7 +105,16 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
         self,
         handler: impl for<'a> Handler<I, Reaction<'a, Db, S>>,
     ) -> Self {
-        self.add::<I>(|state| Erased::reaction(handler, state))
+        self.add::<I>(|state| Erased::reaction(handler, state, |_, drafts| drafts))
+    }
+
+    /// Adds an anti-corruption layer: a handler that forms zero or more governed events from a
+    /// legacy record or a database change. Their products must be `translated_from` its topic.
+    pub fn translate<T: ForeignEvent>(
+        self,
+        handler: impl for<'a> Handler<Foreign<T>, Translation<'a, Db, S>>,
+    ) -> Self {
+        self.add::<Foreign<T>>(|state| Erased::translation(handler, state, Foreign::form))
     }
 
     /// Adds a handler that calls the outside world for something routine, at least once.
@@ -117,7 +130,7 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
         self,
         handler: impl for<'a> Handler<I, Assessment<'a, Db, S>>,
     ) -> Self {
-        self.add::<I>(|state| Erased::assessment(handler, state))
+        self.add::<I>(|state| Erased::assessment(handler, state, |_, drafts| drafts))
     }
 
     /// Puts a gate's rulings and retractions before it, as they arrive.
@@ -150,6 +163,15 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
     /// or a handler for them, they become dead letters.
     pub fn ignore_revisions<E: Event>(mut self) -> Self {
         self.parts.subscriptions.ignore_revisions(E::CONTRACT);
+        self
+    }
+
+    /// Follows each subject's [sequence](esp_core::Draft::sequence) in product `P`, so that no
+    /// handler is given an event older than one that it has had. An event with no number is refused.
+    pub fn in_sequence<P: Product>(mut self, on_gap: OnGap) -> Self {
+        self.parts.subscriptions.sequence(P::CONTRACT);
+        self.parts.handlers.push(Erased::Passing);
+        self.parts.sequenced.insert(P::CONTRACT.source(), on_gap);
         self
     }
 
@@ -242,9 +264,11 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
             subscriptions,
             handlers,
             gates,
+            sequenced,
             tuning,
         } = self.parts;
-        let opener = check_name(&name).and_then(|()| subscriptions.finish());
+        let opener = (check_name(&name).and_then(|()| subscriptions.finish()))
+            .and_then(|opener| sequence::check_handlers(opener, &handlers));
         let opener =
             opener.map_err(|error| error.during(format!("cannot build the consumer {name:?}")))?;
         let shared = Arc::new(Shared {
@@ -253,6 +277,7 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
             opener: Arc::new(opener),
             handlers: handlers.into(),
             gates,
+            sequenced,
             replaying: None,
             tuning,
             counters: Default::default(),

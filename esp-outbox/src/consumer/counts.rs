@@ -21,6 +21,11 @@ pub struct Counts {
     pub held: u64,
     /// A replay kept it from a handler that would have had a consequence.
     pub withheld: u64,
+    /// It was older than an event that its subject has had, in a product that is read
+    /// [in sequence](crate::ConsumerBuilder::in_sequence).
+    pub stale: u64,
+    /// It came after a [reported](crate::OnGap::Report) gap. It counts under its ending too.
+    pub gaps: u64,
 }
 
 /// One way for a record to end.
@@ -32,6 +37,7 @@ pub(super) enum Ending {
     DeadLetter,
     Held,
     Withheld,
+    Stale,
     /// A dead letter that another replica took, or that is behind one which failed again.
     NotItsTurn,
 }
@@ -48,15 +54,22 @@ impl Ending {
 }
 
 #[derive(Default)]
-pub(super) struct Counters([AtomicU64; 7]);
+pub(super) struct Counters {
+    endings: [AtomicU64; 8],
+    gaps: AtomicU64,
+}
 
 impl Counters {
     pub(super) fn count(&self, ending: Ending) {
-        self.0[ending as usize].fetch_add(1, Relaxed);
+        self.endings[ending as usize].fetch_add(1, Relaxed);
+    }
+
+    pub(super) fn count_gap(&self) {
+        self.gaps.fetch_add(1, Relaxed);
     }
 
     pub(super) fn read(&self) -> Counts {
-        let read = |ending: Ending| self.0[ending as usize].load(Relaxed);
+        let read = |ending: Ending| self.endings[ending as usize].load(Relaxed);
         Counts {
             handled: read(Ending::Handled),
             duplicates: read(Ending::Duplicate),
@@ -64,6 +77,8 @@ impl Counters {
             dead_letters: read(Ending::DeadLetter),
             held: read(Ending::Held),
             withheld: read(Ending::Withheld),
+            stale: read(Ending::Stale),
+            gaps: self.gaps.load(Relaxed),
         }
     }
 }

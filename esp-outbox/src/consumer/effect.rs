@@ -1,7 +1,7 @@
 //! Running an effect or a gate: look at the inbox, call out with no connection held, and leave the mark
 //! to a transaction.
 
-use esp_core::__private::Identity;
+use esp_core::__private::{Identity, stable_id};
 use esp_core::Error;
 
 use super::Shared;
@@ -12,7 +12,6 @@ use crate::HandlerError;
 use crate::database::{Database, Session};
 use crate::dead_letters::queue;
 use crate::handler::{Erased, guard};
-use crate::idempotency::idempotency_key;
 
 /// Takes one job, or none if its partition was revoked. Unless that job fails, it is left as one
 /// that a transaction can finish.
@@ -39,7 +38,7 @@ async fn advance<Db: Database>(consumer: &Shared<Db>, job: &mut Job) -> Result<(
     }
     match &consumer.handlers[opened.route] {
         Erased::Effect(handler) => {
-            let key = idempotency_key(&[
+            let key = stable_id(&[
                 "effect",
                 &consumer.name,
                 identity.event.source(),
@@ -48,7 +47,7 @@ async fn advance<Db: Database>(consumer: &Shared<Db>, job: &mut Job) -> Result<(
             guard(consumer.tuning.deadline, handler(&*opened.input, &key)).await?;
         }
         Erased::Execution { gate, .. } => gate.take(job.origin.record().0).await?,
-        Erased::Transactional { .. } => return Err(HandlerError::misrouted()),
+        Erased::Transactional { .. } | Erased::Passing => return Err(HandlerError::misrouted()),
     }
     job.task = Task::Mark(identity);
     Ok(())

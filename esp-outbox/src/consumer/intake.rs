@@ -111,7 +111,8 @@ fn left_out_of_replay<Db: Database>(consumer: &Shared<Db>, job: &Job) -> Option<
             Erased::Transactional {
                 only_projects: true,
                 ..
-            },
+            }
+            | Erased::Passing,
         ) => None,
         _ => Some(Ending::Withheld),
     }

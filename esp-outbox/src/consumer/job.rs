@@ -12,7 +12,6 @@ use super::lanes::Mode;
 use super::redrive::Holding;
 use crate::DeadLetter;
 use crate::database::Database;
-use crate::handler::Erased;
 
 pub(super) struct Job {
     pub(super) origin: Origin,
@@ -116,14 +115,7 @@ impl Job {
 
     pub(super) fn mode<Db: Database>(&self, consumer: &Shared<Db>) -> Mode {
         match &self.task {
-            Task::Handle(opened)
-                if !matches!(
-                    consumer.handlers[opened.route],
-                    Erased::Transactional { .. }
-                ) =>
-            {
-                Mode::Outside
-            }
+            Task::Handle(opened) if consumer.handlers[opened.route].runs_outside() => Mode::Outside,
             _ if self.suspect => Mode::Alone,
             _ => Mode::Shared,
         }

@@ -19,6 +19,7 @@ mod obstacles;
 mod plan;
 mod redrive;
 mod replay;
+mod sequence;
 mod sharing;
 mod transaction;
 
@@ -37,6 +38,7 @@ use tokio::sync::Notify;
 pub use builder::ConsumerBuilder;
 pub use counts::Counts;
 pub use replay::{Replay, ReplayProgress, Replayed, Simulated, Simulation, WouldHave};
+pub use sequence::OnGap;
 
 use crate::backoff::Backoff;
 use crate::database::Database;
@@ -58,6 +60,7 @@ struct Shared<Db: Database> {
     /// By route.
     handlers: Arc<[Erased<Db>]>,
     gates: Vec<Arc<dyn AnyGate<Db>>>,
+    sequenced: sequence::Sequenced,
     tuning: Tuning,
     counters: counts::Counters,
     deprecations: deprecation::Warnings,

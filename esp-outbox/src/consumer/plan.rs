@@ -1,20 +1,24 @@
 //! Deciding, inside a transaction, what is to be done with each of its jobs.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use esp_core::__private::{Identity, Opened};
-use esp_core::{Error, Refusal};
+use esp_core::{Error, Reason, Refusal};
 
 use super::counts::Ending;
-use super::inbox;
 use super::job::{Job, Task, held};
 use super::obstacles::{Blocked, Obstacles};
+use super::sequence::{Sequences, Stop, subject};
+use super::{Shared, inbox};
 use crate::database::Database;
 use crate::dead_letters::queue;
+use crate::handler::Erased;
 
 pub(super) enum Step<'a> {
     Handle(&'a Opened),
     Store(Option<&'a Identity>, Refusal),
+    /// Its row among the dead letters stays.
+    FailAgain(Refusal),
     Nothing(Ending),
 }
 
@@ -30,115 +34,195 @@ impl Step<'_> {
         match self {
             Self::Handle(_) => Ending::Handled,
             Self::Store(_, refusal) => Ending::stored(refusal),
+            Self::FailAgain(_) => Ending::DeadLetter,
             Self::Nothing(ending) => *ending,
         }
     }
+}
+
+/// What a transaction is to do.
+pub(super) struct Plan<'a> {
+    /// One for each job.
+    pub(super) steps: Vec<Step<'a>>,
+    pub(super) sequences: Sequences<'a>,
+    /// The events that went ahead of their subject's dead letters, because those waited for them.
+    pub(super) gap_fillers: Vec<&'a Identity>,
 }
 
 /// Takes the dead letters' rows and the other jobs' inbox keys, and so finds which are duplicates
 /// and which must wait. Dead letters must come first in `jobs`, as they do in their subjects.
 pub(super) async fn plan<'a, Db: Database>(
     conn: &mut Db::Connection,
-    consumer: &str,
+    consumer: &'a Shared<Db>,
     jobs: &'a [Job],
-) -> Result<Vec<Step<'a>>, Error> {
+) -> Result<Plan<'a>, Error> {
+    let events = jobs.iter().filter_map(|job| job.task.identity());
+    let mut planner = Planner {
+        consumer,
+        sequences: Sequences::lock(conn, consumer, events).await?,
+        gap_fillers: Vec::new(),
+        blocked: Blocked::new(),
+        first_letters: HashMap::new(),
+    };
     let mut decided = Vec::with_capacity(jobs.len());
     for job in jobs {
-        decided.push(take_letter::<Db>(conn, job).await?);
+        decided.push(planner.take_letter(conn, job).await?);
     }
 
     let mut genuine = Vec::new();
     for (job, _) in jobs.iter().zip(&decided).filter(|(_, step)| step.is_none()) {
         genuine.extend(job.task.identity());
     }
-    let mut fresh = inbox::claim::<Db>(conn, consumer, &genuine).await?;
+    let mut fresh = inbox::claim::<Db>(conn, &consumer.name, &genuine).await?;
     // Only now, because the claim may have waited for a transaction that stored a dead letter.
     let Obstacles {
-        mut blocked,
+        blocked,
         watermarks,
-    } = Obstacles::to::<Db>(conn, consumer, &genuine).await?;
+    } = Obstacles::to::<Db>(conn, &consumer.name, &genuine).await?;
+    planner.blocked = blocked;
 
     let mut steps = Vec::with_capacity(jobs.len());
     for (job, step) in jobs.iter().zip(decided) {
         steps.push(match (step, job.task.identity()) {
             (Some(step), _) => step,
             (None, Some(identity)) if !fresh.take(&identity.event) => {
-                let may_rescue =
-                    !matches!(job.task, Task::Bury(..)) && is_blocked(&blocked, identity);
-                let rescued = may_rescue
-                    && queue::rescue::<Db>(conn, consumer, job.origin.record(), identity).await?;
-                Step::Nothing(if rescued {
-                    Ending::Held
-                } else {
-                    Ending::Duplicate
-                })
+                planner.later_copy(conn, job, identity).await?
             }
             (None, Some(identity)) => match watermarks.check(identity) {
-                Err(too_old) if !job.is_only_to_mark() => {
-                    blocked.insert(subject(identity));
-                    Step::Store(Some(identity), too_old)
-                }
-                _ => first_copy(&job.task, &mut blocked),
+                Err(too_old) if !job.is_only_to_mark() => planner.store(identity, too_old),
+                _ => planner.first_copy(conn, &job.task).await?,
             },
-            (None, None) => first_copy(&job.task, &mut blocked),
+            (None, None) => planner.first_copy(conn, &job.task).await?,
         });
     }
-    Ok(steps)
-}
-
-/// Deals with a job's row among the dead letters. With `None`, it goes on like a new arrival.
-async fn take_letter<'a, Db: Database>(
-    conn: &mut Db::Connection,
-    job: &'a Job,
-) -> Result<Option<Step<'a>>, Error> {
-    let Some(letter) = job.origin.letter() else {
-        return Ok(None);
-    };
-    if let Task::Bury(genuine, refusal) = &job.task
-        && (job.origin.is_claimed() || genuine.is_none())
-    {
-        let failed = queue::fail_again::<Db>(conn, letter.id, refusal).await?;
-        return Ok(Some(Step::Nothing(if failed {
-            Ending::DeadLetter
-        } else {
-            Ending::NotItsTurn
-        })));
-    }
-    // Its turn may have come since, but its effect has not run. It is read again when it is due.
-    if matches!(job.task, Task::Defer(_)) && job.origin.is_claimed() {
-        return Ok(Some(Step::Nothing(Ending::NotItsTurn)));
-    }
-    Ok(match queue::take::<Db>(conn, letter.id).await? {
-        false => Some(Step::Nothing(Ending::NotItsTurn)),
-        true => job
-            .origin
-            .is_claimed()
-            .then(|| first_copy(&job.task, &mut HashSet::new())),
+    Ok(Plan {
+        steps,
+        sequences: planner.sequences,
+        gap_fillers: planner.gap_fillers,
     })
 }
 
-fn subject(event: &Identity) -> (String, String) {
-    (event.event.source().to_owned(), event.subject.clone())
+struct Planner<'a, Db: Database> {
+    consumer: &'a Shared<Db>,
+    sequences: Sequences<'a>,
+    gap_fillers: Vec<&'a Identity>,
+    blocked: Blocked,
+    /// For each subject that this transaction blocks, the number of the event that does.
+    first_letters: HashMap<(String, String), Option<i64>>,
 }
 
-fn is_blocked(blocked: &Blocked, event: &Identity) -> bool {
-    !blocked.is_empty() && blocked.contains(&subject(event))
-}
+impl<'a, Db: Database> Planner<'a, Db> {
+    /// Deals with a job's row among the dead letters. With `None`, it goes on like a new arrival.
+    async fn take_letter(
+        &mut self,
+        conn: &mut Db::Connection,
+        job: &'a Job,
+    ) -> Result<Option<Step<'a>>, Error> {
+        let Some(letter) = job.origin.letter() else {
+            return Ok(None);
+        };
+        let is_claimed = job.origin.is_claimed();
+        // Whoever redrove it knew that it is out of sequence.
+        let is_excused = letter.refusal.reason() == Reason::OutOfSequence;
+        let stop = match &job.task {
+            Task::Bury(genuine, refusal) if is_claimed || genuine.is_none() => {
+                Some(Stop::Hold(refusal.clone()))
+            }
+            // Its turn may have come since, but its effect has not run. It is read again when it is due.
+            Task::Defer(_) if is_claimed => return Ok(Some(Step::Nothing(Ending::NotItsTurn))),
+            Task::Handle(opened) if is_claimed && !is_excused => {
+                self.sequences.stop(&opened.identity)
+            }
+            _ => None,
+        };
+        if let Some(Stop::Hold(refusal)) = stop {
+            return Ok(Some(
+                match queue::fail_again::<Db>(conn, letter.id, &refusal).await? {
+                    true => Step::FailAgain(refusal),
+                    false => Step::Nothing(Ending::NotItsTurn),
+                },
+            ));
+        }
+        Ok(
+            match (queue::take::<Db>(conn, letter.id).await?, &job.task) {
+                (false, _) => Some(Step::Nothing(Ending::NotItsTurn)),
+                _ if !is_claimed => None,
+                _ if stop.is_some() => Some(Step::Nothing(Ending::Stale)),
+                (_, Task::Handle(opened)) => Some(self.handle(opened)),
+                _ => Some(Step::Nothing(Ending::Handled)),
+            },
+        )
+    }
 
-fn first_copy<'a>(task: &'a Task, blocked: &mut Blocked) -> Step<'a> {
-    match task {
-        Task::Handle(opened) if is_blocked(blocked, &opened.identity) => {
-            Step::Store(Some(&opened.identity), held())
+    async fn first_copy(
+        &mut self,
+        conn: &mut Db::Connection,
+        task: &'a Task,
+    ) -> Result<Step<'a>, Error> {
+        Ok(match task {
+            Task::Handle(opened) if self.is_blocked(&opened.identity) => {
+                let event = &opened.identity;
+                if !self.fills_gap(conn, event).await? {
+                    return Ok(self.store(event, held()));
+                }
+                self.gap_fillers.push(event);
+                self.handle(opened)
+            }
+            Task::Handle(opened) => match self.sequences.stop(&opened.identity) {
+                Some(Stop::Stale) => Step::Nothing(Ending::Stale),
+                Some(Stop::Hold(refusal)) => self.store(&opened.identity, refusal),
+                None => self.handle(opened),
+            },
+            Task::Defer(event) => self.store(event, held()),
+            Task::Mark(_) => Step::Nothing(Ending::Handled),
+            Task::Bury(Some(event), refusal) => self.store(event, refusal.clone()),
+            Task::Bury(None, refusal) => Step::Store(None, refusal.clone()),
+        })
+    }
+
+    /// Whether the event is next in its subject's sequence, and its first dead letter is not.
+    async fn fills_gap(&self, conn: &mut Db::Connection, event: &Identity) -> Result<bool, Error> {
+        if !self.sequences.may_fill_gap(event) {
+            return Ok(false);
         }
-        Task::Handle(opened) => Step::Handle(opened),
-        Task::Defer(identity) => {
-            blocked.insert(subject(identity));
-            Step::Store(Some(identity), held())
+        let first = match self.first_letters.get(&subject(event)) {
+            Some(unstored) => *unstored,
+            None => queue::first_number::<Db>(conn, &self.consumer.name, event).await?,
+        };
+        Ok(first > event.sequence)
+    }
+
+    async fn later_copy(
+        &self,
+        conn: &mut Db::Connection,
+        job: &Job,
+        event: &Identity,
+    ) -> Result<Step<'a>, Error> {
+        let may_rescue = !matches!(job.task, Task::Bury(..)) && self.is_blocked(event);
+        let (consumer, record) = (&self.consumer.name, job.origin.record());
+        let rescued = may_rescue && queue::rescue::<Db>(conn, consumer, record, event).await?;
+        Ok(Step::Nothing(match rescued {
+            true => Ending::Held,
+            false => Ending::Duplicate,
+        }))
+    }
+
+    fn handle(&mut self, opened: &'a Opened) -> Step<'a> {
+        self.sequences.advance(&opened.identity);
+        match self.consumer.handlers[opened.route] {
+            Erased::Passing => Step::Nothing(Ending::Skipped),
+            _ => Step::Handle(opened),
         }
-        Task::Mark(_) => Step::Nothing(Ending::Handled),
-        Task::Bury(genuine, refusal) => {
-            blocked.extend(genuine.as_ref().map(subject));
-            Step::Store(genuine.as_ref(), refusal.clone())
+    }
+
+    fn store(&mut self, event: &'a Identity, refusal: Refusal) -> Step<'a> {
+        if self.blocked.insert(subject(event)) {
+            self.first_letters.insert(subject(event), event.sequence);
         }
+        Step::Store(Some(event), refusal)
+    }
+
+    fn is_blocked(&self, event: &Identity) -> bool {
+        !self.blocked.is_empty() && self.blocked.contains(&subject(event))
     }
 }

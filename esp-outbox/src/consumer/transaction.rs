@@ -9,8 +9,8 @@ use tokio::time::Instant;
 
 use super::attempt::{self, Left};
 use super::counts::Ending;
-use super::job::{Job, Task};
-use super::plan::{Step, plan};
+use super::job::Job;
+use super::plan::{Plan, Step, plan};
 use super::sharing::Report;
 use super::{Shared, inbox, redrive};
 use crate::HandlerError;
@@ -44,11 +44,12 @@ pub(super) async fn run<Db: Database>(consumer: &Shared<Db>, mut jobs: Vec<Job>)
 }
 
 fn log_dead_letter(consumer: &str, job: &Job, step: &Step<'_>) {
-    let refusal = match (step, &job.task) {
-        _ if step.ending() != Ending::DeadLetter => return,
-        (Step::Store(_, refusal), _) | (_, Task::Bury(_, refusal)) => refusal,
-        _ => return,
+    let (Step::Store(_, refusal) | Step::FailAgain(refusal)) = step else {
+        return;
     };
+    if step.ending() != Ending::DeadLetter {
+        return;
+    }
     let (record, position) = job.origin.record();
     tracing::error!(
         consumer,
@@ -69,9 +70,8 @@ async fn commit<Db: Database>(
         .begin_for(consumer.tuning.deadline)
         .await
         .map_err(ours)?;
-    let steps = plan::<Db>(&mut tx, &consumer.name, jobs)
-        .await
-        .map_err(ours)?;
+    let plan = plan(&mut *tx, consumer, jobs).await.map_err(ours)?;
+    let (steps, sequences) = (&plan.steps, &plan.sequences);
 
     let handled: Vec<_> = steps.iter().filter_map(Step::opened).collect();
     let mut emitted = Vec::new();
@@ -92,10 +92,12 @@ async fn commit<Db: Database>(
         inbox::claim::<Db>(&mut tx, &rebuild.live_name, &projected)
             .await
             .map_err(ours)?;
+        (sequences.save::<Db>(&mut tx, &rebuild.live_name).await).map_err(ours)?;
     }
+    (sequences.save::<Db>(&mut tx, &consumer.name).await).map_err(ours)?;
 
     // These take locks that other transactions queue for, so they come last.
-    write_letters::<Db>(&mut tx, consumer, jobs, &steps)
+    write_letters::<Db>(&mut tx, consumer, jobs, &plan)
         .await
         .map_err(ours)?;
     consumer
@@ -108,9 +110,10 @@ async fn commit<Db: Database>(
     if !emitted.is_empty() {
         consumer.outbox.wake().notify_one();
     }
-    for (job, step) in jobs.iter().zip(&steps) {
+    for (job, step) in jobs.iter().zip(steps) {
         log_dead_letter(&consumer.name, job, step);
     }
+    sequences.report(consumer);
     Ok(steps.iter().map(Step::ending).collect())
 }
 
@@ -148,11 +151,11 @@ async fn write_letters<Db: Database>(
     conn: &mut Db::Connection,
     consumer: &Shared<Db>,
     jobs: &[Job],
-    steps: &[Step<'_>],
+    plan: &Plan<'_>,
 ) -> Result<(), Error> {
     // For each subject, whether this replica has its next row in hand.
     let mut changed = BTreeMap::new();
-    for (job, step) in jobs.iter().zip(steps) {
+    for (job, step) in jobs.iter().zip(&plan.steps) {
         if let Step::Store(genuine, refusal) = step {
             let record = job.origin.record();
             let is_new =
@@ -177,6 +180,10 @@ async fn write_letters<Db: Database>(
                 *next_is_ours = job.origin.is_followed() && step.ending() == Ending::Handled;
             }
         }
+    }
+    for event in &plan.gap_fillers {
+        queue::release_from_gap::<Db>(conn, &consumer.name, event).await?;
+        changed.insert((event.event.source(), &*event.subject), false);
     }
     for ((source, subject), next_is_ours) in changed {
         let lease = if next_is_ours {

@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use esp_core::__private::Identity;
+use esp_core::__private::{Identity, attributes};
 use esp_core::transport::{Position, Record};
 use esp_core::{Error, EventRef, Reason, Refusal};
 use sha2::{Digest, Sha256};
@@ -90,6 +90,37 @@ pub(crate) async fn rescue<Db: Database>(
         .chain(place)
         .collect();
     Ok(REPLACE.row::<Db>(conn, &args).await?.is_some())
+}
+
+/// The `espsequence` of the first row of the event's subject.
+pub(crate) async fn first_number<Db: Database>(
+    conn: &mut Db::Connection,
+    consumer: &str,
+    event: &Identity,
+) -> Result<Option<i64>, Error> {
+    const FIRST: Sql = sql!(
+        "SELECT topic, key, headers, value FROM esp_dead_letters"
+        "WHERE consumer = $1 AND source = $2 AND subject = $3 ORDER BY id LIMIT 1"
+    );
+    let args = [consumer, event.event.source(), &event.subject].map(Into::into);
+    let first = FIRST.row::<Db>(conn, &args).await?;
+    let first = first.map(|mut row| row.record()).transpose()?;
+    let number = |record| attributes(&record).ok()?.get("espsequence")?.parse().ok();
+    Ok(first.and_then(number))
+}
+
+/// Lets the first row of the event's subject try again by itself, if a gap kept it.
+pub(crate) async fn release_from_gap<Db: Database>(
+    conn: &mut Db::Connection,
+    consumer: &str,
+    event: &Identity,
+) -> Result<(), Error> {
+    const RELEASE: Sql = sql!(
+        "UPDATE esp_dead_letters SET reason = 'held', waiting = true"
+        "WHERE consumer = $1 AND source = $2 AND subject = $3 AND reason = 'out-of-sequence' AND NOT waiting"
+    );
+    let args = [consumer, event.event.source(), &event.subject].map(Into::into);
+    RELEASE.run::<Db>(conn, &args).await
 }
 
 /// The bytes count too, because a recreated topic uses its offsets again. So does genuineness: a

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use esp_core::__private::stable_id;
 use esp_core::{Action, Classification, Error, ErrorKind, EventRef};
 use sqlx::Pool;
 
@@ -9,7 +10,6 @@ use super::case::{About, Case};
 use super::rules::Standing;
 use super::{Execution, ExecutionState, Outcome};
 use crate::database::{Arg, Database, Plan, Row, Sql, sql, take_turn};
-use crate::idempotency::idempotency_key;
 use crate::{Outbox, Page};
 
 /// `args`, behind the executor and the action.
@@ -135,7 +135,7 @@ fn read<Db: Database>(mut row: Row<Db>) -> Result<Execution, Error> {
     let (awaits_its_answer, is_overdue) = (stored == ExecutionState::Running, row.get()?);
     Ok(Execution {
         id,
-        idempotency_key: idempotency_key(&["action", &executor, &action, &business_key]),
+        idempotency_key: stable_id(&["action", &executor, &action, &business_key]),
         executor,
         action,
         business_key,

@@ -46,6 +46,11 @@ transactional! {
 }
 
 transactional! {
+    /// The context of a handler that forms governed events from a foreign record. What it emits is
+    /// marked as translated, names that record, and has the same id whenever it is formed again.
+    Translation
+}
+transactional! {
     /// The context of a handler that reads a proposal and rules on it.
     Assessment
 }
@@ -64,7 +69,7 @@ macro_rules! emits {
     )+};
 }
 
-emits!(Reaction, Assessment);
+emits!(Reaction, Translation, Assessment);
 
 /// The context of a handler that calls the outside world for something routine, such as an email.
 ///

@@ -7,7 +7,7 @@ use esp_core::__private::Opened;
 use esp_core::{Draft, Input};
 use futures_util::future::BoxFuture;
 
-use super::{Assessment, Effect, Handler, HandlerError, Projection, Reaction};
+use super::{Assessment, Effect, Handler, HandlerError, Projection, Reaction, Translation};
 use crate::database::Database;
 use crate::gate::AnyGate;
 
@@ -31,6 +31,8 @@ pub(crate) enum Erased<Db: Database> {
         gate: Arc<dyn AnyGate<Db>>,
         retracts: bool,
     },
+    /// For events that have no handler, and only move their subject's sequence on.
+    Passing,
 }
 
 type RunEffect = dyn for<'a> Fn(&'a AnyInput, &'a str) -> Run<'a> + Send + Sync;
@@ -42,6 +44,7 @@ macro_rules! transactional {
         pub(crate) fn $constructor<I: Input, S: Send + Sync + 'static>(
             handler: impl for<'a> Handler<I, $context<'a, Db, S>>,
             state: Arc<S>,
+            mark: fn(&I, Vec<Draft>) -> Vec<Draft>,
         ) -> Self {
             let shared = Arc::new((handler, state));
             let run: Box<RunInTransaction<Db>> = Box::new(move |events, Scope { conn, emitted }| {
@@ -51,7 +54,7 @@ macro_rules! transactional {
                     let (event, mut drafts) = (downcast::<I>(&*opened.input)?, Vec::new());
                     let scope = Scope { conn, emitted: &mut drafts };
                     shared.0.handle(event, $context { scope, state: &*shared.1 }).await?;
-                    emitted.extend(drafts.into_iter().map(|draft| draft.follow(event.cause())));
+                    emitted.extend(mark(event, drafts).into_iter().map(|draft| event.adopt(draft)));
                     Ok(())
                 })
             });
@@ -64,6 +67,7 @@ impl<Db: Database> Erased<Db> {
     transactional! {
         projection(Projection, only_projects: true),
         reaction(Reaction, only_projects: false),
+        translation(Translation, only_projects: false),
         assessment(Assessment, only_projects: false),
     }
 
@@ -92,6 +96,10 @@ impl<Db: Database> Erased<Db> {
             takes_batches: true,
             run,
         }
+    }
+
+    pub(crate) fn runs_outside(&self) -> bool {
+        matches!(self, Self::Effect(_) | Self::Execution { .. })
     }
 
     pub(crate) fn retracts(&self) -> bool {

@@ -5,7 +5,7 @@ mod erased;
 mod error;
 mod guard;
 
-pub use contexts::{Assessment, Effect, Projection, Reaction};
+pub use contexts::{Assessment, Effect, Projection, Reaction, Translation};
 pub(crate) use erased::{Erased, Scope};
 pub use error::HandlerError;
 pub(crate) use error::Next;

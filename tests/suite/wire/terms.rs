@@ -1,17 +1,17 @@
-//! What a contract's terms do at run time: quality rules, lineage, deprecation and the sunset.
+//! What a contract's terms do at run time: quality rules, deprecation and the sunset.
 
 use esp_core::{Actor, ErrorKind, Event, EventRef, Producer, Product, Revision};
 use esp_outbox::Effect;
 
 use super::captured::log_of;
-use crate::contracts::{Accounts, Movements};
+use crate::contracts::Accounts;
 use crate::log::{deliver, record_of};
 use crate::records::RecordExt;
 use crate::sqlite::store::world::*;
 
 /// Balances, worked out from the movements.
 #[derive(Product)]
-#[product(owner = Accounts, topic = "balances", ordered_by = "account", derived_from(Movements))]
+#[product(owner = Accounts, topic = "balances", ordered_by = "account")]
 #[product(retention = "compacted", classification = internal)]
 struct Balances;
 
@@ -96,17 +96,6 @@ async fn an_event_that_breaks_a_quality_rule_is_not_enqueued_in_any_form() {
         2,
         "only the sound event, in both majors"
     );
-}
-
-#[tokio::test]
-async fn the_events_of_a_product_with_lineage_never_claim_to_be_authoritative() {
-    let world = World::new().await;
-    let producer = Producer::<Accounts>::builder(&world.deployment, Actor::service("accounts"));
-    let producer = producer.publishes::<Balance>().start().await.unwrap();
-
-    let record = record_of(producer.event(balance(5, 0))).await;
-    assert_eq!(record.header("ce_espauthority"), Some("derived"));
-    assert_eq!(record.header("ce_deprecated"), None);
 }
 
 /// One product at a time in its life.

@@ -6,15 +6,19 @@ use std::sync::Arc;
 
 use esp_avro::Schema;
 
-use super::{DecodeEvent, EventDecoder, Handler, Route, Routes, Shared, Upcast};
+use super::verbatim::Whole;
+use super::{DecodeEvent, EventDecoder, Handler, Route, Routes, Shared, Stream, Upcast};
 use crate::open::decoder::{AvroDecoder, JsonDecoder};
 use crate::open::{Arrival, Erased};
 use crate::signing::Keyring;
-use crate::{Deployment, Envelope, Error, Event, EventContract, Metadata};
+use crate::{Deployment, Envelope, Error, Event, EventContract, Metadata, ProductContract};
 
 #[derive(Default)]
 pub(in crate::open) struct Declared {
     versions: Vec<Version>,
+    /// Each with the route of its events that have no handler.
+    pub(in crate::open) sequenced: Vec<(ProductContract, usize)>,
+    pub(in crate::open) wholes: Vec<(ProductContract, Whole)>,
     pub(in crate::open) origins: Vec<String>,
     pub(in crate::open) unrevised: Vec<&'static str>,
     pub(in crate::open) strays: Vec<&'static str>,
@@ -76,19 +80,18 @@ impl Declared {
         Ok(())
     }
 
-    pub(in crate::open) fn finish(self, deployment: &Deployment) -> Result<Routes, Error> {
-        deployment.check_apart(self.versions.iter().map(|v| v.contract.product()))?;
+    pub(in crate::open) fn finish(mut self, deployment: &Deployment) -> Result<Routes, Error> {
+        let streams = self.streams(deployment)?;
         let mut types: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
         for version in &self.versions {
             let contract = version.contract;
             let (upcasts, handler) = self.way_to_handler(version)?;
             let route = Route {
                 contract,
-                topic: deployment.topic(contract.product().topic())?,
-                source: contract.product().source(),
+                stream: Arc::clone(&streams[&contract.product().source()]),
                 keyring: contract
                     .is_signed()
-                    .then(|| keyring(deployment, contract))
+                    .then(|| keyring(deployment, contract.name()))
                     .transpose()?,
                 decoder: Arc::clone(&version.decoder),
                 upcasts,
@@ -99,10 +102,50 @@ impl Declared {
         }
         Ok(Routes {
             types,
+            streams: streams.into_values().collect(),
+            keyring: deployment.keyring.clone(),
             origins: self.origins,
             unrevised: self.unrevised,
             strays: self.strays,
         })
+    }
+
+    /// The products that are read, by source.
+    fn streams(&mut self, deployment: &Deployment) -> Result<BTreeMap<String, Arc<Stream>>, Error> {
+        let typed = self.versions.iter().map(|v| v.contract.product());
+        deployment.check_apart(typed.clone().chain(self.wholes.iter().map(|it| it.0)))?;
+        let mut streams = BTreeMap::new();
+        for product in typed {
+            streams.insert(product.source(), Stream::new(product, deployment)?);
+        }
+        for (product, route) in self.sequenced.drain(..) {
+            let unread = || {
+                format!(
+                    "{} has no handler, so no sequence to follow",
+                    product.name()
+                )
+            };
+            let stream = streams.get_mut(&product.source());
+            stream.ok_or_else(|| Error::config(unread()))?.passing = Some(route);
+        }
+        for (product, whole) in self.wholes.drain(..) {
+            if product.is_signed() || product.carries_proposals() {
+                keyring(deployment, product.name())?;
+            }
+            let stream = Stream {
+                whole: Some(whole),
+                ..Stream::new(product, deployment)?
+            };
+            if streams.insert(product.source(), stream).is_some() {
+                return Err(Error::config(format!(
+                    "all of {} goes to one handler, and the inbox lets an event through once: \
+                     use a second consumer for the other",
+                    product.name()
+                )));
+            }
+        }
+        let shared = |(source, stream)| (source, Arc::new(stream));
+        Ok(streams.into_iter().map(shared).collect())
     }
 
     /// Follows upcasters. It ends, because each leads to a higher major.
@@ -122,13 +165,9 @@ impl Declared {
     }
 }
 
-fn keyring(deployment: &Deployment, contract: EventContract) -> Result<Keyring, Error> {
-    let missing = || {
-        format!(
-            "{} is signed, which needs a keyring: call `Deployment::keyring`",
-            contract.name()
-        )
-    };
+fn keyring(deployment: &Deployment, signed: &str) -> Result<Keyring, Error> {
+    let missing =
+        || format!("{signed} is signed, which needs a keyring: call `Deployment::keyring`");
     deployment
         .keyring
         .clone()
@@ -144,7 +183,7 @@ fn decoder<E: Event>(deployment: &Deployment) -> Result<EventDecoder<E>, Error> 
             schema: Some(schema),
         }),
         None => EventDecoder::Avro(AvroDecoder::new(
-            deployment.registry_for(name)?,
+            deployment.registries(name)?,
             Some(E::CONTRACT),
         )),
     })

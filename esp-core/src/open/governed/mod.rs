@@ -3,7 +3,9 @@
 mod data;
 mod declared;
 mod signature;
+mod stream;
 mod unsubscribed;
+mod verbatim;
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -11,15 +13,21 @@ use std::sync::Arc;
 
 use data::{DecodeEvent, EventDecoder};
 pub(super) use declared::Declared;
+pub(super) use stream::Place;
+use stream::{Expected, Stream};
+pub use verbatim::Verbatim;
 
 use super::{Arrival, Erased, Identity, Opened, Unopened};
 use crate::signing::Keyring;
-use crate::wire::{Attribute, Quoted, Reason, Refusal, read_metadata};
+use crate::wire::{Attribute, Reason, Refusal, read_metadata};
 use crate::{EventClass, EventContract, Metadata, ProductContract};
 
 pub(super) struct Routes {
     /// By event type, then by major version.
     types: BTreeMap<&'static str, BTreeMap<u32, Route>>,
+    /// In order of source.
+    streams: Vec<Arc<Stream>>,
+    keyring: Option<Keyring>,
     origins: Vec<String>,
     /// The types whose revisions are ignored.
     unrevised: Vec<&'static str>,
@@ -30,8 +38,7 @@ pub(super) struct Routes {
 /// The way from one major version on the wire to a handler.
 struct Route {
     contract: EventContract,
-    topic: Arc<str>,
-    source: String,
+    stream: Arc<Stream>,
     /// There if the event must be signed.
     keyring: Option<Keyring>,
     decoder: Arc<dyn DecodeEvent>,
@@ -49,19 +56,35 @@ struct Handler {
 }
 
 impl Routes {
-    pub(super) fn topics(&self) -> impl Iterator<Item = Arc<str>> {
-        let routes = self.types.values().flat_map(BTreeMap::values);
-        routes.map(|route| Arc::clone(&route.topic))
+    pub(super) fn topics(&self) -> impl Iterator<Item = (Arc<str>, Place)> {
+        self.streams.iter().flat_map(|stream| {
+            let own = Some(&stream.topic).filter(|own| !stream.replicas.contains(own));
+            own.into_iter().chain(&stream.replicas).map(|topic| {
+                let place = Place {
+                    stream: Arc::clone(stream),
+                    is_replica: stream.replicas.contains(topic),
+                };
+                (Arc::clone(topic), place)
+            })
+        })
     }
 
+    /// The keyring, if anything may need it.
     pub(super) fn keyring(&self) -> Option<&Keyring> {
         let mut routes = self.types.values().flat_map(BTreeMap::values);
-        routes.find_map(|route| route.keyring.as_ref())
+        let is_needed = routes.any(|route| route.keyring.is_some())
+            || self.streams.iter().any(|stream| stream.whole.is_some());
+        self.keyring.as_ref().filter(|_| is_needed)
+    }
+
+    pub(super) fn sequenced(&self) -> impl Iterator<Item = (&'static str, usize)> {
+        let routes = self.types.values().flat_map(BTreeMap::values);
+        let sequenced = routes.filter(|route| route.stream.passing.is_some());
+        sequenced.map(|route| (route.contract.name(), route.handler.route))
     }
 
     pub(super) fn products(&self) -> impl Iterator<Item = ProductContract> {
-        let routes = self.types.values().flat_map(BTreeMap::values);
-        routes.map(|route| route.contract.product())
+        self.streams.iter().map(|stream| stream.product)
     }
 
     /// The rare and the slow paths are boxed, to keep this future small: every record moves it.
@@ -71,21 +94,20 @@ impl Routes {
             return Err(Refusal::new(Reason::NotACloudEvent, detail).into());
         };
         let Some((declared, majors)) = self.types.get_key_value(event_type) else {
-            return Err(Box::pin(self.unsubscribed(event_type, arrival)).await);
+            return Box::pin(self.unsubscribed(event_type, arrival)).await;
         };
         let mut metadata = read_metadata(&arrival.event, Some(declared))?;
         let exact = majors.get(&metadata.version.major());
         let route = exact
             .or(majors.values().next_back())
             .ok_or(Unopened::Skipped)?;
-        let identity = self
-            .verify(route, route.contract.class(), &mut metadata, arrival)
-            .await?;
+        let expected = route.expected(route.contract.class());
+        let identity = self.verify(expected, &mut metadata, arrival).await?;
 
         if exact.is_none() {
             return Err(unsupported(identity, &metadata, majors));
         }
-        if let Err(refusal) = arrival.access.check_label(metadata.classification) {
+        if let Err(refusal) = arrival.access.check_event(&route.stream.product, &metadata) {
             return Err(Unopened::Unreadable(identity.into(), refusal));
         }
         let decoded = match route.decoder.decode_at_once(arrival, &metadata) {
@@ -94,99 +116,33 @@ impl Routes {
         };
         match decoded {
             Ok(data) => route.deliver(identity, metadata, data, arrival),
-            // With no signature, data that does not decode could be anybody's.
-            Err(Unopened::Refused(refusal))
-                if metadata.signed_by.is_some()
-                    || refusal.reason() == Reason::IncompatibleSchema =>
-            {
-                Err(Unopened::Unreadable(identity.into(), refusal))
-            }
-            Err(other) => Err(other),
+            Err(failure) => Err(undecoded(failure, identity, &metadata)),
         }
     }
+}
 
-    /// Shows that a record is what it claims to be, short of decoding it.
-    async fn verify(
-        &self,
-        route: &Route,
-        class: EventClass,
-        event: &mut Metadata,
-        arrival: &Arrival<'_>,
-    ) -> Result<Identity, Unopened> {
-        arrival.check_size()?;
-        route.check(class, event, arrival)?;
-        if let Some(keyring) = &route.keyring {
-            let owner = route.contract.product().owner();
-            let format = route.decoder.format();
-            Box::pin(signature::check(event, owner, format, arrival, keyring)).await?;
+/// With no signature, data that does not decode could be anybody's.
+fn undecoded(failure: Unopened, identity: Identity, event: &Metadata) -> Unopened {
+    match failure {
+        Unopened::Refused(refusal)
+            if event.signed_by.is_some() || refusal.reason() == Reason::IncompatibleSchema =>
+        {
+            Unopened::Unreadable(identity.into(), refusal)
         }
-        event.actor.kind().check_publishes(class)?;
-        self.check_origin(event)?;
-        // A label cannot make an event less closely held than its product is today.
-        event.classification = event.classification.max(route.contract.classification());
-        Ok(Identity {
-            event: event.identity.clone(),
-            subject: event.subject.clone(),
-            recorded_at: Some(event.recorded_at),
-        })
-    }
-
-    fn check_origin(&self, event: &Metadata) -> Result<(), Refusal> {
-        let listed = |origin| self.origins.iter().any(|accepted| accepted == origin);
-        if self.origins.is_empty() || event.origin().is_some_and(listed) {
-            return Ok(());
-        }
-        let origin = event
-            .origin()
-            .map_or("unnamed".into(), |o| Quoted(o).to_string());
-        let detail = format!("its origin is {origin}, not one of {:?}", self.origins);
-        Err(Refusal::new(Reason::WrongOrigin, detail))
+        other => other,
     }
 }
 
 impl Route {
-    /// Holds what the record claims against what was declared.
     #[inline]
-    fn check(
-        &self,
-        class: EventClass,
-        event: &Metadata,
-        arrival: &Arrival<'_>,
-    ) -> Result<(), Refusal> {
-        let topic = if arrival.placed {
-            arrival.record.topic()
-        } else {
-            &self.topic
-        };
-        let claims = [
-            (Reason::WrongTopic, "topic", topic, &*self.topic),
-            (
-                Reason::WrongSource,
-                "source",
-                event.identity.source(),
-                &self.source,
-            ),
-            (
-                Reason::WrongClass,
-                "class",
-                event.class.as_str(),
-                class.as_str(),
-            ),
-        ];
-        for (reason, what, found, declared) in claims {
-            if found != declared {
-                let (name, found) = (self.contract.name(), Quoted(found));
-                let detail = format!("its {what} is {found}, but {name} declares {declared}");
-                return Err(Refusal::new(reason, detail));
-            }
+    fn expected(&self, class: EventClass) -> Expected<'_> {
+        Expected {
+            stream: &self.stream,
+            class,
+            keyring: self.keyring.as_ref(),
+            format: self.decoder.format(),
+            classification: self.contract.classification(),
         }
-        if arrival.record.key() != Some(event.subject.as_bytes()) {
-            return Err(Refusal::new(
-                Reason::WrongSubject,
-                "its key is not its subject",
-            ));
-        }
-        Ok(())
     }
 
     #[inline]

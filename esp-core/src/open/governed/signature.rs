@@ -1,8 +1,8 @@
 //! Holding a signature against what its event claims.
 
-use crate::open::{Arrival, Unopened};
+use crate::open::{Arrival, Unopened, fingerprint};
 use crate::signing::{Keyring, Unverified, verify};
-use crate::wire::{Attribute, MediaType, Reason, Refusal, framing};
+use crate::wire::{Attribute, MediaType, Reason, Refusal};
 use crate::{ContextContract, Metadata};
 
 /// Verifies that `owner` signed the event, and drops from `metadata` what the signature leaves out.
@@ -35,9 +35,7 @@ pub(super) async fn check(
         return Err(Refusal::new(Reason::ForbiddenActor, detail).into());
     }
     // The signature covers a schema's id, but only the fingerprint says what that id meant.
-    let schema = arrival.event.get(Attribute::DataSchema);
-    if format == MediaType::Avro && !schema.is_some_and(|urn| urn.starts_with(framing::SCHEMA_URN))
-    {
+    if format == MediaType::Avro && fingerprint(&arrival.event).is_none() {
         let detail = "a signed Avro event must have its schema's fingerprint in `dataschema`";
         return Err(Refusal::new(Reason::BadAttribute, detail).into());
     }

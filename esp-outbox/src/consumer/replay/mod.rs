@@ -186,6 +186,7 @@ impl<Db: Database> Replay<'_, Db> {
             opener: Arc::clone(&live.opener),
             handlers: Arc::clone(&live.handlers),
             gates: live.gates.clone(),
+            sequenced: live.sequenced.clone(),
             tuning: live.tuning,
             counters: Default::default(),
             deprecations: Default::default(),

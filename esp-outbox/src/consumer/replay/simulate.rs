@@ -12,6 +12,7 @@ use futures_util::stream::BoxStream;
 use crate::HandlerError;
 use crate::consumer::counts::Ending;
 use crate::consumer::job::{Task, held};
+use crate::consumer::sequence::{Sequences, Stop};
 use crate::consumer::{Counts, Shared, inbox, intake};
 use crate::database::{Database, Session, savepoint};
 use crate::handler::{Erased, Next};
@@ -81,15 +82,35 @@ pub(super) async fn run<Db: Database>(
             job.origin.finish(Ending::Duplicate, consumer);
             continue;
         }
+        let mut sequences = Sequences::lock(&mut *tx, consumer, identity.into_iter()).await?;
+        let mut done = Ending::Handled;
         let would_have = match &job.task {
             Task::Bury(_, refusal) => WouldHave::Failed(refusal.clone()),
             Task::Handle(opened) if !blocked.contains(&job.lane()) => {
-                try_out(consumer, &mut tx, opened).await?
+                match (
+                    sequences.stop(&opened.identity),
+                    &consumer.handlers[opened.route],
+                ) {
+                    (Some(Stop::Hold(refusal)), _) => WouldHave::Failed(refusal),
+                    (Some(Stop::Stale), _) => {
+                        done = Ending::Stale;
+                        WouldHave::Published(Vec::new())
+                    }
+                    (None, handler) => {
+                        if matches!(handler, Erased::Passing) {
+                            done = Ending::Skipped;
+                        }
+                        sequences.advance(&opened.identity);
+                        try_out(consumer, &mut tx, opened).await?
+                    }
+                }
             }
             _ => WouldHave::Failed(held()),
         };
+        sequences.save::<Db>(&mut tx, &consumer.name).await?;
+        sequences.report(consumer);
         let ending = match &would_have {
-            WouldHave::Published(_) => Ending::Handled,
+            WouldHave::Published(_) => done,
             WouldHave::RunEffect | WouldHave::GoneToGate => Ending::Withheld,
             WouldHave::Failed(refusal) => {
                 blocked.extend(identity.map(|_| job.lane()));
@@ -126,6 +147,7 @@ async fn try_out<Db: Database>(
     match &consumer.handlers[opened.route] {
         Erased::Effect(_) => return Ok(WouldHave::RunEffect),
         Erased::Execution { .. } => return Ok(WouldHave::GoneToGate),
+        Erased::Passing => return Ok(WouldHave::Published(Vec::new())),
         Erased::Transactional { .. } => {}
     }
     savepoint::set::<Db>(conn).await?;

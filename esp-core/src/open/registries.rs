@@ -1,0 +1,100 @@
+//! Finding a writer's schema, where an id may mean something else in each registry.
+
+use std::sync::Arc;
+
+use esp_avro::Schema;
+
+use super::Unopened;
+use crate::registry::{SchemaId, SchemaRegistry};
+use crate::wire::{Attribute, CloudEvent, Reason, Refusal, framing};
+use crate::{Error, ErrorKind, Limits};
+
+/// A deployment's registry, and its fallbacks.
+pub(crate) struct Registries {
+    own: Arc<dyn SchemaRegistry>,
+    fallbacks: Vec<Arc<dyn SchemaRegistry>>,
+}
+
+impl Registries {
+    pub(crate) fn new(
+        own: Arc<dyn SchemaRegistry>,
+        fallbacks: Vec<Arc<dyn SchemaRegistry>>,
+    ) -> Self {
+        Self { own, fallbacks }
+    }
+
+    pub(crate) fn own(&self) -> &dyn SchemaRegistry {
+        &*self.own
+    }
+
+    /// Without a fingerprint, only the deployment's own registry can say what an id means.
+    pub(super) async fn writer(
+        &self,
+        id: SchemaId,
+        fingerprint: Option<&str>,
+        limits: &Limits,
+    ) -> Result<Schema, Unopened> {
+        let mut failure = match look_up(self.own(), id, fingerprint, limits).await {
+            Err(failure) if fingerprint.is_some() => failure,
+            settled => return settled,
+        };
+        for registry in &self.fallbacks {
+            match look_up(&**registry, id, fingerprint, limits).await {
+                Ok(schema) => return Ok(schema),
+                Err(other) if hope(&other) > hope(&failure) => failure = other,
+                Err(_) => {}
+            }
+        }
+        Err(failure)
+    }
+}
+
+/// What may yet turn out well comes before what is final.
+fn hope(failure: &Unopened) -> u8 {
+    match failure {
+        Unopened::Unavailable(_) => 2,
+        Unopened::Missing(_) => 1,
+        _ => 0,
+    }
+}
+
+/// The `dataschema` of an event, if that is a fingerprint.
+#[inline]
+pub(crate) fn fingerprint<'a>(event: &'a CloudEvent<'_>) -> Option<&'a str> {
+    (event.get(Attribute::DataSchema)).filter(|urn| urn.starts_with(framing::SCHEMA_URN))
+}
+
+/// Asks one registry, and refuses an answer that does not have the `fingerprint`.
+pub(crate) async fn look_up(
+    registry: &dyn SchemaRegistry,
+    id: SchemaId,
+    fingerprint: Option<&str>,
+    limits: &Limits,
+) -> Result<Schema, Unopened> {
+    let found = async {
+        if let Some(urn) = fingerprint
+            && let Some(schema) = registry.fingerprinted(urn).await?
+        {
+            return Ok(schema);
+        }
+        registry.schema(id, limits.avro()).await
+    };
+    let schema = found.await.map_err(|error| no_schema(id, error))?;
+    if fingerprint.is_some_and(|urn| urn != framing::schema_urn(&schema)) {
+        let detail = "its schema id leads to another schema than its `dataschema` names; \
+                      if it was written with another registry, see `Deployment::fallback_registry`";
+        return Err(Refusal::new(Reason::WrongSchema, detail).into());
+    }
+    Ok(schema)
+}
+
+fn no_schema(id: SchemaId, error: Error) -> Unopened {
+    match error.kind() {
+        ErrorKind::NotFound => {
+            let detail = format!("the registry has no schema {id}");
+            Unopened::Missing(Refusal::new(Reason::UnknownSchema, detail))
+        }
+        ErrorKind::Invalid => Refusal::new(Reason::WrongSchema, format!("{error:#}")).into(),
+        _ => Unopened::Unavailable(error),
+    }
+}

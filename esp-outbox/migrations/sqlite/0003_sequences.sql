@@ -1,0 +1,10 @@
+-- The highest `espsequence` that a consumer has dealt with, for each subject. It is never purged.
+CREATE TABLE esp_sequences (
+    consumer TEXT NOT NULL,
+    source   TEXT NOT NULL,
+    subject  TEXT NOT NULL,
+    sequence INTEGER,
+    PRIMARY KEY (consumer, source, subject)
+) STRICT, WITHOUT ROWID;
+
+INSERT INTO esp_migrations (version) VALUES (3);
