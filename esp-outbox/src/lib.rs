@@ -19,6 +19,7 @@ mod key_files;
 mod migrations;
 mod outbox;
 mod patience;
+pub mod reconciliation;
 mod relay;
 mod ruler;
 mod status;

@@ -15,6 +15,7 @@ mod inbox;
 mod leases;
 mod migrations;
 mod outbox;
+mod reconciliation;
 mod relay;
 mod replay;
 mod replay_consequences;
