@@ -8,6 +8,7 @@
 // With no database chosen, nothing implements the seam.
 #![cfg_attr(not(any(feature = "postgres", feature = "sqlite")), allow(dead_code))]
 
+pub mod archive;
 mod backoff;
 mod consumer;
 mod database;

@@ -28,6 +28,7 @@ const ALL: &[(i64, &str, Sql)] = &[
     migration!(2, "0002_gate"),
     migration!(3, "0003_sequences"),
     migration!(4, "0004_reconciliation"),
+    migration!(5, "0005_archive"),
 ];
 
 /// One step of the schema, for those who apply migrations with a tool of their own.
