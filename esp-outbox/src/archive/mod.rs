@@ -1,5 +1,6 @@
 //! Institutional memory: events kept beyond their topics' retention, as evidence.
 
+mod assembly;
 mod kept;
 mod schemas;
 
@@ -7,6 +8,10 @@ use std::fmt;
 
 use esp_core::registry::SchemaRegistry;
 use sqlx::Pool;
+
+pub use assembly::{
+    Assembled, ContextEvaluator, Intent, IntentBuilder, Lack, Missing, Need, Qualified,
+};
 
 use crate::{Database, Outbox};
 
