@@ -47,7 +47,7 @@ impl Catalog {
     }
 
     fn inherit(&mut self, committed: &Self) {
-        let known = || committed.products.iter().flat_map(|it| &it.events);
+        let known = || committed.events().map(|(_, event)| event);
         for event in self.products.iter_mut().flat_map(|it| &mut it.events) {
             let Some(old) = known().find(|old| old.identity() == event.identity()) else {
                 continue;

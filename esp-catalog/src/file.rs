@@ -12,6 +12,7 @@ impl Catalog {
     /// # Errors
     ///
     /// If it cannot be read, or is not a catalog. The message starts with the file and the line.
+    #[doc(hidden)]
     pub fn read(file: impl AsRef<Path>) -> Result<Self, Error> {
         let file = file.as_ref();
         Self::parse(&read_text(file)?, &file.display().to_string())

@@ -33,19 +33,26 @@
 //! # Ok::<(), esp_core::Error>(())
 //! ```
 
-pub mod cluster;
 mod committed;
+mod estate;
 mod export;
 mod file;
 mod finding;
-pub mod judge;
 mod model;
-pub mod render;
 
-pub use finding::{Finding, Severity};
 pub use model::Catalog;
 
-/// What the `esp` command needs. It may change in any release.
+// The rest is for the `esp` command, and may change in any release.
+#[doc(hidden)]
+pub mod cluster;
+#[doc(hidden)]
+pub mod judge;
+#[doc(hidden)]
+pub mod render;
+
+#[doc(hidden)]
+pub use finding::{Finding, Severity};
+
 #[doc(hidden)]
 pub mod __private {
     pub use crate::file::read_text;

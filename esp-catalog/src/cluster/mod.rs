@@ -1,18 +1,17 @@
 //! What catalogs ask of a cluster, and how a cluster measures up. There is no I/O here: `esp
-//! provision` and `esp audit` fetch the facts, and this judges them. It may change in any release.
-#![doc(hidden)]
+//! provision` and `esp audit` fetch the facts, and this judges them.
 
 mod acl;
 mod audit;
-mod estate;
 mod plan;
 mod settings;
+mod topology;
 
 pub use acl::{Acls, Principals, Strimzi};
 pub use audit::{Sample, Scope, recent, unchecked};
-pub use estate::Estate;
 pub use plan::{Change, LiveSubject, Plan, Step};
 pub use settings::LiveTopic;
+pub use topology::Topology;
 
 use crate::{Finding, Severity};
 

@@ -8,7 +8,7 @@ use esp_core::registry::Registration;
 use serde::Serialize;
 
 use super::settings::{self, LiveTopic};
-use super::{Estate, finding};
+use super::{Topology, finding};
 use crate::Finding;
 use crate::model::Product;
 
@@ -61,14 +61,14 @@ pub struct Change {
 }
 
 impl<'a> Plan<'a> {
-    /// `topics` has those of the estate's topics that exist.
+    /// `topics` has those of the products' topics that exist.
     pub fn new(
-        estate: &'a Estate,
+        topology: &'a Topology,
         topics: &BTreeMap<String, LiveTopic>,
         subjects: impl IntoIterator<Item = (Registration<'a>, LiveSubject)>,
     ) -> Self {
         let mut plan = Self::default();
-        for (topic, stream) in &estate.streams {
+        for (topic, stream) in &topology.streams {
             let product = &stream.product;
             match topics.get(topic) {
                 Some(live) => plan.mend_topic(topic, product, live),

@@ -6,7 +6,6 @@
 mod acceptances;
 mod check;
 mod entry;
-mod estate;
 mod lint;
 mod obstacles;
 

@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 
 use chrono::NaiveDate;
 
-use super::estate::{Estate, Stream, retired_on};
+use crate::estate::{Estate, Reader, Stream};
 use crate::finding::listed;
-use crate::model::{Consumer, Context, Read};
+use crate::model::Read;
 
 pub(super) const SUNSET: &str = "sunset-stream";
 
@@ -23,10 +23,10 @@ pub(super) struct Obstacle<'a> {
 
 pub(super) fn obstacles<'a>(
     estate: &Estate<'_>,
-    (context, consumer): (&Context, &'a Consumer),
+    reader: &Reader<'a>,
     today: NaiveDate,
 ) -> Vec<Obstacle<'a>> {
-    let mut found = Vec::new();
+    let (context, consumer, mut found) = (reader.context, reader.consumer, Vec::new());
     for (source, reads) in grouped(&consumer.reads, |read| &read.source) {
         let obstacle = |about, (rule, message), evidence| Obstacle {
             rule,
@@ -70,7 +70,7 @@ fn grouped<'a>(
 
 fn to_stream(stream: &Stream<'_>, reads: &[&Read], today: NaiveDate) -> Vec<Why> {
     let (product, topic) = (stream.product, &stream.product.topic);
-    let retired = retired_on(product, today).map(|sunset| {
+    let retired = product.retired_on(today).map(|sunset| {
         let advice = product.deprecated.as_deref().unwrap_or_default();
         (
             SUNSET,
@@ -89,7 +89,7 @@ fn to_stream(stream: &Stream<'_>, reads: &[&Read], today: NaiveDate) -> Vec<Why>
 
 /// One published major is enough: upcasters stay for majors that are no longer published.
 fn to_type(stream: &Stream<'_>, name: &str, reads: &[&Read]) -> Option<Why> {
-    let events = stream.events.iter().filter(|event| *event.name == name);
+    let events = stream.events().filter(|event| *event.name == name);
     let published: Vec<_> = events.map(|event| event.version.major()).collect();
     let wanted: Vec<_> = reads.iter().map(|read| read.version.major()).collect();
     let topic = &stream.product.topic;

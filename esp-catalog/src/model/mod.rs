@@ -4,6 +4,8 @@ mod access;
 mod rules;
 mod text;
 
+use std::collections::BTreeSet;
+
 use chrono::NaiveDate;
 use esp_core::registry::Compatibility;
 use esp_core::{Authority, Classification, EventClass, ReplayMode};
@@ -167,10 +169,37 @@ impl Catalog {
     pub(crate) fn source_of(&self, product: &Product) -> String {
         esp_core::__private::source(&self.context.name, &product.name)
     }
+
+    /// Each event, with its product.
+    pub(crate) fn events(&self) -> impl Iterator<Item = (&Product, &Event)> {
+        let products = self.products.iter();
+        products.flat_map(|product| product.events.iter().map(move |event| (product, event)))
+    }
+}
+
+impl Product {
+    /// Its sunset, if that has come. A product takes no events from the start of that day.
+    pub(crate) fn retired_on(&self, today: NaiveDate) -> Option<NaiveDate> {
+        self.sunset.filter(|sunset| *sunset <= today)
+    }
 }
 
 impl Event {
     /// What tells it from the other events of its catalog.
+    pub(crate) fn identity(&self) -> (&str, u32) {
+        (&self.name, self.version.major())
+    }
+}
+
+impl Consumer {
+    /// The products that it reads.
+    pub(crate) fn sources(&self) -> BTreeSet<&str> {
+        self.reads.iter().map(|read| read.source.as_str()).collect()
+    }
+}
+
+impl Read {
+    /// That of the event which is read.
     pub(crate) fn identity(&self) -> (&str, u32) {
         (&self.name, self.version.major())
     }

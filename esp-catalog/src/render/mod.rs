@@ -5,7 +5,6 @@
 
 mod asyncapi;
 mod codegen;
-mod landscape;
 mod shape;
 mod site;
 mod text;

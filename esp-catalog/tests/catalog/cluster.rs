@@ -5,7 +5,7 @@ mod audit;
 mod plan;
 mod sample;
 
-use esp_catalog::cluster::{Estate, LiveTopic};
+use esp_catalog::cluster::{LiveTopic, Topology};
 use esp_catalog::{Catalog, Finding, Severity};
 use esp_core::Deployment;
 use serde_json::Value;
@@ -15,8 +15,8 @@ use crate::shop::{billing, edited, orders};
 const ORDERS: &str = "orders.lifecycle";
 const THIRTY_DAYS: &str = "2592000000";
 
-fn estate(catalogs: &[Catalog]) -> Estate {
-    Estate::new(catalogs, &Deployment::new()).unwrap()
+fn topology(catalogs: &[Catalog]) -> Topology {
+    Topology::new(catalogs, &Deployment::new()).unwrap()
 }
 
 fn orders_with(term: &str, value: Value) -> Catalog {

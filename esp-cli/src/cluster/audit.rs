@@ -5,7 +5,7 @@ use std::fmt;
 
 use anyhow::Result;
 use clap::{Args, value_parser};
-use esp_catalog::cluster::{Estate, Scope, unchecked};
+use esp_catalog::cluster::{Scope, Topology, unchecked};
 use esp_catalog::{Finding, Severity};
 use esp_core::{Error, ErrorKind};
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -56,26 +56,29 @@ struct Report<'a> {
 
 impl Audit {
     pub(super) async fn run(self, output: Output) -> Result<Verdict> {
-        let estate = self.catalogs.estate()?;
-        let (kafka, registry) = (self.kafka.kafka()?, self.catalogs.registry(&estate)?);
+        let topology = self.catalogs.topology()?;
+        let (kafka, registry) = (self.kafka.kafka()?, self.catalogs.registry(&topology)?);
         let (cluster, scope) = (Cluster::reach(&kafka).await?, self.scope());
 
         let mut report = Report::default();
         report
             .findings
-            .extend(estate.audit_topics(&cluster.topics, &scope));
-        report.findings.extend(drift(&estate, &cluster).await?);
-        for (registration, subject) in live::subjects(&estate, registry.as_ref()).await? {
+            .extend(topology.audit_topics(&cluster.topics, &scope));
+        report.findings.extend(drift(&topology, &cluster).await?);
+        for (registration, subject) in live::subjects(&topology, registry.as_ref()).await? {
             report.findings.extend(subject.audit(&registration));
         }
         let sampler = Sampler {
-            estate: &estate,
+            topology: &topology,
             admin: &cluster.admin,
             kafka: &kafka,
             registry: registry.as_ref(),
             budget: self.sample,
         };
-        let topics = cluster.topics.keys().filter(|it| estate.audits(it, &scope));
+        let topics = cluster
+            .topics
+            .keys()
+            .filter(|it| topology.audits(it, &scope));
         report.sample(&sampler, topics.collect()).await?;
 
         report.findings.sort_by(|a, b| a.subject.cmp(&b.subject));
@@ -95,12 +98,12 @@ impl Audit {
     }
 }
 
-async fn drift(estate: &Estate, cluster: &Cluster) -> Result<Vec<Finding>, Error> {
-    let progress = progress("Reading settings", Some(estate.topics().count() as u64));
+async fn drift(topology: &Topology, cluster: &Cluster) -> Result<Vec<Finding>, Error> {
+    let progress = progress("Reading settings", Some(topology.topics().count() as u64));
     let mut findings = Vec::new();
-    for topic in progress.wrap_iter(estate.topics()) {
+    for topic in progress.wrap_iter(topology.topics()) {
         findings.extend(match cluster.topic(topic).await {
-            Ok(live) => live.and_then(|live| estate.audit_settings(topic, &live)),
+            Ok(live) => live.and_then(|live| topology.audit_settings(topic, &live)),
             Err(error) if error.kind() == ErrorKind::Forbidden => {
                 Some(unchecked(topic, "settings", error))
             }

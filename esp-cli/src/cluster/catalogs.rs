@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
-use esp_catalog::cluster::Estate;
+use esp_catalog::cluster::Topology;
 use esp_core::Deployment;
 use esp_kafka::{Registry, SubjectStrategy};
 
@@ -43,18 +43,18 @@ enum Strategy {
 }
 
 impl CatalogFlags {
-    pub(super) fn estate(&self) -> Result<Estate> {
+    pub(super) fn topology(&self) -> Result<Topology> {
         let catalogs: Vec<_> = read_catalogs(&self.catalogs)?;
         let prefixed = Deployment::new().topic_prefix(self.topic_prefix.as_deref().unwrap_or(""));
         let deployment = (self.rename_topic.iter()).fold(prefixed, |it, (declared, actual)| {
             it.rename_topic(declared, actual)
         });
-        let estate = Estate::new(&catalogs, &deployment)?;
+        let topology = Topology::new(&catalogs, &deployment)?;
         // A slip here would create a topic that esp will never delete.
         let mut renamed = BTreeSet::new();
         for (declared, _) in &self.rename_topic {
             ensure!(
-                estate.declares(declared),
+                topology.declares(declared),
                 "--rename-topic: no catalog declares {declared:?}"
             );
             ensure!(
@@ -62,14 +62,14 @@ impl CatalogFlags {
                 "--rename-topic: {declared:?} is renamed twice"
             );
         }
-        Ok(estate)
+        Ok(topology)
     }
 
     /// `None` only if no product needs one.
-    pub(super) fn registry(&self, estate: &Estate) -> Result<Option<Registry>> {
+    pub(super) fn registry(&self, topology: &Topology) -> Result<Option<Registry>> {
         let registry = self.registry.registry()?;
         ensure!(
-            registry.is_some() || estate.schemas().next().is_none(),
+            registry.is_some() || topology.schemas().next().is_none(),
             "the catalogs have Avro schemas: give --registry, or set ESP_REGISTRY_URL"
         );
         let strategy = match self.subject_strategy {

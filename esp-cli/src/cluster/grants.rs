@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use clap::Args;
-use esp_catalog::cluster::{Acls, Estate, Principals, Strimzi};
+use esp_catalog::cluster::{Acls, Principals, Strimzi, Topology};
 use serde::Serialize;
 
 use crate::output::{Output, Verdict};
@@ -44,11 +44,11 @@ impl GrantFlags {
 
     pub(super) fn write(
         &self,
-        estate: &Estate,
+        topology: &Topology,
         replicas: Option<u16>,
         output: Output,
     ) -> Result<Verdict> {
-        let acls = &Acls::new(estate, &self.principal);
+        let acls = &Acls::new(topology, &self.principal);
         let authentication = Some(self.authentication.as_str()).filter(|kind| *kind != "none");
         let text = &match &self.strimzi {
             Some(cluster) => Strimzi {
@@ -56,7 +56,7 @@ impl GrantFlags {
                 authentication,
                 replicas,
             }
-            .resources(estate, acls)?,
+            .resources(topology, acls)?,
             None => acls.script(),
         };
         output.report(&Report { acls, text }, text)?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use esp_catalog::cluster::{Estate, LiveSubject, LiveTopic};
+use esp_catalog::cluster::{LiveSubject, LiveTopic, Topology};
 use esp_core::Error;
 use esp_core::registry::Registration;
 use esp_kafka::{Admin, Kafka, Registry};
@@ -38,15 +38,18 @@ impl Cluster {
 }
 
 pub(super) async fn subjects<'a>(
-    estate: &'a Estate,
+    topology: &'a Topology,
     registry: Option<&Registry>,
 ) -> Result<Vec<(Registration<'a>, LiveSubject)>, Error> {
     let mut subjects = Vec::new();
     let Some(registry) = registry else {
         return Ok(subjects);
     };
-    let progress = progress("Looking up schemas", Some(estate.schemas().count() as u64));
-    for registration in progress.wrap_iter(estate.schemas()) {
+    let progress = progress(
+        "Looking up schemas",
+        Some(topology.schemas().count() as u64),
+    );
+    for registration in progress.wrap_iter(topology.schemas()) {
         let standing = registry.standing(&registration).await?;
         let subject = LiveSubject {
             name: standing.subject,

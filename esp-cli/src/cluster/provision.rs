@@ -44,15 +44,17 @@ pub(crate) struct Provision {
 
 impl Provision {
     pub(super) async fn run(self, output: Output) -> Result<Verdict> {
-        let estate = self.catalogs.estate()?;
+        let topology = self.catalogs.topology()?;
         if self.grants.are_wanted() {
-            return self.grants.write(&estate, self.replication_factor, output);
+            return self
+                .grants
+                .write(&topology, self.replication_factor, output);
         }
-        let (kafka, registry) = (self.kafka.kafka()?, self.catalogs.registry(&estate)?);
+        let (kafka, registry) = (self.kafka.kafka()?, self.catalogs.registry(&topology)?);
         let cluster = Cluster::reach(&kafka).await?;
         let mut topics = BTreeMap::new();
-        let reading = progress("Reading settings", Some(estate.topics().count() as u64));
-        for name in reading.wrap_iter(estate.topics()) {
+        let reading = progress("Reading settings", Some(topology.topics().count() as u64));
+        for name in reading.wrap_iter(topology.topics()) {
             topics.extend(
                 cluster
                     .topic(name)
@@ -61,9 +63,9 @@ impl Provision {
             );
         }
         drop(reading);
-        let subjects = live::subjects(&estate, registry.as_ref()).await?;
+        let subjects = live::subjects(&topology, registry.as_ref()).await?;
 
-        let mut plan = Plan::new(&estate, &topics, subjects);
+        let mut plan = Plan::new(&topology, &topics, subjects);
         let applier = Applier {
             admin: &cluster.admin,
             registry: registry.as_ref(),

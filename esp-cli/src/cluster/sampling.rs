@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use esp_catalog::Finding;
-use esp_catalog::cluster::{Estate, Sample, recent, unchecked};
+use esp_catalog::cluster::{Sample, Topology, recent, unchecked};
 use esp_core::__private::schema_id;
 use esp_core::registry::{Schema, SchemaId, SchemaLimits, SchemaRegistry};
 use esp_core::transport::{Bounds, History};
@@ -12,7 +12,7 @@ use esp_kafka::{Admin, Kafka, Registry};
 use futures_util::TryStreamExt;
 
 pub(super) struct Sampler<'a> {
-    pub(super) estate: &'a Estate,
+    pub(super) topology: &'a Topology,
     pub(super) admin: &'a Admin,
     pub(super) kafka: &'a Kafka,
     pub(super) registry: Option<&'a Registry>,
@@ -22,7 +22,7 @@ pub(super) struct Sampler<'a> {
 impl Sampler<'_> {
     /// How many records were read, and what they show. Fails only if the cluster has gone.
     pub(super) async fn sample(&self, topic: &str) -> Result<(u64, Vec<Finding>), Error> {
-        let (mut sample, mut schemas) = (Sample::new(self.estate, topic), Schemas::default());
+        let (mut sample, mut schemas) = (Sample::new(self.topology, topic), Schemas::default());
         let read = self.read(topic, &mut sample, &mut schemas).await;
         let mut findings = sample.findings();
         if let Err(error) = read {

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 pub use self::principal::Principals;
 pub use self::strimzi::Strimzi;
-use super::estate::{Estate, Reader, Stream};
+use super::topology::{Subscriber, Topic, Topology};
 use super::{finding, note};
 use crate::Finding;
 
@@ -40,17 +40,17 @@ struct Rule<'a> {
 
 impl Acls {
     /// Lets each owner write, and each consumer read what the owner's terms permit it.
-    pub fn new(estate: &Estate, principals: &Principals) -> Self {
+    pub fn new(topology: &Topology, principals: &Principals) -> Self {
         let mut acls = Self::default();
-        for (topic, stream) in &estate.streams {
+        for (topic, stream) in &topology.streams {
             for service in &stream.services {
                 let principal = principals.of(service, &stream.owner.name);
                 acls.of(&principal).write_topics.insert(topic.clone());
             }
         }
-        for reader in &estate.readers {
+        for reader in &topology.readers {
             acls.admit(
-                estate,
+                topology,
                 reader,
                 &principals.of(&reader.service, &reader.context),
             );
@@ -67,14 +67,14 @@ impl Acls {
         self.grants.entry(principal.to_owned()).or_default()
     }
 
-    fn admit(&mut self, estate: &Estate, reader: &Reader, principal: &str) {
+    fn admit(&mut self, topology: &Topology, reader: &Subscriber, principal: &str) {
         let withheld = |subject: &str, what: &str, reasons| {
             let message = format!("{} is not granted Read on this {what}", reader.title());
             finding(WITHHELD, subject, message, reasons)
         };
         let mut needs_group = false;
         for (topic, source) in &reader.topics {
-            let reasons = match (estate.streams.get(topic), source) {
+            let reasons = match (topology.streams.get(topic), source) {
                 // Even if it reads a product as foreign, the product's terms apply.
                 (Some(stream), _) => objections(stream, reader, source.as_deref()),
                 (None, Some(source)) => vec![format!("no catalog here has the terms of {source}")],
@@ -94,7 +94,7 @@ impl Acls {
             }
         }
         let group = &reader.consumer.name;
-        match group_objection(estate, reader) {
+        match group_objection(topology, reader) {
             _ if !needs_group => {}
             Some(reason) => self.withheld.push(withheld(group, "group", vec![reason])),
             None => drop(self.of(principal).groups.insert(group.clone())),
@@ -120,7 +120,7 @@ impl Grants {
     }
 }
 
-fn objections(stream: &Stream, reader: &Reader, expected: Option<&str>) -> Vec<String> {
+fn objections(stream: &Topic, reader: &Subscriber, expected: Option<&str>) -> Vec<String> {
     let (product, consumer, context) = (&stream.product, &reader.consumer, &reader.context);
     let mut reasons = Vec::new();
     if let Some(expected) = expected.filter(|expected| *expected != stream.source) {
@@ -134,7 +134,7 @@ fn objections(stream: &Stream, reader: &Reader, expected: Option<&str>) -> Vec<S
     reasons
 }
 
-fn group_objection(estate: &Estate, reader: &Reader) -> Option<String> {
+fn group_objection(topology: &Topology, reader: &Subscriber) -> Option<String> {
     let group = &reader.consumer.name;
     if group == "*" {
         return Some("to Kafka, `*` stands for every group: rename the consumer".to_owned());
@@ -143,7 +143,7 @@ fn group_objection(estate: &Estate, reader: &Reader) -> Option<String> {
         return Some("kafka-acls drops the spaces around a name: rename the consumer".to_owned());
     }
     // A member of a group can take its partitions from the others.
-    let mut readers = estate.readers.iter();
+    let mut readers = topology.readers.iter();
     let rival = readers.find(|it| it.consumer.name == *group && it.context != reader.context)?;
     Some(format!(
         "the context {} has a consumer of the same name: rename one",

@@ -3,7 +3,7 @@
 use esp_core::{Error, ErrorKind};
 
 use super::{Acls, Grants};
-use crate::cluster::{Estate, settings};
+use crate::cluster::{Topology, settings};
 use crate::model::Product;
 
 const PREAMBLE: &str = "\
@@ -28,7 +28,7 @@ impl Strimzi<'_> {
     /// # Errors
     ///
     /// If the cluster's name or a principal's cannot be that of a Kubernetes resource.
-    pub fn resources(&self, estate: &Estate, acls: &Acls) -> Result<String, Error> {
+    pub fn resources(&self, topology: &Topology, acls: &Acls) -> Result<String, Error> {
         if !is_resource_name(self.cluster) {
             let message = format!(
                 "{:?} cannot name a Strimzi cluster: {NAME_RULE}",
@@ -37,7 +37,7 @@ impl Strimzi<'_> {
             return Err(Error::new(ErrorKind::Config, message));
         }
         let mut lines = vec![PREAMBLE.to_owned()];
-        for (topic, stream) in &estate.streams {
+        for (topic, stream) in &topology.streams {
             lines.extend(self.topic(topic, &stream.product));
         }
         for (principal, grants) in &acls.grants {

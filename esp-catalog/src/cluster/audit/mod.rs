@@ -14,12 +14,12 @@ use esp_core::registry::Registration;
 pub use self::sample::{Sample, recent};
 pub use self::scope::Scope;
 use super::settings::{self, LiveTopic};
-use super::{Estate, LiveSubject, finding, note};
+use super::{LiveSubject, Topology, finding, note};
 use crate::Finding;
 
 const DRIFT: &str = "drifted-setting";
 
-impl Estate {
+impl Topology {
     /// Finds the products with no topic, and the topics in `scope` with no product. `existing` has
     /// each topic of the cluster, with its number of partitions.
     pub fn audit_topics(&self, existing: &BTreeMap<String, usize>, scope: &Scope) -> Vec<Finding> {

@@ -10,7 +10,7 @@ use esp_core::transport::{Position, Record};
 use super::tally::{Tally, quoted};
 use super::{cdc, writer};
 use crate::Finding;
-use crate::cluster::{Estate, finding, note};
+use crate::cluster::{Topology, finding, note};
 
 /// The last offset alone could be a transaction's marker.
 const LEAST_PER_PARTITION: i64 = 2;
@@ -33,7 +33,7 @@ pub fn recent(mut held: Vec<(i32, Range<i64>)>, budget: u32) -> Vec<(i32, Range<
 /// The evidence from one topic. It keeps counts, places and attributes, and never a key or a value.
 #[derive(Debug)]
 pub struct Sample<'a> {
-    estate: &'a Estate,
+    topology: &'a Topology,
     topic: &'a str,
     records: u64,
     sources: Tally,
@@ -42,9 +42,9 @@ pub struct Sample<'a> {
 }
 
 impl<'a> Sample<'a> {
-    pub fn new(estate: &'a Estate, topic: &'a str) -> Self {
+    pub fn new(topology: &'a Topology, topic: &'a str) -> Self {
         Self {
-            estate,
+            topology,
             topic,
             records: 0,
             sources: Tally::default(),
@@ -58,7 +58,7 @@ impl<'a> Sample<'a> {
         self.records += 1;
         // The refusal is dropped, because it may quote the record's subject or its data.
         let read = attributes(record).ok();
-        if let Some(stream) = self.estate.streams.get(self.topic) {
+        if let Some(stream) = self.topology.streams.get(self.topic) {
             let faults = match &read {
                 Some(attributes) => writer::faults(stream, attributes),
                 None => vec!["CloudEvents attributes that cannot be read".to_owned()],
@@ -92,14 +92,14 @@ impl<'a> Sample<'a> {
     }
 
     fn foreign_writer(&self) -> Option<Finding> {
-        let source = &self.estate.streams.get(self.topic)?.source;
+        let source = &self.topology.streams.get(self.topic)?.source;
         let message =
             format!("it holds records that {source} does not declare: check who may write");
         self.report("foreign-writer", &self.faults, message)
     }
 
     fn orphans(&self) -> Option<Finding> {
-        if self.estate.streams.contains_key(self.topic) || !self.foreign_readers().is_empty() {
+        if self.topology.streams.contains_key(self.topic) || !self.foreign_readers().is_empty() {
             return None;
         }
         let message = "it holds events of these sources, and no product answers for them here";
@@ -112,7 +112,7 @@ impl<'a> Sample<'a> {
         let found = self.report("raw-cdc", &self.changes, message)?;
         // One context that reads a feed in order to translate it is the cure, not the disease.
         let is_private = self.foreign_readers().len() == 1;
-        let is_product = self.estate.streams.contains_key(self.topic);
+        let is_product = self.topology.streams.contains_key(self.topic);
         Some(if is_private && !is_product {
             note(found)
         } else {
@@ -130,7 +130,7 @@ impl<'a> Sample<'a> {
 
     /// The contexts that declare it a foreign topic.
     fn foreign_readers(&self) -> BTreeSet<&str> {
-        let readers = self.estate.readers.iter();
+        let readers = self.topology.readers.iter();
         let readers = readers.filter(|reader| reader.topics.get(self.topic) == Some(&None));
         readers.map(|reader| reader.context.as_str()).collect()
     }

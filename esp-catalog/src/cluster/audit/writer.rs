@@ -6,14 +6,14 @@ use esp_core::__private::read_version;
 use esp_core::EventClass;
 
 use super::tally::quoted;
-use crate::cluster::estate::Stream;
+use crate::cluster::topology::Topic;
 use crate::model::{Event, Product};
 
 /// CloudEvents attributes, by their names without `ce_`.
 pub(super) type Attributes = BTreeMap<String, String>;
 
 /// Each way in which they differ from what the owner's producers write.
-pub(super) fn faults(stream: &Stream, attributes: &Attributes) -> Vec<String> {
+pub(super) fn faults(stream: &Topic, attributes: &Attributes) -> Vec<String> {
     let get = |name: &str| attributes.get(name).map(String::as_str);
     let shown = |name: &str| match get(name) {
         Some(value) => format!("`ce_{name}` {}", quoted(value)),

@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use chrono::NaiveDate;
 
 use super::change::Misleads;
+use crate::estate::{Estate, Reader};
 use crate::finding::listed;
 use crate::judge::Acceptances;
 use crate::judge::entry::Entry;
-use crate::judge::estate::{Estate, identity_of, name_of};
 use crate::judge::obstacles::{Obstacle, SUNSET, obstacles};
-use crate::model::{Consumer, Context, Event, Read};
+use crate::model::{Context, Event, Read};
 
 /// A failed change that would not stop a consumer, but would make it wrong.
 pub(super) struct Harm<'a> {
@@ -25,9 +25,7 @@ pub(super) struct Harm<'a> {
 impl Harm<'_> {
     fn reaches(&self, read: &Read) -> bool {
         let is_read = read.source == self.source
-            && self
-                .event
-                .is_none_or(|it| it.identity() == identity_of(read));
+            && self.event.is_none_or(|it| it.identity() == read.identity());
         is_read
             && match (&self.misleads, self.event) {
                 (Misleads::Nobody, _) => false,
@@ -46,8 +44,9 @@ pub(super) fn broken(
     acceptances: &Acceptances,
     today: NaiveDate,
 ) -> Vec<Entry> {
-    let broken = after.consumers().filter_map(|(catalog, consumer)| {
-        let added = added_obstacles((before, after), (&catalog.context, consumer), today);
+    let broken = after.readers.iter().filter_map(|reader| {
+        let consumer = reader.consumer;
+        let added = added_obstacles((before, after), reader, today);
         let mut evidence = Vec::new();
         for obstacle in &added {
             evidence.push(obstacle.message.clone());
@@ -58,9 +57,9 @@ pub(super) fn broken(
         if evidence.is_empty() {
             return None;
         }
-        let Context { team, contact, .. } = &catalog.context;
+        let Context { team, contact, .. } = reader.context;
         let message = format!("it would break: tell {team} ({contact})");
-        let entry = Entry::error("consumer-breaks", name_of(catalog, consumer), message);
+        let entry = Entry::error("consumer-breaks", reader, message);
         let entry = entry.showing(evidence);
         // Harm ends when its change is cured or accepted, so it has no token of its own.
         let causes: BTreeSet<_> = added
@@ -78,7 +77,7 @@ pub(super) fn broken(
 /// What was wrong before is not this change's doing; `esp lint` reports it.
 fn added_obstacles<'a>(
     (before, after): (&Estate<'_>, &Estate<'_>),
-    reader: (&Context, &'a Consumer),
+    reader: &Reader<'a>,
     today: NaiveDate,
 ) -> Vec<Obstacle<'a>> {
     let (old, mut new) = (

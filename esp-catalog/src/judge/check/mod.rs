@@ -22,7 +22,7 @@ pub use self::report::CheckReport;
 use self::report::{Kind, Versions};
 use super::Acceptances;
 use super::entry::Entry;
-use super::estate::{Estate, events_of};
+use crate::estate::Estate;
 use crate::model::{Catalog, Event, Product};
 
 /// Judges `new` as the successor of `old`, on the day `today` in UTC.
@@ -51,7 +51,7 @@ pub fn check(
     judge.events();
     judge.removed_events(&after);
     let broken = consumers::broken((&before, &after), &judge.harms, acceptances, today);
-    let known = after.consumers().count();
+    let known = after.readers.len();
     CheckReport::new(judge.entries, judge.versions, (known, broken), acceptances)
 }
 
@@ -122,7 +122,7 @@ impl<'a> Judge<'a> {
     }
 
     fn events(&mut self) {
-        for (product, event) in events_of(self.pairing.new) {
+        for (product, event) in self.pairing.new.events() {
             match self.pairing.succession(product, event) {
                 Some(events) => self.event(&events),
                 None => self.versions.push(Versions::added(event)),
@@ -160,7 +160,7 @@ impl<'a> Judge<'a> {
     }
 
     fn removed_events(&mut self, known: &Estate<'_>) {
-        for (product, event) in events_of(self.pairing.old) {
+        for (product, event) in self.pairing.old.events() {
             let removal = self.pairing.removal_of_event((product, event), known);
             self.record(Kind::Behavioural, Subject::Event(product, event), removal);
             let is_listed = self.versions.iter().any(|it| it.starts_from(event));

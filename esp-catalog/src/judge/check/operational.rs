@@ -7,7 +7,6 @@ use esp_core::Retention;
 
 use super::change::{Both, Change, Needs};
 use crate::finding::listed;
-use crate::judge::estate::retired_on;
 use crate::model::Product;
 
 pub(super) fn of_product(products: &Both<'_, Product>, today: NaiveDate) -> Vec<Change> {
@@ -70,7 +69,7 @@ pub(super) fn of_product(products: &Both<'_, Product>, today: NaiveDate) -> Vec<
             match old.sunset {
                 Some(old) => new.sunset.is_some_and(|new| new < old),
                 // A first sunset is how notice is given, unless it gives none.
-                None => retired_on(new, today).is_some(),
+                None => new.retired_on(today).is_some(),
             },
         ),
     ];

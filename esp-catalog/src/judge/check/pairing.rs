@@ -4,8 +4,8 @@ use chrono::NaiveDate;
 
 use super::change::{Both, Change, Needs, Succession};
 use super::semantic::fresh;
+use crate::estate::Estate;
 use crate::finding::listed;
-use crate::judge::estate::{Estate, events_of, identity_of, name_of, retired_on};
 use crate::model::{Catalog, Event, Product};
 
 pub(super) struct Pairing<'a> {
@@ -18,7 +18,7 @@ impl<'a> Pairing<'a> {
     /// A product's name is usually its topic, so a move can change both. Its types then tell it.
     pub(super) fn successor(&self, old: &Product) -> Option<&'a Product> {
         let named = self.new.products.iter().find(|new| new.name == old.name);
-        if named.is_some() || retired_on(old, self.today).is_some() {
+        if named.is_some() || old.retired_on(self.today).is_some() {
             return named;
         }
         let is_added = |new: &&Product| self.old.products.iter().all(|it| it.name != new.name);
@@ -38,8 +38,11 @@ impl<'a> Pairing<'a> {
         product: &'a Product,
         new: &'a Event,
     ) -> Option<Succession<'a>> {
-        let is_over = |it| retired_on(it, self.today).is_some() && self.successor(it).is_none();
-        let (old_product, old) = events_of(self.old)
+        let is_over =
+            |it: &Product| it.retired_on(self.today).is_some() && self.successor(it).is_none();
+        let (old_product, old) = self
+            .old
+            .events()
             .filter(|(_, old)| old.name == new.name && old.version.major() <= new.version.major())
             .filter(|(product, _)| !is_over(product))
             .max_by_key(|(_, old)| old.version)?;
@@ -64,7 +67,7 @@ impl<'a> Pairing<'a> {
     }
 
     pub(super) fn removal_of_product(&self, product: &Product) -> Change {
-        match retired_on(product, self.today) {
+        match product.retired_on(self.today) {
             Some(sunset) => Change::note(
                 "product-retired",
                 format!("it was removed after its sunset on {sunset}"),
@@ -86,11 +89,13 @@ impl<'a> Pairing<'a> {
         if find(self.new, event.identity()).is_some() || self.successor(product).is_none() {
             return None;
         }
-        if let Some(sunset) = retired_on(product, self.today) {
+        if let Some(sunset) = product.retired_on(self.today) {
             let what = format!("it was removed after its product's sunset on {sunset}");
             return Some(Change::note("event-retired", what));
         }
-        let is_superseded = events_of(self.new)
+        let is_superseded = self
+            .new
+            .events()
             .any(|(_, new)| new.name == event.name && new.version.major() > event.version.major());
         if !is_superseded {
             let what = "it is no longer published, and no later major takes its place";
@@ -113,21 +118,21 @@ impl<'a> Pairing<'a> {
 
     /// The consumers that read this major, and none that is still published.
     fn still_needing(&self, source: &str, event: &Event, known: &Estate<'_>) -> Vec<String> {
-        let waiting = known.consumers().filter(|(_, consumer)| {
-            let reads = consumer.reads.iter();
+        let waiting = known.readers.iter().filter(|reader| {
+            let reads = reader.consumer.reads.iter();
             let reads = reads.filter(|read| read.source == source && read.name == event.name);
             reads
                 .clone()
-                .any(|read| identity_of(read) == event.identity())
+                .any(|read| read.identity() == event.identity())
                 && reads
                     .clone()
-                    .all(|read| find(self.new, identity_of(read)).is_none())
+                    .all(|read| find(self.new, read.identity()).is_none())
         });
-        waiting.map(|(catalog, it)| name_of(catalog, it)).collect()
+        waiting.map(ToString::to_string).collect()
     }
 }
 
 pub(super) fn find<'a>(catalog: &'a Catalog, identity: (&str, u32)) -> Option<&'a Event> {
-    let mut events = events_of(catalog).map(|(_, event)| event);
+    let mut events = catalog.events().map(|(_, event)| event);
     events.find(|event| event.identity() == identity)
 }

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use esp_core::Authority;
 
 use crate::Severity;
+use crate::estate::{Estate, Stream};
 use crate::finding::listed;
 use crate::judge::entry::Entry;
-use crate::judge::estate::{Estate, Stream, events_of};
 use crate::model::{Catalog, Event, Name, Product};
 
 /// Honest events about one thing often share three fields: its id, a party and an amount.
@@ -22,7 +22,7 @@ pub(super) fn findings(estate: &Estate<'_>) -> Vec<Entry> {
     let mut contexts: BTreeMap<&Name, Vec<Option<&Name>>> = BTreeMap::new();
     for catalog in &estate.catalogs {
         let inputs = inputs(estate, catalog);
-        for (product, event) in events_of(catalog) {
+        for (product, event) in catalog.events() {
             let copied = copied(event, &inputs);
             contexts
                 .entry(&catalog.context.name)

@@ -4,17 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::NaiveDate;
 
+use crate::estate::Estate;
 use crate::finding::listed;
 use crate::judge::entry::Entry;
-use crate::judge::estate::{Estate, name_of, retired_on};
 use crate::judge::obstacles::obstacles;
 use crate::model::{Consumer, Read};
 
 pub(super) fn findings(estate: &Estate<'_>, today: NaiveDate) -> Vec<Entry> {
     let mut found = Vec::new();
-    for (catalog, consumer) in estate.consumers() {
-        let name = name_of(catalog, consumer);
-        let obstacles = obstacles(estate, (&catalog.context, consumer), today).into_iter();
+    for reader in &estate.readers {
+        let (name, consumer) = (reader.to_string(), reader.consumer);
+        let obstacles = obstacles(estate, reader, today).into_iter();
         found.extend(obstacles.map(|it| {
             Entry::error(it.rule, &name, it.message)
                 .showing(it.evidence)
@@ -40,13 +40,12 @@ fn deprecations(
     consumer: &Consumer,
     today: NaiveDate,
 ) -> Vec<Entry> {
-    let sources: BTreeSet<_> = consumer.reads.iter().map(|read| &read.source).collect();
-    let deprecated = sources.into_iter().filter_map(|source| {
+    let deprecated = consumer.sources().into_iter().filter_map(|source| {
         let product = estate.streams.get(source)?.product;
         let advice = product
             .deprecated
             .as_ref()
-            .filter(|_| retired_on(product, today).is_none())?;
+            .filter(|_| product.retired_on(today).is_none())?;
         let end = product
             .sunset
             .map(|day| format!(" and ends on {day}"))
@@ -100,11 +99,11 @@ fn bypasses(estate: &Estate<'_>, name: &str, consumer: &Consumer) -> Vec<Entry> 
 
 fn shared_groups(estate: &Estate<'_>) -> Vec<Entry> {
     let mut groups: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
-    for (catalog, consumer) in estate.consumers() {
+    for reader in &estate.readers {
         groups
-            .entry(&consumer.name)
+            .entry(&reader.consumer.name)
             .or_default()
-            .insert(&catalog.service);
+            .insert(reader.service);
     }
     let shared = groups
         .into_iter()

@@ -4,16 +4,17 @@ use std::collections::BTreeMap;
 
 use esp_core::EventClass;
 
+use crate::estate::Estate;
 use crate::finding::listed;
 use crate::judge::entry::Entry;
-use crate::judge::estate::Estate;
 use crate::model::{Action, Event};
 
 pub(super) fn findings(estate: &Estate<'_>) -> Vec<Entry> {
     let (mut found, mut proposed) = (Vec::new(), BTreeMap::new());
     for stream in estate.streams.values() {
-        let (proposals, facts): (Vec<&Event>, Vec<&Event>) =
-            (stream.events.iter()).partition(|event| event.class == EventClass::ProposedAction);
+        let (proposals, facts): (Vec<&Event>, Vec<&Event>) = stream
+            .events()
+            .partition(|event| event.class == EventClass::ProposedAction);
         if !proposals.is_empty() && !facts.is_empty() {
             let message =
                 "it carries proposals beside facts, and a sink connector would not tell them apart";

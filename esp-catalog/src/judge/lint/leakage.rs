@@ -1,9 +1,9 @@
 //! A contract says what happened, and not how the owner's database stores it.
 
 use super::{word_among, words};
+use crate::estate::Estate;
 use crate::finding::listed;
 use crate::judge::entry::Entry;
-use crate::judge::estate::Estate;
 use crate::model::Event;
 
 const RULE: &str = "database-leakage";
@@ -36,7 +36,7 @@ pub(super) fn findings(estate: &Estate<'_>) -> Vec<Entry> {
                 "it is named like a table or a feed of its changes",
             ));
         }
-        let events = stream.events.iter();
+        let events = stream.events();
         found.extend(events.filter_map(|event| change_record(event).or_else(|| row(event))));
     }
     found

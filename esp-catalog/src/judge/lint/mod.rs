@@ -15,7 +15,7 @@ use serde::Serialize;
 
 use super::Acceptances;
 use super::entry::{Entry, write_unused};
-use super::estate::Estate;
+use crate::estate::Estate;
 use crate::{Catalog, Finding};
 
 /// The verdict of [`lint()`]. It displays as a report, and serialises as one.

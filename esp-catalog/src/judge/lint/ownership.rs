@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::estate::Estate;
 use crate::finding::listed;
 use crate::judge::entry::Entry;
-use crate::judge::estate::{Estate, events_of};
 use crate::model::Catalog;
 
 pub(super) fn findings(estate: &Estate<'_>) -> Vec<Entry> {
@@ -75,7 +75,7 @@ fn two_owners(estate: &Estate<'_>) -> Vec<Entry> {
                 catalog,
             );
         }
-        for (product, event) in events_of(catalog) {
+        for (product, event) in catalog.events() {
             claims.add((&event.name, "the type"), &catalog.context.name, catalog);
             // Within a context, a new major may start on a new product.
             let major = format!(
@@ -117,7 +117,7 @@ fn disagreements(estate: &Estate<'_>) -> Vec<Entry> {
                 "events",
             );
         }
-        for (product, event) in events_of(catalog) {
+        for (product, event) in catalog.events() {
             let identity = format!("{} {:?}", catalog.source_of(product), event.identity());
             declare(identity, &event.name, json(event), "earlier");
         }

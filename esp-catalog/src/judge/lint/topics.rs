@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use esp_core::Classification;
 
 use super::{word_among, words};
+use crate::estate::{Estate, Stream};
 use crate::finding::listed;
 use crate::judge::entry::Entry;
-use crate::judge::estate::{Estate, Stream};
 use crate::model::Event;
 
 const GENERIC: &[&str] = &[
@@ -48,16 +48,16 @@ pub(super) fn findings(estate: &Estate<'_>) -> Vec<Entry> {
 
 fn coupling(estate: &Estate<'_>, source: &str, stream: &Stream<'_>) -> Option<Entry> {
     // Proposals and rulings are addressed to an executor by their nature.
-    if stream.events.iter().any(|event| event.action.is_some()) {
+    if stream.events().any(|event| event.action.is_some()) {
         return None;
     }
     let (product, topic) = (stream.product, &stream.product.topic);
     let readers = estate
         .readers_of(source)
-        .filter(|(it, _)| it.context.name != stream.owner.name);
+        .filter(|it| it.context.name != stream.owner.name);
     let readers: Vec<_> = readers.collect();
     let names = (readers.iter())
-        .flat_map(|(catalog, it)| [&*catalog.context.name, &*catalog.service, &it.name])
+        .flat_map(|it| [&*it.context.name, &**it.service, &it.consumer.name])
         .chain(product.readers.iter().map(|name| &**name));
     let is_addressed = |name: &&String| {
         ["to", "for"]
@@ -68,7 +68,7 @@ fn coupling(estate: &Estate<'_>, source: &str, stream: &Stream<'_>) -> Option<En
         let message = format!("it is addressed to its consumer {name}: name it for what happened");
         return Some(Entry::error("consumer-coupling", topic, message));
     }
-    let contexts: BTreeSet<_> = readers.iter().map(|(it, _)| &it.context.name).collect();
+    let contexts: BTreeSet<_> = readers.iter().map(|it| &it.context.name).collect();
     // A consumer is often named after what it reads, so only a context's name tells anything.
     if let [only] = Vec::from_iter(contexts).as_slice()
         && mentions(topic, only)
@@ -108,14 +108,14 @@ fn catch_all(stream: &Stream<'_>) -> Option<Entry> {
             "its name says nothing of what it carries: give each product a topic of its own";
         return Some(Entry::error("catch-all", topic, message));
     }
-    if let Some(event) = stream.events.iter().find(|event| is_wrapper(event)) {
+    if let Some(event) = stream.events().find(|event| is_wrapper(event)) {
         let message = format!(
             "{} wraps an opaque payload of any type, which no contract covers",
             event.name
         );
         return Some(Entry::note("catch-all", topic, message));
     }
-    let own = stream.events.iter().filter(|event| event.action.is_none());
+    let own = stream.events().filter(|event| event.action.is_none());
     let keys: BTreeSet<_> = own.map(|event| &event.key).collect();
     (keys.len() > 3).then(|| {
         let (scope, keys) = (&stream.product.ordered_by, listed(keys));
@@ -147,8 +147,9 @@ fn unread(estate: &Estate<'_>, source: &str, stream: &Stream<'_>) -> Option<Entr
     let is_read = estate.readers_of(source).next().is_some()
         || estate.streams.values().any(is_source)
         || estate
-            .consumers()
-            .any(|(_, it)| it.foreign_topics.contains(&product.topic));
+            .readers
+            .iter()
+            .any(|it| it.consumer.foreign_topics.contains(&product.topic));
     (!is_read && product.deprecated.is_none())
         .then(|| Entry::note("unread", &product.topic, "no catalog reads it"))
 }

@@ -8,9 +8,9 @@ use esp_core::{Error, ErrorKind, EventClass};
 use super::RustSource;
 use super::module::Module;
 use super::syntax::{attribute, doc, key, list};
+use crate::estate::{Estate, Stream};
 use crate::model::{Catalog, Context, Event, Format};
 use crate::render::invalid;
-use crate::render::landscape::{Landscape, Listing};
 
 impl RustSource {
     /// Types for the events that these catalogs publish, on products that are `consume_only`.
@@ -22,23 +22,23 @@ impl RustSource {
     /// [`NotFound`](ErrorKind::NotFound) if there is no such event, and
     /// [`Invalid`](ErrorKind::Invalid), with the event and the field, for what has no Rust type.
     pub fn from_catalogs(catalogs: &[Catalog], only: &[String]) -> Result<Self, Error> {
-        let landscape = Landscape::of(catalogs);
+        let estate = Estate::of(catalogs);
         let mut contracts = Contracts {
-            landscape: &landscape,
+            estate: &estate,
             module: Module::new(),
             idents: BTreeMap::new(),
         };
-        let mut chosen = choose(&landscape, only)?;
+        let mut chosen = choose(&estate, only)?;
         // All have their names first, so that no mere field's type takes one.
-        for (listing, event) in &chosen {
-            contracts.product(listing);
+        for (stream, event) in &chosen {
+            contracts.product(stream);
             contracts.name_event(event);
         }
         // What JSON events hold has serde's traits too, so Avro events can share it.
-        chosen.sort_by_key(|(listing, _)| listing.product.format != Format::Json);
-        for (listing, event) in &chosen {
+        chosen.sort_by_key(|(stream, _)| stream.product.format != Format::Json);
+        for (stream, event) in &chosen {
             let failed = |why| invalid(format!("{} {}: {why}", event.name, event.version));
-            contracts.event(listing, event).map_err(failed)?;
+            contracts.event(stream, event).map_err(failed)?;
         }
         let about =
             "Copies of other teams' contracts, which can be consumed and cannot be published.";
@@ -47,12 +47,12 @@ impl RustSource {
 }
 
 fn choose<'a>(
-    landscape: &'a Landscape<'a>,
+    estate: &'a Estate<'a>,
     only: &[String],
-) -> Result<Vec<(&'a Listing<'a>, &'a Event)>, Error> {
-    let listings = landscape.products.values();
-    let mut events: Vec<_> = listings
-        .flat_map(|it| it.events().map(move |event| (it, event)))
+) -> Result<Vec<(&'a Stream<'a>, &'a Event)>, Error> {
+    let streams = estate.streams.values();
+    let mut events: Vec<_> = streams
+        .flat_map(|it| it.newest_events().map(move |event| (it, event)))
         .collect();
     let missing = |what: &str| {
         Error::new(
@@ -102,7 +102,7 @@ pub(super) enum Declared<'a> {
 }
 
 pub(super) struct Contracts<'a> {
-    pub(super) landscape: &'a Landscape<'a>,
+    pub(super) estate: &'a Estate<'a>,
     pub(super) module: Module,
     pub(super) idents: BTreeMap<Declared<'a>, String>,
 }
@@ -127,30 +127,30 @@ impl<'a> Contracts<'a> {
         ident
     }
 
-    pub(super) fn product(&mut self, listing: &'a Listing<'a>) -> String {
-        if let Some(ident) = self.idents.get(&Declared::Product(&listing.source)) {
+    pub(super) fn product(&mut self, stream: &'a Stream<'a>) -> String {
+        if let Some(ident) = self.idents.get(&Declared::Product(&stream.source)) {
             return ident.clone();
         }
-        let (owner, name) = (self.context(listing.owner), &listing.product.name);
+        let (owner, name) = (self.context(stream.owner), &stream.product.name);
         let ident = self.module.names.camel(name, &format!("{name}_product"));
-        let doc = doc(Some(&listing.product.meaning));
-        let keys = attribute("product", product_keys(listing, &owner));
+        let doc = doc(Some(&stream.product.meaning));
+        let keys = attribute("product", product_keys(stream, &owner));
         self.module.declarations.push(format!(
             "{doc}#[derive(esp_core::Product)]\n{keys}pub struct {ident};\n"
         ));
         self.idents
-            .insert(Declared::Product(&listing.source), ident.clone());
+            .insert(Declared::Product(&stream.source), ident.clone());
         ident
     }
 }
 
 /// Lineage is left out: it would need the types of products that the consumer does not read.
-fn product_keys(listing: &Listing<'_>, owner: &str) -> Vec<String> {
-    let product = listing.product;
+fn product_keys(stream: &Stream<'_>, owner: &str) -> Vec<String> {
+    let product = stream.product;
     let word = |key: &str, word: &str| format!("{key} = {}", word.to_lowercase());
     let flag = |name: &str, is_set: bool| is_set.then(|| name.to_owned());
-    let carries_proposals = listing
-        .events()
+    let carries_proposals = stream
+        .newest_events()
         .any(|it| it.class == EventClass::ProposedAction);
     let replay = list("replay", &product.replay).unwrap_or_else(|| "replay()".into());
     let keys = [

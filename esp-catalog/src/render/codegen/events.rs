@@ -7,8 +7,8 @@ use super::contracts::{Contracts, Declared};
 use super::module::{Item, Role};
 use super::names::{last_two, wire_name};
 use super::syntax::{attribute, doc, key, list};
+use crate::estate::Stream;
 use crate::model::{Action, Event, Format};
-use crate::render::landscape::Listing;
 use crate::render::shape::{Field, Kind, Named, Scalar, Shape, Type};
 
 const UNLISTED: &str = "\
@@ -36,18 +36,14 @@ impl<'a> Contracts<'a> {
         })
     }
 
-    pub(super) fn event(
-        &mut self,
-        listing: &'a Listing<'a>,
-        event: &'a Event,
-    ) -> Result<(), String> {
+    pub(super) fn event(&mut self, stream: &'a Stream<'a>, event: &'a Event) -> Result<(), String> {
         let (ident, is_json) = (
             self.ident_of(event.identity())?,
-            listing.product.format == Format::Json,
+            stream.product.format == Format::Json,
         );
         let shape = Shape::of(&event.schema).map_err(|error| error.to_string())?;
         let mut keys = vec![
-            format!("product = {}", self.product(listing)),
+            format!("product = {}", self.product(stream)),
             format!("class = {}", event.class.as_str().to_upper_camel_case()),
             key("name", &event.name),
             key("version", event.version),
@@ -150,7 +146,7 @@ impl<'a> Contracts<'a> {
 
     /// Only a proposal's schema holds its action's.
     fn proposed(&self, action: &Action) -> Option<Shape> {
-        let events = self.landscape.products.values().flat_map(Listing::events);
+        let events = self.estate.streams.values().flat_map(Stream::newest_events);
         let about = events.filter(|event| {
             event
                 .action

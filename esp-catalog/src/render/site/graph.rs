@@ -2,9 +2,9 @@
 
 use maud::{Markup, html};
 
-use super::layout::{CONSUMER_HEIGHT, Group, Layout, Placed, STREAM_HEIGHT, Stream};
+use super::layout::{CONSUMER_HEIGHT, Group, Layout, Node, Placed, STREAM_HEIGHT};
 use super::page::path_of;
-use crate::render::landscape::Landscape;
+use crate::estate::Estate;
 
 const WIDTH: usize = 1040;
 /// Lineage curves through the space before it.
@@ -18,14 +18,14 @@ const CONSUMER_LEFT: usize = WIDTH - CONSUMER_WIDTH - 2;
 /// Of the stylesheet's monospace font, rounded up.
 const CHARACTER_WIDTH: usize = 8;
 
-pub(super) fn figure(landscape: &Landscape<'_>) -> Markup {
-    let layout = Layout::of(landscape);
+pub(super) fn figure(estate: &Estate<'_>) -> Markup {
+    let layout = Layout::of(estate);
     html! {
         figure {
             svg viewBox={ "0 0 " (WIDTH) " " (layout.height) } aria-label="Owners, products, consumers and lineage" {
                 defs { (arrowhead("reads")) (arrowhead("lineage")) }
                 @for owner in &layout.groups { (group(owner)) }
-                @for (at, middle) in &layout.streams { (stream(landscape, &layout, *at, *middle)) }
+                @for (at, middle) in &layout.streams { (stream(estate, &layout, *at, *middle)) }
                 @for placed in &layout.consumers { (consumer(placed)) }
             }
             figcaption {
@@ -57,12 +57,7 @@ fn group(group: &Group<'_>) -> Markup {
     }
 }
 
-fn stream(
-    landscape: &Landscape<'_>,
-    layout: &Layout<'_>,
-    stream: Stream<'_>,
-    middle: usize,
-) -> Markup {
+fn stream(estate: &Estate<'_>, layout: &Layout<'_>, node: Node<'_>, middle: usize) -> Markup {
     let drawn = |name: &str| {
         html! {
             title { (name) }
@@ -70,27 +65,23 @@ fn stream(
             (label(name, STREAM_LEFT, middle, STREAM_WIDTH))
         }
     };
-    let listing = match stream {
-        Stream::Source(source) => landscape
-            .products
-            .get(source)
-            .ok_or_else(|| source.to_owned()),
-        Stream::Foreign(topic) => Err(format!("{topic} (foreign topic)")),
+    let listed = match node {
+        Node::Source(source) => estate.streams.get(source).ok_or_else(|| source.to_owned()),
+        Node::Foreign(topic) => Err(format!("{topic} (foreign topic)")),
     };
-    let listing = match listing {
-        Ok(listing) => listing,
+    let stream = match listed {
+        Ok(stream) => stream,
         Err(name) => return html! { g.stream.unlisted { (drawn(&name)) } },
     };
-    let product = listing.product;
+    let product = stream.product;
     let upstream = product.derived_from.iter();
-    let upstream =
-        upstream.filter_map(|source| layout.streams.get(&Stream::Source(source)).copied());
+    let upstream = upstream.filter_map(|source| layout.streams.get(&Node::Source(source)).copied());
     let name = match product.deprecated {
         Some(_) => format!("{} (deprecated)", product.name),
         None => product.name.to_string(),
     };
     html! {
-        a.stream.deprecated[product.deprecated.is_some()] href=(path_of(listing)) {
+        a.stream.deprecated[product.deprecated.is_some()] href=(path_of(stream)) {
             @for from in upstream { path.lineage d=(arc(from, middle)) marker-end="url(#lineage)" {} }
             (drawn(&name))
         }

@@ -4,32 +4,32 @@ use maud::{Markup, html};
 
 use super::graph;
 use super::page::{INDEX, Page, badges, path_of, product_link};
-use crate::render::landscape::Landscape;
+use crate::estate::Estate;
 
 const TITLE: &str = "Event products";
 
-pub(super) fn page(landscape: &Landscape<'_>) -> Page {
+pub(super) fn page(estate: &Estate<'_>) -> Page {
     let body = html! {
         h1 { (TITLE) }
-        (graph::figure(landscape))
+        (graph::figure(estate))
         h2 { "Products" }
-        @if landscape.products.is_empty() { p.quiet { "None." } } @else { (products(landscape)) }
+        @if estate.streams.is_empty() { p.quiet { "None." } } @else { (products(estate)) }
         h2 { "Consumers" }
-        @if landscape.readers.is_empty() { p.quiet { "None." } } @else { (consumers(landscape)) }
+        @if estate.readers.is_empty() { p.quiet { "None." } } @else { (consumers(estate)) }
     };
     Page::new(INDEX.into(), TITLE, &body)
 }
 
-fn products(landscape: &Landscape<'_>) -> Markup {
+fn products(estate: &Estate<'_>) -> Markup {
     html! {
         table {
             thead { tr { th { "Product" } th { "Owner" } th.wide { "Meaning" } } }
             tbody {
-                @for listing in landscape.products.values() {
-                    @let product = listing.product;
+                @for stream in estate.streams.values() {
+                    @let product = stream.product;
                     tr {
-                        td { a href=(path_of(listing)) { (product.name) } br; (badges(product)) }
-                        td { (listing.owner.name) br; span.quiet { (listing.owner.team) } }
+                        td { a href=(path_of(stream)) { (product.name) } br; (badges(product)) }
+                        td { (stream.owner.name) br; span.quiet { (stream.owner.team) } }
                         td { (product.meaning.split("\n\n").next().unwrap_or_default()) }
                     }
                 }
@@ -38,12 +38,12 @@ fn products(landscape: &Landscape<'_>) -> Markup {
     }
 }
 
-fn consumers(landscape: &Landscape<'_>) -> Markup {
+fn consumers(estate: &Estate<'_>) -> Markup {
     html! {
         table {
             thead { tr { th { "Consumer" } th { "Service" } th { "Purpose" } th.wide { "Reads" } } }
             tbody {
-                @for (number, reader) in landscape.readers.iter().enumerate() {
+                @for (number, reader) in estate.readers.iter().enumerate() {
                     @let consumer = reader.consumer;
                     tr id={ "consumer-" (number) } {
                         td { (consumer.name) }
@@ -53,7 +53,7 @@ fn consumers(landscape: &Landscape<'_>) -> Markup {
                             span.quiet { "cleared for " (consumer.clearance) }
                         }
                         td {
-                            @for source in reader.sources() { div { (product_link(landscape, source, "")) } }
+                            @for source in reader.consumer.sources() { div { (product_link(estate, source, "")) } }
                             @for topic in &consumer.foreign_topics {
                                 div { code { (topic) } " " span.quiet { "(foreign topic)" } }
                             }

@@ -5,8 +5,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::estate::{Estate, Reader, Stream};
 use crate::model::Context;
-use crate::render::landscape::{Landscape, Listing, Reader};
 
 pub(super) const STREAM_HEIGHT: usize = 28;
 pub(super) const CONSUMER_HEIGHT: usize = 42;
@@ -15,7 +15,7 @@ const GAP: usize = 10;
 
 /// What can be read, or derived from.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Stream<'a> {
+pub(super) enum Node<'a> {
     Source(&'a str),
     Foreign(&'a str),
 }
@@ -29,7 +29,7 @@ pub(super) struct Group<'a> {
 
 pub(super) struct Placed<'a> {
     pub(super) reader: &'a Reader<'a>,
-    /// Its position in the landscape.
+    /// Its position in the estate.
     pub(super) number: usize,
     pub(super) top: usize,
     /// The middle of each stream that it reads.
@@ -40,38 +40,38 @@ pub(super) struct Placed<'a> {
 pub(super) struct Layout<'a> {
     pub(super) groups: Vec<Group<'a>>,
     /// The middle of each.
-    pub(super) streams: BTreeMap<Stream<'a>, usize>,
+    pub(super) streams: BTreeMap<Node<'a>, usize>,
     pub(super) consumers: Vec<Placed<'a>>,
     pub(super) height: usize,
 }
 
 impl<'a> Layout<'a> {
-    pub(super) fn of(landscape: &'a Landscape<'a>) -> Self {
+    pub(super) fn of(estate: &'a Estate<'a>) -> Self {
         let mut layout = Self::default();
         // In order of source, an owner's products are together.
-        let listings: Vec<&Listing<'_>> = landscape.products.values().collect();
-        for owned in listings.chunk_by(|a, b| a.owner.name == b.owner.name) {
-            let streams = owned.iter().map(|it| Stream::Source(&it.source));
-            layout.add_group(owned.first().map(|it| it.owner), streams);
+        let streams: Vec<&Stream<'_>> = estate.streams.values().collect();
+        for owned in streams.chunk_by(|a, b| a.owner.name == b.owner.name) {
+            let nodes = owned.iter().map(|it| Node::Source(&it.source));
+            layout.add_group(owned.first().map(|it| it.owner), nodes);
         }
 
-        let upstream = listings.iter().flat_map(|it| &it.product.derived_from);
-        let mut unlisted: Vec<_> = upstream.map(|source| Stream::Source(source)).collect();
-        unlisted.extend(landscape.readers.iter().flat_map(read_by));
+        let upstream = streams.iter().flat_map(|it| &it.product.derived_from);
+        let mut unlisted: Vec<_> = upstream.map(|source| Node::Source(source)).collect();
+        unlisted.extend(estate.readers.iter().flat_map(read_by));
         unlisted.retain(|stream| !layout.streams.contains_key(stream));
         unlisted.sort();
         unlisted.dedup();
         if !unlisted.is_empty() {
             layout.add_group(None, unlisted);
         }
-        layout.add_consumers(&landscape.readers);
+        layout.add_consumers(&estate.readers);
         layout
     }
 
     fn add_group(
         &mut self,
         owner: Option<&'a Context>,
-        streams: impl IntoIterator<Item = Stream<'a>>,
+        streams: impl IntoIterator<Item = Node<'a>>,
     ) {
         let top = self.height + GAP;
         self.height = top + HEADING_HEIGHT;
@@ -111,8 +111,8 @@ impl<'a> Layout<'a> {
     }
 }
 
-fn read_by<'a>(reader: &Reader<'a>) -> impl Iterator<Item = Stream<'a>> + use<'a> {
+fn read_by<'a>(reader: &Reader<'a>) -> impl Iterator<Item = Node<'a>> + use<'a> {
     let foreign = reader.consumer.foreign_topics.iter();
-    let sources = reader.sources().into_iter().map(Stream::Source);
-    sources.chain(foreign.map(|topic| Stream::Foreign(topic)))
+    let sources = reader.consumer.sources().into_iter().map(Node::Source);
+    sources.chain(foreign.map(|topic| Node::Foreign(topic)))
 }

@@ -12,8 +12,8 @@ use std::path::{Path, PathBuf};
 
 use esp_core::Error;
 
-use super::landscape::Landscape;
 use crate::Catalog;
+use crate::estate::{Estate, Reader};
 
 /// Writes the site of these catalogs into `folder`, and gives its files, the index first.
 ///
@@ -24,10 +24,17 @@ use crate::Catalog;
 ///
 /// If somebody else's file is in a page's place, before anything is written; or if writing fails.
 pub fn write_site(catalogs: &[Catalog], folder: impl AsRef<Path>) -> Result<Vec<PathBuf>, Error> {
-    let landscape = Landscape::of(catalogs);
-    let mut pages = vec![index::page(&landscape)];
-    for listing in landscape.products.values() {
-        pages.push(product::page(&landscape, listing)?);
+    let mut estate = Estate::of(catalogs);
+    // The order of the files must not show, and an old catalog of a service draws nothing twice.
+    estate.readers.sort_by_key(place);
+    estate.readers.dedup_by_key(|reader| place(reader));
+    let mut pages = vec![index::page(&estate)];
+    for stream in estate.streams.values() {
+        pages.push(product::page(&estate, stream)?);
     }
     files::write(&pages, folder.as_ref())
+}
+
+fn place<'a>(reader: &Reader<'a>) -> [&'a str; 3] {
+    [&reader.context.name, reader.service, &reader.consumer.name]
 }

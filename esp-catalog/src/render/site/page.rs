@@ -4,8 +4,8 @@ use std::fmt::Display;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+use crate::estate::{Estate, Stream};
 use crate::model::Product;
-use crate::render::landscape::{Landscape, Listing};
 use crate::render::text::is_web_address;
 
 pub(super) const INDEX: &str = "index.html";
@@ -48,18 +48,18 @@ pub(super) fn signature(path: &str) -> Markup {
 }
 
 /// A name is safe in a path and in a URL as it is.
-pub(super) fn path_of(listing: &Listing<'_>) -> String {
+pub(super) fn path_of(stream: &Stream<'_>) -> String {
     format!(
         "{PRODUCTS}/{}/{}.html",
-        listing.owner.name, listing.product.name
+        stream.owner.name, stream.product.name
     )
 }
 
 /// A link to a product, or its source if no catalog lists it.
-pub(super) fn product_link(landscape: &Landscape<'_>, source: &str, up: &str) -> Markup {
+pub(super) fn product_link(estate: &Estate<'_>, source: &str, up: &str) -> Markup {
     html! {
-        @match landscape.products.get(source) {
-            Some(listing) => { a href={ (up) (path_of(listing)) } { (listing.product.name) } }
+        @match estate.streams.get(source) {
+            Some(stream) => { a href={ (up) (path_of(stream)) } { (stream.product.name) } }
             None => { code { (source) } " " span.quiet { "(not in these catalogs)" } }
         }
     }

@@ -7,15 +7,18 @@ use maud::{Markup, Render, html};
 
 use super::glossary;
 use super::page::{INDEX, Page, UP, badges, listed, path_of, product_link, reference};
+use crate::estate::{Estate, Stream};
 use crate::model::{Event, Format};
-use crate::render::landscape::{Landscape, Listing};
 use crate::render::shape::Shape;
 
-pub(super) fn page(landscape: &Landscape<'_>, listing: &Listing<'_>) -> Result<Page, Error> {
-    let product = listing.product;
-    let events = listing.events().map(event).collect::<Result<Vec<_>, _>>()?;
+pub(super) fn page(estate: &Estate<'_>, stream: &Stream<'_>) -> Result<Page, Error> {
+    let product = stream.product;
+    let events = stream
+        .newest_events()
+        .map(event)
+        .collect::<Result<Vec<_>, _>>()?;
     let body = html! {
-        nav { a href={ (UP) (INDEX) } { "Event products" } " / " (listing.owner.name) }
+        nav { a href={ (UP) (INDEX) } { "Event products" } " / " (stream.owner.name) }
         h1 { (product.name) }
         p { (badges(product)) }
         @if let Some(notice) = &product.deprecated {
@@ -26,15 +29,15 @@ pub(super) fn page(landscape: &Landscape<'_>, listing: &Listing<'_>) -> Result<P
             }
         }
         p.declared { (product.meaning) }
-        (terms(listing))
+        (terms(stream))
         h2 { "Lineage" }
-        (lineage(landscape, listing))
+        (lineage(estate, stream))
         h2 { "Consumers" }
-        (consumers(landscape, listing))
+        (consumers(estate, stream))
         h2 { "Events" }
         @for event in &events { (event) }
     };
-    Ok(Page::new(path_of(listing), &product.name, &body))
+    Ok(Page::new(path_of(stream), &product.name, &body))
 }
 
 fn fact(label: &str, value: impl Render) -> Markup {
@@ -52,8 +55,8 @@ fn each(label: &str, values: impl IntoIterator<Item = impl Render>) -> Markup {
     }
 }
 
-fn terms(listing: &Listing<'_>) -> Markup {
-    let (owner, product) = (listing.owner, listing.product);
+fn terms(stream: &Stream<'_>) -> Markup {
+    let (owner, product) = (stream.owner, stream.product);
     let format = match product.format {
         Format::Avro => "Avro",
         Format::Json => "JSON",
@@ -70,9 +73,9 @@ fn terms(listing: &Listing<'_>) -> Markup {
             (each("References", product.references.iter().map(|it| reference(it))))
             (fact("Owner", format!("{} ({})", owner.name, owner.team)))
             (fact("Contact", reference(&owner.contact)))
-            (fact("Published by", listed(&listing.services, "")))
+            (fact("Published by", listed(stream.services(), "")))
             (fact("Topic", html! { code { (product.topic) } }))
-            (fact("Source", html! { code { (listing.source) } }))
+            (fact("Source", html! { code { (stream.source) } }))
             (fact("Authority", product.authority.as_str()))
             (fact("Ordered by", &product.ordered_by))
             (fact("Partitions", product.partitions.get()))
@@ -90,13 +93,13 @@ fn terms(listing: &Listing<'_>) -> Markup {
     }
 }
 
-fn lineage(landscape: &Landscape<'_>, listing: &Listing<'_>) -> Markup {
-    let upstream = &listing.product.derived_from;
-    let all = landscape.products.values();
+fn lineage(estate: &Estate<'_>, stream: &Stream<'_>) -> Markup {
+    let upstream = &stream.product.derived_from;
+    let all = estate.streams.values();
     let downstream: Vec<_> = all
-        .filter(|it| it.product.derived_from.contains(&listing.source))
+        .filter(|it| it.product.derived_from.contains(&stream.source))
         .collect();
-    let link = |source: &str| product_link(landscape, source, UP);
+    let link = |source: &str| product_link(estate, source, UP);
     html! {
         @if upstream.is_empty() && downstream.is_empty() {
             p.quiet { "It is derived from nothing, and nothing in these catalogs is derived from it." }
@@ -109,8 +112,8 @@ fn lineage(landscape: &Landscape<'_>, listing: &Listing<'_>) -> Markup {
     }
 }
 
-fn consumers(landscape: &Landscape<'_>, listing: &Listing<'_>) -> Markup {
-    let readers: Vec<_> = landscape.readers_of(&listing.source).collect();
+fn consumers(estate: &Estate<'_>, stream: &Stream<'_>) -> Markup {
+    let readers: Vec<_> = estate.readers_of(&stream.source).collect();
     if readers.is_empty() {
         return html! { p.quiet { "None in these catalogs." } };
     }
@@ -125,7 +128,7 @@ fn consumers(landscape: &Landscape<'_>, listing: &Listing<'_>) -> Markup {
                         td { (reader.context.team) br; span.quiet { (reference(&reader.context.contact)) } }
                         td { (consumer.purpose.as_deref().unwrap_or("none declared")) }
                         td {
-                            @for read in consumer.reads.iter().filter(|it| it.source == listing.source) {
+                            @for read in consumer.reads.iter().filter(|it| it.source == stream.source) {
                                 div { code { (read.name) } " " (read.version) }
                             }
                         }

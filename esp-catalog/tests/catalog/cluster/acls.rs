@@ -6,7 +6,7 @@ use esp_catalog::cluster::{Acls, Principals, Strimzi};
 use esp_catalog::{Catalog, Severity};
 use serde_json::{Value, json};
 
-use super::{ORDERS, billing_with, estate, orders_with, rules};
+use super::{ORDERS, billing_with, orders_with, rules, topology};
 use crate::shop::{billing, edited, orders};
 
 const STRIMZI: Strimzi<'_> = Strimzi {
@@ -16,7 +16,7 @@ const STRIMZI: Strimzi<'_> = Strimzi {
 };
 
 fn acls_under(template: &str, catalogs: &[Catalog]) -> Acls {
-    Acls::new(&estate(catalogs), &template.parse().unwrap())
+    Acls::new(&topology(catalogs), &template.parse().unwrap())
 }
 
 fn acls(catalogs: &[Catalog]) -> Acls {
@@ -29,7 +29,7 @@ fn grants(acls: &Acls) -> Value {
 
 fn resources(catalogs: &[Catalog]) -> String {
     STRIMZI
-        .resources(&estate(catalogs), &acls(catalogs))
+        .resources(&topology(catalogs), &acls(catalogs))
         .unwrap()
 }
 
@@ -224,7 +224,7 @@ fn strimzi_gets_names_that_yaml_and_kubernetes_take() {
     assert!(yaml.contains("  topicName: \"Orders_EU\"\n"));
 
     let (catalogs, template) = ([orders()], "User:CN={service}");
-    let refused = STRIMZI.resources(&estate(&catalogs), &acls_under(template, &catalogs));
+    let refused = STRIMZI.resources(&topology(&catalogs), &acls_under(template, &catalogs));
     assert!(
         refused
             .unwrap_err()

@@ -1,19 +1,19 @@
 //! What a cluster's list of topics and its settings show.
 
-use esp_catalog::cluster::{Estate, LiveSubject, LiveTopic, Scope};
+use esp_catalog::cluster::{LiveSubject, LiveTopic, Scope, Topology};
 use esp_catalog::{Finding, Severity};
 use serde_json::json;
 
-use super::{ORDERS, billing_with, estate, live, rules};
+use super::{ORDERS, billing_with, live, rules, topology};
 use crate::shop::orders;
 
-fn audit(estate: &Estate, existing: &[&str], scope: &Scope) -> Vec<Finding> {
+fn audit(topology: &Topology, existing: &[&str], scope: &Scope) -> Vec<Finding> {
     let existing = existing.iter().map(|name| (name.to_string(), 3)).collect();
-    estate.audit_topics(&existing, scope)
+    topology.audit_topics(&existing, scope)
 }
 
 fn unmanaged(others: &[&str], scope: &Scope) -> Vec<String> {
-    let findings = audit(&estate(&[orders()]), &[&[ORDERS], others].concat(), scope);
+    let findings = audit(&topology(&[orders()]), &[&[ORDERS], others].concat(), scope);
     assert!(findings.iter().all(|it| it.rule == "unmanaged-topic"));
     findings.into_iter().map(|it| it.subject).collect()
 }
@@ -51,16 +51,16 @@ fn prefixes_and_patterns_narrow_the_search_but_never_hide_a_product() {
         "us.x",
     ];
     assert_eq!(unmanaged(&topics, &scope), ["eu.ab", "us.a-tmp-12", "us.x"]);
-    assert!(estate(&[orders()]).audits(ORDERS, &scope));
-    let missing = audit(&estate(&[orders()]), &[], &scope);
+    assert!(topology(&[orders()]).audits(ORDERS, &scope));
+    let missing = audit(&topology(&[orders()]), &[], &scope);
     assert_eq!(rules(&missing), [("missing-topic", Severity::Error)]);
 }
 
 #[test]
 fn a_topic_that_a_consumer_declares_foreign_is_only_noted() {
-    let estate = estate(&[billing_with("foreign_topics", json!(["bank"]))]);
+    let topology = topology(&[billing_with("foreign_topics", json!(["bank"]))]);
     let findings = audit(
-        &estate,
+        &topology,
         &["bank", "billing.revenue", ORDERS],
         &Scope::default(),
     );
@@ -75,9 +75,9 @@ fn a_topic_that_a_consumer_declares_foreign_is_only_noted() {
 
 #[test]
 fn drift_in_either_direction_is_shown_with_both_values() {
-    let estate = estate(&[orders()]);
+    let topology = topology(&[orders()]);
     let drifted = live(&[("retention.ms", "-1"), ("retention.bytes", "5")]);
-    let found = estate.audit_settings(
+    let found = topology.audit_settings(
         ORDERS,
         &LiveTopic {
             partitions: 4,
@@ -95,12 +95,12 @@ fn drift_in_either_direction_is_shown_with_both_values() {
         overridden: [].into(),
         ..live(&[])
     };
-    assert_eq!(estate.audit_settings(ORDERS, &inherited), None);
+    assert_eq!(topology.audit_settings(ORDERS, &inherited), None);
 }
 
 #[test]
 fn a_weakened_subject_is_drift_and_an_unregistered_schema_is_noted() {
-    let estate = estate(&[orders()]);
+    let topology = topology(&[orders()]);
     let audit = |level_suffices, has_schema| {
         let subject = LiveSubject {
             name: "s".into(),
@@ -108,7 +108,7 @@ fn a_weakened_subject_is_drift_and_an_unregistered_schema_is_noted() {
             level_suffices,
             has_schema,
         };
-        let found = subject.audit(&estate.schemas().next().unwrap());
+        let found = subject.audit(&topology.schemas().next().unwrap());
         found.map(|it| (it.rule, it.severity))
     };
     assert_eq!(audit(true, true), None);

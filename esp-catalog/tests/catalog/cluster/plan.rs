@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use esp_catalog::Catalog;
-use esp_catalog::cluster::{Estate, LiveSubject, LiveTopic, Plan};
+use esp_catalog::cluster::{LiveSubject, LiveTopic, Plan, Topology};
 use esp_core::Deployment;
 use esp_core::registry::Schema;
 use serde_json::{Value, json};
 
-use super::{ORDERS, THIRTY_DAYS, estate, live, orders_with};
+use super::{ORDERS, THIRTY_DAYS, live, orders_with, topology};
 use crate::shop::{OrderPlaced, billing, edited, orders};
 
 fn planned(catalog: Catalog, topic: Option<LiveTopic>) -> Value {
@@ -16,11 +16,11 @@ fn planned(catalog: Catalog, topic: Option<LiveTopic>) -> Value {
         .map(|topic| (ORDERS.to_owned(), topic))
         .into_iter()
         .collect();
-    serde_json::to_value(Plan::new(&estate(&[catalog]), &topics, [])).unwrap()
+    serde_json::to_value(Plan::new(&topology(&[catalog]), &topics, [])).unwrap()
 }
 
 fn refusal(catalogs: &[Catalog], deployment: &Deployment) -> String {
-    Estate::new(catalogs, deployment).unwrap_err().to_string()
+    Topology::new(catalogs, deployment).unwrap_err().to_string()
 }
 
 #[test]
@@ -123,7 +123,7 @@ fn a_change_that_would_lose_or_reorder_events_is_refused() {
 
 #[test]
 fn a_subject_gets_only_what_it_lacks() {
-    let estate = estate(&[orders()]);
+    let topology = topology(&[orders()]);
     let topics = BTreeMap::from([(ORDERS.to_owned(), live(&[]))]);
     let text = |level_suffices, has_schema| {
         let (name, level) = ("s".to_owned(), Some("NONE".to_owned()));
@@ -133,7 +133,7 @@ fn a_subject_gets_only_what_it_lacks() {
             level_suffices,
             has_schema,
         };
-        Plan::new(&estate, &topics, estate.schemas().zip([subject])).to_string()
+        Plan::new(&topology, &topics, topology.schemas().zip([subject])).to_string()
     };
     assert_eq!(text(true, true), "Nothing to do.");
     assert!(text(true, false).starts_with("to do: register a schema under the subject s\n1 to"));
@@ -144,11 +144,11 @@ fn a_subject_gets_only_what_it_lacks() {
 
 #[test]
 fn a_schema_is_registered_in_the_producers_own_text_and_json_has_none() {
-    let estate = estate(&[edited(&orders(), |_| {})]);
-    let texts: Vec<_> = estate.schemas().map(|it| it.schema().json()).collect();
+    let topology = topology(&[edited(&orders(), |_| {})]);
+    let texts: Vec<_> = topology.schemas().map(|it| it.schema().json()).collect();
     assert_eq!(texts, [Schema::of::<OrderPlaced>().unwrap().json()]);
     assert_eq!(
-        super::estate(&[orders_with("format", json!("json"))])
+        super::topology(&[orders_with("format", json!("json"))])
             .schemas()
             .count(),
         0
@@ -167,8 +167,8 @@ fn two_services_of_one_owner_register_their_minors_oldest_first() {
             .unwrap()
             .push(field);
     });
-    let estate = estate(&[newer, orders(), orders()]);
-    let has_note: Vec<_> = estate
+    let topology = topology(&[newer, orders(), orders()]);
+    let has_note: Vec<_> = topology
         .schemas()
         .map(|it| it.schema().has_field("note"))
         .collect();
@@ -193,4 +193,10 @@ fn two_contexts_cannot_claim_one_topic_even_through_a_renaming() {
 fn services_that_disagree_on_a_product_are_refused() {
     let catalogs = [orders(), orders_with("retention", json!("1d"))];
     assert!(refusal(&catalogs, &Deployment::new()).contains("disagree on the `retention`"));
+}
+
+#[test]
+fn a_product_that_is_moving_has_both_of_its_topics() {
+    let moved = topology(&[orders(), orders_with("topic", json!("orders.next"))]);
+    assert_eq!(Vec::from_iter(moved.topics()), [ORDERS, "orders.next"]);
 }

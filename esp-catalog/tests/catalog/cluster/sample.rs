@@ -5,7 +5,7 @@ use esp_catalog::{Catalog, Finding, Severity};
 use esp_core::transport::{Headers, Position, Record};
 use serde_json::json;
 
-use super::{ORDERS, billing_with, estate, orders_with, rules};
+use super::{ORDERS, billing_with, orders_with, rules, topology};
 use crate::shop::{billing, edited, orders};
 
 const SOURCE: &str = "urn:esp:order-management:orders.lifecycle";
@@ -41,8 +41,8 @@ fn placed(changes: &[(&'static str, &'static str)]) -> Record {
 
 /// Every test also shows that no key or data reaches a finding.
 fn sampled(catalogs: &[Catalog], topic: &str, records: &[Record]) -> Vec<Finding> {
-    let estate = estate(catalogs);
-    let mut sample = Sample::new(&estate, topic);
+    let topology = topology(catalogs);
+    let mut sample = Sample::new(&topology, topic);
     for (offset, record) in (0..).zip(records) {
         sample.add(Position::new(1, offset), record, None);
     }
