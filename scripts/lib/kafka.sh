@@ -19,7 +19,11 @@ kafka_start() {
 
     local settings=$state/kafka.properties
     local credentials="[name=$kafka_user,password=$kafka_password]"
-    { kafka_node_settings && kafka_security_settings; } >"$settings"
+    {
+        kafka_node_settings kafka "$kafka_controller_port" \
+            "PLAINTEXT://127.0.0.1:$kafka_port,SASL_SSL://127.0.0.1:$kafka_secure_port"
+        kafka_security_settings
+    } >"$settings"
     process_prepare kafka certificates_create "$state/tls"
     # A cluster id is any 16 bytes in URL-safe base64, which 22 hex digits happen to be.
     process_prepare kafka kafka_tool kafka.tools.StorageTool format \
@@ -40,9 +44,14 @@ kafka_start() {
 }
 
 kafka_answers() {
+    kafka_node_answers kafka "$kafka_port"
+}
+
+# kafka_node_answers NAME PORT
+kafka_node_answers() {
     # The log is asked first because each request costs a JVM.
-    grep -q 'Kafka Server started' "$state/kafka.log" &&
-        kafka_tool org.apache.kafka.tools.TopicCommand --bootstrap-server "127.0.0.1:$kafka_port" --list
+    grep -q 'Kafka Server started' "$state/$1.log" &&
+        kafka_tool org.apache.kafka.tools.TopicCommand --bootstrap-server "127.0.0.1:$2" --list
 }
 
 # kafka_tool CLASS ARGUMENT...
@@ -50,17 +59,18 @@ kafka_tool() {
     timeout --foreground 60 java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -cp "$kafka_classpath" "$@"
 }
 
+# kafka_node_settings NAME CONTROLLER_PORT LISTENERS
 kafka_node_settings() {
     cat <<PROPERTIES
 node.id=1
 process.roles=broker,controller
-log.dirs=$state/kafka
+log.dirs=$state/$1
 
-listeners=PLAINTEXT://127.0.0.1:$kafka_port,SASL_SSL://127.0.0.1:$kafka_secure_port,CONTROLLER://127.0.0.1:$kafka_controller_port
+listeners=$3,CONTROLLER://127.0.0.1:$2
 listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT
 inter.broker.listener.name=PLAINTEXT
 controller.listener.names=CONTROLLER
-controller.quorum.voters=1@127.0.0.1:$kafka_controller_port
+controller.quorum.voters=1@127.0.0.1:$2
 
 # The defaults are for three brokers.
 offsets.topic.replication.factor=1

@@ -14,6 +14,7 @@ source "$servers_library/registry.sh"
 source "$servers_library/postgres.sh"
 source "$servers_library/pgbouncer.sh"
 source "$servers_library/connect.sh"
+source "$servers_library/remote.sh"
 
 # servers_build NAME...: builds the jars that these servers run.
 servers_build() {
@@ -21,7 +22,11 @@ servers_build() {
     for server in "$@"; do
         case $server in
         kafka | registry) maven_build "$server" ;;
-        connect) maven_build debezium ;;
+        remote_*) maven_build "${server#remote_}" ;;
+        connect)
+            maven_build debezium
+            maven_build avro-converter
+            ;;
         esac
     done
 }
