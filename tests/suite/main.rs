@@ -7,6 +7,7 @@
 
 mod contracts;
 mod faults;
+mod federation;
 mod keys;
 mod log;
 mod peers;

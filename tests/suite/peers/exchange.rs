@@ -69,9 +69,19 @@ async fn a_subject_has_one_partition_whichever_language_writes_it() {
 }
 
 async fn reads_what_esp_writes(peer: Peer) {
-    let (cluster, events) = (Cluster::new().await, events());
+    let (cluster, mut events) = (Cluster::new().await, events());
     cluster.esp_writes(&events).await;
     let tampered = cluster.send_tampered_copies().await;
+
+    // A known attribute is not among an event's extensions.
+    let processed = screened("processed");
+    let record = crate::log::record_of(cluster.bank.draft(&processed).await).await;
+    let publisher = cluster.stack.kafka().publisher().unwrap();
+    (publisher
+        .publish(&record.with("ce_espprocessing", "3"))
+        .await)
+        .unwrap();
+    events.push(processed);
 
     assert_verdicts(peer.read(&cluster.prefix), events, tampered);
 }

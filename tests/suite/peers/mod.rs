@@ -4,5 +4,6 @@ mod bank;
 mod exchange;
 mod payments;
 mod program;
+mod streams;
 mod vectors;
 mod verdict;

@@ -38,6 +38,12 @@ impl Peer {
         self.run(&["read", VECTORS, topic_prefix], &[])
     }
 
+    /// Runs one of Java's Kafka Streams topologies to the end of its input. Gives its refusals.
+    pub fn stream(self, topology: &str, topic_prefix: &str, application: &str) -> Vec<Verdict> {
+        let application = format!("{topic_prefix}{application}");
+        self.run(&[topology, VECTORS, topic_prefix, &application], &[])
+    }
+
     /// Its own answer to each vector in the file of this name.
     pub fn answers<T: DeserializeOwned>(self, vectors: &str) -> Vec<T> {
         self.run(&[vectors, VECTORS], &[])

@@ -8,7 +8,7 @@ mod derived;
 mod evolution;
 mod foreign;
 mod formation;
-mod gate;
+pub mod gate;
 mod handlers;
 mod housekeeping;
 mod inbox;

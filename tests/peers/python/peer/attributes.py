@@ -38,6 +38,7 @@ _OPTIONAL = (
     "espsequence",
     "espevidence",
     "esplineage",
+    "espprocessing",
     "esprevises",
     "espmajors",
 )

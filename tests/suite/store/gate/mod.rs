@@ -1,4 +1,4 @@
-mod bank;
+pub mod bank;
 mod catalog;
 mod forgeries;
 mod ledger;

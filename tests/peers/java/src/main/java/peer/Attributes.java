@@ -40,7 +40,7 @@ final class Attributes {
             entry("dataclassification", String.join("|", CLASSIFICATIONS)));
     private static final Set<String> OPTIONAL = Set.of(
             "correlationid", "causationid", "expirytime", "dssematerial",
-            "esporigin", "espsequence", "espevidence", "esplineage", "esprevises", "espmajors");
+            "esporigin", "espsequence", "espevidence", "esplineage", "espprocessing", "esprevises", "espmajors");
 
     private Attributes() {}
 
@@ -92,6 +92,10 @@ final class Attributes {
 
     static String actorKind(Map<String, String> attributes) {
         return attributes.get("espactor").split(":", 2)[0];
+    }
+
+    static String higherClassification(String one, String other) {
+        return CLASSIFICATIONS.indexOf(one) >= CLASSIFICATIONS.indexOf(other) ? one : other;
     }
 
     static Instant parseTime(String text) {

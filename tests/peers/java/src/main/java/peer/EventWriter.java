@@ -7,6 +7,7 @@ import java.security.GeneralSecurityException;
 import java.security.KeyPair;
 import java.time.Instant;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
@@ -41,14 +42,35 @@ final class EventWriter {
     ProducerRecord<byte[], byte[]> record(
             JsonNode data, Instant time, Map<String, String> extensions, Optional<KeyPair> key)
             throws IOException, GeneralSecurityException {
+        var attributes = new LinkedHashMap<>(extensions);
+        attributes.putAll(constants);
+        attributes.put("id", UUID.randomUUID().toString());
+        return seal(data, time, attributes, key);
+    }
+
+    /** Makes an event of a derived product. Made again under the same {@code name}, it has the same id. */
+    ProducerRecord<byte[], byte[]> derived(
+            JsonNode data, Instant time, List<String> name, Lineage lineage, String processing, Optional<KeyPair> key)
+            throws IOException, GeneralSecurityException {
+        // As JSON, no two lists of parts run together into one text.
+        byte[] wholeName = Json.bytes(Json.of(List.of(contract.source(), contract.type(), name)));
+        var attributes = new LinkedHashMap<>(constants);
+        attributes.put("id", UUID.nameUUIDFromBytes(wholeName).toString());
+        attributes.put("espauthority", "derived");
+        attributes.put("esplineage", Json.of(lineage.sources()).toString());
+        attributes.put("espprocessing", processing);
+        attributes.merge("dataclassification", lineage.classification(), Attributes::higherClassification);
+        return seal(data, time, attributes, key);
+    }
+
+    private ProducerRecord<byte[], byte[]> seal(
+            JsonNode data, Instant time, Map<String, String> attributes, Optional<KeyPair> key)
+            throws IOException, GeneralSecurityException {
         String subject = data.required(contract.subjectField()).asText();
         byte[] value = contract.avro().isPresent()
                 ? AvroValue.encode(schemaId, contract.avro().get().toAvro(data))
                 : Json.bytes(data);
 
-        var attributes = new LinkedHashMap<>(extensions);
-        attributes.putAll(constants);
-        attributes.put("id", UUID.randomUUID().toString());
         attributes.put("subject", subject);
         attributes.put("time", time.toString());
         attributes.put("recordedtime", Instant.now().toString());

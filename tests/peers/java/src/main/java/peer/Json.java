@@ -26,6 +26,10 @@ final class Json {
         return MAPPER.readTree(bytes);
     }
 
+    static <T> T parse(byte[] bytes, Class<T> type) throws IOException {
+        return MAPPER.readValue(bytes, type);
+    }
+
     static byte[] bytes(JsonNode node) {
         return node.toString().getBytes(StandardCharsets.UTF_8);
     }

@@ -13,11 +13,13 @@ import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.function.Function;
 import org.apache.avro.Schema;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.clients.producer.internals.BuiltInPartitioner;
 import org.apache.kafka.common.header.Headers;
 import org.apache.kafka.common.header.internals.RecordHeaders;
+import org.apache.kafka.streams.Topology;
 
 /** The commands that tests/peers/README.md lists. */
 public final class Main {
@@ -34,8 +36,11 @@ public final class Main {
             case "fingerprints/1" -> new Main(arguments[1]).fingerprints();
             case "partitions/1" -> new Main(arguments[1]).partitions();
             case "records/1" -> new Main(arguments[1]).records();
+            case "totals/3" -> new Main(arguments[1]).totals(arguments[2], arguments[3], HourlyTotals::enveloped);
+            case "naive-totals/3" -> new Main(arguments[1]).totals(arguments[2], arguments[3], HourlyTotals::naive);
             default -> {
-                System.err.println("usage: write|read FOLDER TOPIC_PREFIX, or fingerprints|partitions|records FOLDER");
+                System.err.println("usage: write|read FOLDER TOPIC_PREFIX, fingerprints|partitions|records FOLDER,"
+                        + " or totals|naive-totals FOLDER TOPIC_PREFIX APPLICATION_ID");
                 System.exit(1);
             }
         }
@@ -60,7 +65,7 @@ public final class Main {
     }
 
     private void read(String prefix) throws IOException, GeneralSecurityException {
-        EventReader reader = reader(prefix, new Registry(variable("ESP_REGISTRY_URL"))::find);
+        EventReader reader = reader(prefix, "internal", new Registry(variable("ESP_REGISTRY_URL"))::find);
         var topics = reader.contracts().stream().map(Contract::topic).toList();
         for (var record : new Kafka(variable("ESP_KAFKA_BROKERS")).readToEnd(topics)) {
             print(verdict(reader, record.topic(), record.key(), record.headers(), record.value()));
@@ -88,7 +93,8 @@ public final class Main {
 
     private void records() throws IOException, GeneralSecurityException {
         JsonNode schemas = load("schemas.json");
-        EventReader reader = reader("", id -> Optional.ofNullable(schemas.get(Integer.toString(id))).map(Main::schema));
+        EventReader.Schemas byId = id -> Optional.ofNullable(schemas.get(Integer.toString(id))).map(Main::schema);
+        EventReader reader = reader("", "internal", byId);
         for (JsonNode vector : load("records.json")) {
             var headers = new RecordHeaders();
             vector.get("headers").forEach(pair -> headers.add(pair.get(0).asText(), utf8(pair.get(1).textValue())));
@@ -97,10 +103,22 @@ public final class Main {
         }
     }
 
-    private EventReader reader(String prefix, EventReader.Schemas schemas)
+    private void totals(String prefix, String application, Function<HourlyTotals, Topology> topology) throws Exception {
+        var registry = new Registry(variable("ESP_REGISTRY_URL"));
+        String receipts = prefix + "payments.receipts";
+        var totals = new HourlyTotals(
+                receipts,
+                reader(prefix, "restricted", registry::find),
+                refusal -> print(refused(refusal)),
+                HourlyTotals.contract(prefix),
+                registry);
+        new Streams(variable("ESP_KAFKA_BROKERS"), application).runToEnd(topology.apply(totals), receipts);
+    }
+
+    private EventReader reader(String prefix, String clearance, EventReader.Schemas schemas)
             throws IOException, GeneralSecurityException {
         var keyring = Keys.loadKeyring(folder.resolve("keys/keys.toml"));
-        return new EventReader(Payments.contracts(folder, prefix), "internal", keyring, schemas);
+        return new EventReader(Payments.contracts(folder, prefix), clearance, keyring, schemas);
     }
 
     private Optional<KeyPair> key(JsonNode name) throws IOException, GeneralSecurityException {
@@ -116,9 +134,13 @@ public final class Main {
         try {
             return reader.read(topic, key, headers, value).map(Main::accepted).orElse(Json.of("skipped"));
         } catch (Refusal refusal) {
-            System.err.println(refusal.getMessage());
-            return Json.object().put("refused", refusal.reason);
+            return refused(refusal);
         }
+    }
+
+    private static JsonNode refused(Refusal refusal) {
+        System.err.println(refusal.getMessage());
+        return Json.object().put("refused", refusal.reason);
     }
 
     private static JsonNode accepted(EventReader.Event event) {
