@@ -110,7 +110,8 @@ impl Deployment {
     }
 
     /// The names of a declared topic's replicas.
-    pub(crate) fn replicas(&self, declared: &str) -> Result<Vec<Arc<str>>, Error> {
+    #[doc(hidden)]
+    pub fn replicas(&self, declared: &str) -> Result<Vec<Arc<str>>, Error> {
         let replicas = self.replicas.get(declared).into_iter().flatten();
         replicas.map(|name| topic_name(name)).collect()
     }

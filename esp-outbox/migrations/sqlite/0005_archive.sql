@@ -32,7 +32,7 @@ CREATE UNIQUE INDEX esp_archive_chain ON esp_archive (chain_position) WHERE chai
 CREATE INDEX esp_archive_unsealed ON esp_archive (id) WHERE chain_position IS NULL;
 CREATE INDEX esp_archive_topic ON esp_archive (topic, id);
 CREATE INDEX esp_archive_age ON esp_archive (source, recorded_at, id) WHERE erased_by IS NULL;
-CREATE INDEX esp_archive_erasure ON esp_archive (erased_by) WHERE erased_by IS NOT NULL;
+CREATE INDEX esp_archive_gaps ON esp_archive (topic, record_partition, recorded_at) WHERE erased_by IS NOT NULL;
 CREATE INDEX esp_archive_erased ON esp_archive (source, event_type, recorded_at) WHERE erased_by IS NOT NULL;
 CREATE INDEX esp_archive_holds ON esp_archive (source, id) WHERE kind = 'hold' AND erased_by IS NULL;
 CREATE INDEX esp_archive_schema_id ON esp_archive (schema_id, schema_digest) WHERE schema_id IS NOT NULL;

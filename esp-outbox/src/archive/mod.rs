@@ -1,8 +1,27 @@
 //! Institutional memory: events kept beyond their topics' retention, as evidence.
+//!
+//! A consumer fills the archive, with [`archive`](crate::ConsumerBuilder::archive) for each
+//! product. An [`Archive`] seals its entries into a chain, verifies them, erases and holds them,
+//! exports them, feeds a replay, and traces why an event happened.
 
 mod assembly;
+mod acts;
+mod chain;
+mod entry;
+mod erase;
+#[cfg(feature = "avro-export")]
+mod export;
+mod history;
+mod holds;
+mod intake;
 mod kept;
+mod links;
 mod schemas;
+mod store;
+mod story;
+mod trace;
+mod verify;
+mod window;
 
 use std::fmt;
 
@@ -12,6 +31,14 @@ use sqlx::Pool;
 pub use assembly::{
     Assembled, ContextEvaluator, Intent, IntentBuilder, Lack, Missing, Need, Qualified,
 };
+pub use chain::Head;
+pub use erase::Erasure;
+pub use holds::Hold;
+pub use intake::Policy;
+pub use links::Relation;
+pub use story::{Content, Link, Step, Story, Target};
+pub use trace::Trace;
+pub use verify::{Damage, Finding, Verification};
 
 use crate::{Database, Outbox};
 

@@ -37,5 +37,8 @@ fn bind_table<'q>(query: Query<'q>, columns: &[Column<'_>]) -> Query<'q> {
         Column::Text(values) => query.bind(values),
         Column::Bytes(values) => query.bind(values),
         Column::Time(values) => query.bind(values),
+        Column::NullableInt(values) => query.bind(values),
+        Column::NullableText(values) => query.bind(values),
+        Column::NullableBytes(values) => query.bind(values),
     })
 }

@@ -159,6 +159,9 @@ pub enum Column<'a> {
     Text(Vec<&'a str>),
     Bytes(Vec<&'a [u8]>),
     Time(Vec<Option<DateTime<Utc>>>),
+    NullableInt(Vec<Option<i64>>),
+    NullableText(Vec<Option<&'a str>>),
+    NullableBytes(Vec<Option<&'a [u8]>>),
 }
 
 impl<'a> Arg<'a> {

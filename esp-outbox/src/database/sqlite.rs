@@ -42,6 +42,9 @@ fn bind_table<'q>(query: Query<'q>, columns: &[Column<'_>]) -> Query<'q> {
         Column::Text(values) => values.get(row).map(|value| json!(value)),
         Column::Bytes(values) => values.get(row).map(|value| json!(hex::encode(value))),
         Column::Time(values) => values.get(row).map(|value| json!(value.map(stored_time))),
+        Column::NullableInt(values) => values.get(row).map(|value| json!(value)),
+        Column::NullableText(values) => values.get(row).map(|value| json!(value)),
+        Column::NullableBytes(values) => values.get(row).map(|value| json!(value.map(hex::encode))),
     };
     let row = |row| {
         columns
