@@ -20,6 +20,7 @@
 //! ```
 
 mod binary;
+mod connect;
 mod data;
 mod encode;
 mod error;
@@ -44,6 +45,7 @@ pub use schema::Schema;
 #[doc(hidden)]
 pub mod __private {
     pub use crate::binary::{Input, Output};
+    pub use crate::connect::to_connect_json;
     pub use crate::error::in_field;
     pub use crate::plain::to_json;
     pub use crate::redacted::Sensitive;

@@ -28,10 +28,32 @@ pub fn to_json(
     limits: &Limits,
     show_sensitive: bool,
 ) -> Result<String, Error> {
+    let style = if show_sensitive {
+        Style::Whole
+    } else {
+        Style::Masked
+    };
+    write(writer, datum, limits, style)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Style {
+    Masked,
+    Whole,
+    /// Whole, and with no regard to logical types.
+    Raw,
+}
+
+pub(crate) fn write(
+    writer: &Schema,
+    datum: &[u8],
+    limits: &Limits,
+    style: Style,
+) -> Result<String, Error> {
     let mut input = Input::new(datum, writer.model(), limits);
     let mut json = Json {
         text: String::new(),
-        show_sensitive,
+        style,
     };
     json.value(writer.model().root, &mut input)?;
     input.finish().map(|()| json.text)
@@ -39,7 +61,7 @@ pub fn to_json(
 
 struct Json {
     text: String,
-    show_sensitive: bool,
+    style: Style,
 }
 
 impl Json {
@@ -69,11 +91,10 @@ impl Json {
 
     fn value(&mut self, id: NodeId, input: &mut Input<'_>) -> Result<(), Error> {
         let model = input.writer();
+        let logical = model[id].logical().filter(|_| self.style != Style::Raw);
         match &model[id] {
-            node @ Node::Primitive(primitive, _) => {
-                self.primitive(*primitive, node.logical(), input)
-            }
-            node @ Node::Fixed(fixed) => self.bytes(input.fixed(fixed.size)?, node.logical()),
+            Node::Primitive(primitive, _) => self.primitive(*primitive, logical, input),
+            Node::Fixed(fixed) => self.bytes(input.fixed(fixed.size)?, logical),
             Node::Enum(enumeration) => self.string(input.choose(&enumeration.symbols)?),
             Node::Array(item) => {
                 self.put('[')?;
@@ -95,7 +116,7 @@ impl Json {
                 for field in &record.fields {
                     let before = input.remaining();
                     self.member(Some(&field.name))?;
-                    let written = match field.sensitive && !self.show_sensitive {
+                    let written = match field.sensitive && self.style == Style::Masked {
                         true => input.skip(field.node).and(self.string("<sensitive>")),
                         false => self.value(field.node, input),
                     };

@@ -84,7 +84,10 @@ pub mod __private {
     pub use crate::deployment::is_topic_name;
     pub use crate::envelope::Cause;
     pub use crate::inspect::{Inspected, attributes, inspect, schema_id};
-    pub use crate::open::{Identity, Opened, Opener, Subscribe, Subscriptions, Unopened, Verbatim};
+    pub use crate::open::{
+        Connect, Identity, Misread, Opened, Opener, Subscribe, Subscriptions, Unopened, Unpack,
+        Verbatim,
+    };
     pub use crate::produce::{Sealed, stable_id};
     pub use crate::refusal::one_line;
     pub use crate::replaying::{in_replay, refuse_in_replay};

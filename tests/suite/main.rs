@@ -5,6 +5,7 @@
     reason = "one store suite is compiled for each database"
 )]
 
+mod cdc;
 mod contracts;
 mod faults;
 mod federation;

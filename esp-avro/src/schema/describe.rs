@@ -253,6 +253,7 @@ impl Builder {
             default: self.is_optional(node).then_some(Value::Null),
             sensitive: scope.sensitive,
             unit: decl.unit.map(str::to_owned),
+            connect_name: None,
         })
     }
 }

@@ -74,6 +74,8 @@ pub(crate) struct Field {
     pub(crate) default: Option<Value>,
     pub(crate) sensitive: bool,
     pub(crate) unit: Option<String>,
+    /// What Kafka Connect calls its type, or that of its items. It is read, and never written.
+    pub(crate) connect_name: Option<String>,
 }
 
 impl Model {

@@ -171,6 +171,7 @@ impl<'j> Parser<'j> {
                     None | Some(Value::Null | Value::Bool(false))
                 ),
                 unit: field.get("unit").and_then(Value::as_str).map(Into::into),
+                connect_name: field.get("type").and_then(connect_name).map(Into::into),
             });
         }
         rules::check_members("field", fields.iter().map(|field| field.name.as_str()))?;
@@ -204,6 +205,14 @@ fn fixed(identity: Identity, source: &Object) -> Result<Node, Error> {
         size,
         logical: Logical::declared_in(source),
     }))
+}
+
+fn connect_name(json: &Value) -> Option<&str> {
+    match json {
+        Value::Array(branches) => branches.iter().find_map(connect_name),
+        _ => (json.get("connect.name").and_then(Value::as_str))
+            .or_else(|| connect_name(json.get("items")?)),
+    }
 }
 
 fn doc(object: &Object) -> Option<String> {

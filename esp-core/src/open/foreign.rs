@@ -58,6 +58,21 @@ impl ForeignId {
             subject: subject.to_string(),
         }
     }
+
+    pub(super) fn into_identity(self, source: &str) -> Result<Identity, String> {
+        check_text("id", &self.id)?;
+        check_text("subject", &self.subject)?;
+        Ok(Identity {
+            event: EventRef::copied(source, &self.id),
+            subject: self.subject,
+            recorded_at: None,
+            sequence: None,
+        })
+    }
+}
+
+pub(super) fn foreign_source(declared_topic: &str) -> String {
+    format!("urn:esp-foreign:{declared_topic}")
 }
 
 /// What [`ForeignEvent::identify`] may look at, besides the data.
@@ -171,7 +186,7 @@ pub trait ForeignFormat<T> {
 }
 
 /// Nobody outside can make one, which seals [`ForeignFormat`].
-pub struct Decoder<T>(Box<dyn Decode<T>>);
+pub struct Decoder<T>(pub(super) Box<dyn Decode<T>>);
 
 impl<T: Data> ForeignFormat<T> for Avro {
     fn decoder(deployment: &Deployment, topic: &str) -> Result<Decoder<T>, Error> {
@@ -248,7 +263,7 @@ impl<T: ForeignEvent> Typed<T> {
         Ok(Self {
             route,
             topic: deployment.topic(T::TOPIC)?,
-            source: format!("urn:esp-foreign:{}", T::TOPIC),
+            source: foreign_source(T::TOPIC),
             decoder: T::Format::decoder(deployment, T::TOPIC)?.0,
         })
     }
@@ -289,31 +304,23 @@ impl<T: ForeignEvent> Route for Typed<T> {
         arrival.check_size()?;
         let data = self.decoder.decode(arrival).await?;
         let rejected = |why: String| Refusal::new(Reason::Rejected, why);
-        let ForeignId { id, subject } = (data.identify(&ForeignRecord(arrival)))
+        let identity = (data.identify(&ForeignRecord(arrival)))
             .ok_or_else(|| rejected("`ForeignEvent::identify` found no id in it".into()))?;
-        check_text("id", &id).map_err(rejected)?;
-        check_text("subject", &subject).map_err(rejected)?;
+        let identity = identity.into_identity(&self.source).map_err(rejected)?;
 
         let plain_trace = arrival.record.headers().get("traceparent");
         let plain_trace = plain_trace.and_then(|trace| str::from_utf8(trace).ok());
         let usable =
             |text: Option<&str>| text.filter(|t| check_text("", t).is_ok()).map(Into::into);
-        let event = EventRef::copied(&self.source, &id);
         let input = Arc::new(Foreign {
             data,
-            identity: event.clone(),
-            subject: subject.clone(),
+            identity: identity.event.clone(),
+            subject: identity.subject.clone(),
             record: arrival.record.clone(),
             position: arrival.position,
             correlation_id: usable(arrival.event.get(Attribute::CorrelationId)),
             traceparent: usable(arrival.event.get(Attribute::TraceParent).or(plain_trace)),
         });
-        let identity = Identity {
-            event,
-            subject,
-            recorded_at: None,
-            sequence: None,
-        };
         Ok(Opened {
             identity,
             route: self.route,

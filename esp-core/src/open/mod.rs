@@ -1,6 +1,7 @@
 //! From a record to what a handler takes: parse, check against the contract, decode.
 
 mod access;
+mod connect;
 mod decoder;
 mod foreign;
 mod governed;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 
 pub use access::Access;
+pub use connect::{Connect, Misread, Unpack};
 pub use foreign::{Foreign, ForeignEvent, ForeignFormat, ForeignId, ForeignRecord};
 pub use governed::Verbatim;
 pub(crate) use registries::{Registries, fingerprint, look_up};

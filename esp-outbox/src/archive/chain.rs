@@ -124,8 +124,9 @@ impl<Db: Database> Archive<Db> {
             "SELECT chain_position, chain_digest FROM esp_archive WHERE chain_position IS NOT NULL"
             "ORDER BY chain_position DESC LIMIT 1"
         );
-        const UNSEALED: Sql =
-            sql!("SELECT id, digest FROM esp_archive WHERE chain_position IS NULL ORDER BY id LIMIT $1");
+        const UNSEALED: Sql = sql!(
+            "SELECT id, digest FROM esp_archive WHERE chain_position IS NULL ORDER BY id LIMIT $1"
+        );
         const SEAL: Sql = sql!(
             "UPDATE esp_archive SET chain_position = sealed.place, chain_digest = sealed.digest FROM"
             ["unnest($1::bigint[], $2::bigint[], $3::bytea[]) AS sealed (id, place, digest)"

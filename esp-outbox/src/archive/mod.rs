@@ -4,8 +4,8 @@
 //! product. An [`Archive`] seals its entries into a chain, verifies them, erases and holds them,
 //! exports them, feeds a replay, and traces why an event happened.
 
-mod assembly;
 mod acts;
+mod assembly;
 mod chain;
 mod entry;
 mod erase;
@@ -14,7 +14,6 @@ mod export;
 mod history;
 mod holds;
 mod intake;
-mod kept;
 mod links;
 mod schemas;
 mod store;

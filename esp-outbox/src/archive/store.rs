@@ -43,9 +43,8 @@ const BODIES: Sql = sql!(
 );
 
 const LINKS: Sql = sql!(
-    "INSERT INTO esp_archive_links (entry, relation, source, event_id)"
-    ["SELECT * FROM unnest($1::bigint[], $2::text[], $3::text[], $4::text[])"
-     | "SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3 FROM json_each($1)"]
+    "INSERT INTO esp_archive_links (entry, relation, source, event_id)"["SELECT * FROM unnest($1::bigint[], $2::text[], $3::text[], $4::text[])"
+        | "SELECT value ->> 0, value ->> 1, value ->> 2, value ->> 3 FROM json_each($1)"]
 );
 
 /// Adds them in order, and gives the ids. It leaves out a copy of an event that is already there,

@@ -125,7 +125,7 @@ impl<'a, Db: Database> Trace<'a, Db> {
                 entry: row.get()?,
                 event: event.clone(),
                 event_type: row.get()?,
-                class: row.parse(|class: String| EventClass::parse(&class))?,
+                class: row.parse(|class: String| EventClass::from_label(&class))?,
                 recorded_at: row.get()?,
                 content: None,
                 links: Vec::new(),
@@ -165,7 +165,7 @@ impl<'a, Db: Database> Trace<'a, Db> {
             "WHERE l.entry = $1 GROUP BY l.relation, l.source, l.event_id ORDER BY l.relation, l.source, l.event_id"
         );
         let read = |mut row: Row<Db>| {
-            let relation = row.parse(|label: String| Relation::parse(&label))?;
+            let relation = row.parse(|label: String| Relation::from_label(&label))?;
             let (named, id, sources) = (row.nullable()?, row.get()?, row.get::<i64>()?);
             let (source, target) = match (sources, row.nullable()?, row.get()?) {
                 (0, ..) => (named, Target::Missing),

@@ -9,7 +9,11 @@ use crate::database::{Database, Row, Sql, sql};
 
 impl<Db: Database> Archive<Db> {
     /// After a fault it goes on from what is stored, so that one fault is one finding.
-    pub(super) async fn verify_chain(&self, exported: &[Head], report: &mut Verification) -> Result<(), Error> {
+    pub(super) async fn verify_chain(
+        &self,
+        exported: &[Head],
+        report: &mut Verification,
+    ) -> Result<(), Error> {
         const CHAIN: Sql = sql!(
             "SELECT chain_position, chain_digest, id, digest, source, event_id FROM esp_archive"
             "WHERE chain_position >= $1 ORDER BY chain_position LIMIT $2"

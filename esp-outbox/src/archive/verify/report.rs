@@ -129,7 +129,9 @@ impl fmt::Display for Finding {
             Damage::EntryRemoved => "the entry that was sealed here is gone",
             Damage::ChainBroken => "it is not the entry that was sealed here",
             Damage::ChainRewritten => "the chain up to here is not the one that was exported",
-            Damage::TailRemoved => "an exported head vouches for entries from here on, which are gone",
+            Damage::TailRemoved => {
+                "an exported head vouches for entries from here on, which are gone"
+            }
         };
         let places: Vec<_> = places.into_iter().flatten().collect();
         write!(f, "{}: {what}", places.join(", "))

@@ -1,0 +1,6 @@
+//! Reading Debezium's changes.
+
+mod columns;
+mod connector;
+mod debezium;
+mod records;
