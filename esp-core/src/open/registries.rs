@@ -1,6 +1,7 @@
 //! Finding a writer's schema, where an id may mean something else in each registry.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use esp_avro::Schema;
 
@@ -13,14 +14,28 @@ use crate::{Error, ErrorKind, Limits};
 pub(crate) struct Registries {
     own: Arc<dyn SchemaRegistry>,
     fallbacks: Vec<Arc<dyn SchemaRegistry>>,
+    /// What the fallbacks gave, by fingerprint. A registry does not remember what it lacks, so its
+    /// own would be asked again for each record.
+    borrowed: Mutex<HashMap<String, Schema>>,
 }
+
+/// Far more than one topic has schemas.
+const MAX_BORROWED: usize = 256;
 
 impl Registries {
     pub(crate) fn new(
         own: Arc<dyn SchemaRegistry>,
         fallbacks: Vec<Arc<dyn SchemaRegistry>>,
     ) -> Self {
-        Self { own, fallbacks }
+        Self {
+            own,
+            fallbacks,
+            borrowed: Mutex::default(),
+        }
+    }
+
+    fn borrowed(&self) -> MutexGuard<'_, HashMap<String, Schema>> {
+        self.borrowed.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(crate) fn own(&self) -> &dyn SchemaRegistry {
@@ -34,13 +49,26 @@ impl Registries {
         fingerprint: Option<&str>,
         limits: &Limits,
     ) -> Result<Schema, Unopened> {
-        let mut failure = match look_up(self.own(), id, fingerprint, limits).await {
-            Err(failure) if fingerprint.is_some() => failure,
-            settled => return settled,
+        if let Some(schema) = fingerprint.and_then(|urn| self.borrowed().get(urn).cloned()) {
+            return Ok(schema);
+        }
+        let (mut failure, urn) = match (
+            look_up(self.own(), id, fingerprint, limits).await,
+            fingerprint,
+        ) {
+            (Err(failure), Some(urn)) => (failure, urn),
+            (settled, _) => return settled,
         };
         for registry in &self.fallbacks {
             match look_up(&**registry, id, fingerprint, limits).await {
-                Ok(schema) => return Ok(schema),
+                Ok(schema) => {
+                    let mut borrowed = self.borrowed();
+                    if borrowed.len() >= MAX_BORROWED {
+                        borrowed.clear();
+                    }
+                    borrowed.insert(urn.into(), schema.clone());
+                    return Ok(schema);
+                }
                 Err(other) if hope(&other) > hope(&failure) => failure = other,
                 Err(_) => {}
             }
