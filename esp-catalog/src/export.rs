@@ -1,13 +1,14 @@
 //! From a service's builders to its catalog.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
 use std::str::FromStr;
 
-use esp_core::__private::{Catalogued, Declaration, Reading, Usage};
+use esp_core::__private::{self as declared, Catalogued, Declaration, Reading, Usage};
 use esp_core::{ActionContract, ContextContract, Error, ErrorKind, EventContract, ProductContract};
 
 use crate::model::{Action, AvroSchema, Catalog, Consumer, Context, Event, Format, Lag, Original};
+use crate::model::{Derivation, Grant, SourceEvent, WholeProduct};
 use crate::model::{Product, Read, Retention, Revision, Version};
 
 impl Catalog {
@@ -85,15 +86,12 @@ fn spelled<T: FromStr<Err = &'static str>>(text: &str) -> Result<T, String> {
 }
 
 /// Sorted, so that the order of a declaration's list is no change.
-fn set<T: Ord>(texts: &[&str], read: fn(&str) -> Result<T, String>) -> Result<Vec<T>, String> {
-    let mut items = texts
-        .iter()
-        .copied()
-        .map(read)
-        .collect::<Result<Vec<_>, _>>()?;
-    items.sort();
-    items.dedup();
-    Ok(items)
+fn set<S: Copy, T: Ord>(
+    declared: &[S],
+    read: impl Fn(S) -> Result<T, String>,
+) -> Result<Vec<T>, String> {
+    let items: Result<BTreeSet<_>, _> = declared.iter().copied().map(read).collect();
+    items.map(Vec::from_iter)
 }
 
 fn texts(texts: &[&str]) -> Result<Vec<String>, String> {
@@ -110,9 +108,6 @@ fn context(contract: ContextContract) -> Result<Context, String> {
 
 fn product(contract: &ProductContract, carried: &Declaration) -> Result<Product, String> {
     let terms = contract.terms();
-    let sources: Vec<_> = (terms.derivation.iter().flat_map(|it| it.sources))
-        .map(|it| it.product().source())
-        .collect();
     let mut replay = contract.replay().to_vec();
     replay.sort_by_key(|mode| mode.as_str());
     replay.dedup();
@@ -126,7 +121,8 @@ fn product(contract: &ProductContract, carried: &Declaration) -> Result<Product,
         deprecated: terms.deprecated.map(Into::into),
         sunset: terms.sunset_time().map(|time| time.date_naive()),
         authority: contract.authority(),
-        derived_from: texts(&sources.iter().map(String::as_str).collect::<Vec<_>>())?,
+        derivation: terms.derivation.as_ref().map(derivation).transpose()?,
+        translated_from: set(terms.translated_from, spelled)?,
         format: if carried.is_json {
             Format::Json
         } else {
@@ -144,6 +140,26 @@ fn product(contract: &ProductContract, carried: &Declaration) -> Result<Product,
         max_lag: terms.max_lag.map(Lag),
         availability: terms.availability.map(spelled).transpose()?,
         events: Vec::new(),
+    })
+}
+
+fn derivation(declared: &declared::Derivation) -> Result<Derivation, String> {
+    let source_event = |event: EventContract| {
+        let source = event.product().source();
+        spelled(event.name()).map(|name| SourceEvent { source, name })
+    };
+    let grant = |(purpose, granted_by): (&str, &str)| {
+        Ok(Grant {
+            purpose: purpose.into(),
+            granted_by: granted_by.into(),
+        })
+    };
+    Ok(Derivation {
+        from: set(declared.sources, source_event)?,
+        transformation: declared.transformation.into(),
+        processing_version: declared.processing_version.into(),
+        quality: declared.quality.into(),
+        authoritative_for: set(declared.grants, grant)?,
     })
 }
 
@@ -200,13 +216,19 @@ fn consumer(name: String, reading: &Reading) -> Result<Consumer, String> {
             schema: schema(declared)?,
         })
     };
+    let whole = |product: ProductContract| {
+        let source = product.source();
+        spelled(product.topic()).map(|topic| WholeProduct { source, topic })
+    };
     let reads = in_order(reading.events.clone());
     let actions: Vec<_> = reading.actions.iter().map(ActionContract::name).collect();
     Ok(Consumer {
         name,
         purpose: reading.access.purpose().map(Into::into),
         clearance: reading.access.clearance(),
+        authoritative_only: reading.access.is_authoritative_only(),
         reads: reads.iter().map(read).collect::<Result<_, String>>()?,
+        whole_products: set(&reading.products, whole)?,
         foreign_topics: set(&reading.foreign_topics, spelled)?,
         executes: set(&actions, spelled)?,
     })

@@ -15,6 +15,8 @@ use crate::model::{Consumer, Context, Event, Format, Name, Product};
 pub struct Topology {
     /// By the cluster's name for the topic.
     pub(super) streams: BTreeMap<String, Topic>,
+    /// Each copy of a product's topic from another cluster, and that product's own topic here.
+    pub(super) replicas: BTreeMap<String, String>,
     pub(super) readers: Vec<Subscriber>,
     declared_topics: BTreeSet<String>,
 }
@@ -39,7 +41,7 @@ pub(super) struct Subscriber {
 }
 
 impl Topology {
-    /// Merges catalogs, mapping their topics as `deployment` does.
+    /// Merges catalogs, with the topic names and the replicas of `deployment`.
     ///
     /// # Errors
     ///
@@ -77,6 +79,12 @@ impl Topology {
         })
     }
 
+    /// The product whose events a topic holds, as its own or as a replica.
+    pub(super) fn product_on(&self, topic: &str) -> Option<&Topic> {
+        let own = self.replicas.get(topic).map_or(topic, String::as_str);
+        self.streams.get(own)
+    }
+
     fn map(&mut self, declared: &str, deployment: &Deployment) -> Result<String, Error> {
         self.declared_topics.insert(declared.to_owned());
         Ok(deployment.topic(declared)?.to_string())
@@ -87,8 +95,16 @@ impl Topology {
             self.map(&stream.product.topic, deployment)?,
             Topic::of(stream)?,
         );
-        if let Some(rival) = self.streams.get(&name) {
-            return Err(contested(&name, rival, &topic));
+        let replicas = deployment.replicas(&stream.product.topic)?;
+        // A product that is only mirrored here is renamed to its replica.
+        let replicas = (replicas.iter().map(ToString::to_string)).filter(|it| *it != name);
+        for claimed in replicas.chain([name.clone()]) {
+            if let Some(rival) = self.product_on(&claimed) {
+                return Err(contested(&claimed, rival, &topic));
+            }
+            if claimed != name {
+                self.replicas.insert(claimed, name.clone());
+            }
         }
         self.streams.insert(name, topic);
         Ok(())
@@ -96,11 +112,16 @@ impl Topology {
 
     fn add_reader(&mut self, reader: &Reader<'_>, deployment: &Deployment) -> Result<(), Error> {
         let consumer = reader.consumer;
-        let foreign = consumer.foreign_topics.iter().map(|topic| (topic, None));
-        let governed = (consumer.reads.iter()).map(|it| (&it.topic, Some(it.source.clone())));
         let mut topics = BTreeMap::new();
-        for (topic, source) in foreign.chain(governed) {
-            topics.insert(self.map(topic, deployment)?, source);
+        for topic in &consumer.foreign_topics {
+            topics.insert(self.map(topic, deployment)?, None);
+        }
+        for (source, topic) in consumer.subscriptions() {
+            let replicas = deployment.replicas(topic)?;
+            let replicas = replicas.iter().map(ToString::to_string);
+            for name in replicas.chain([self.map(topic, deployment)?]) {
+                topics.insert(name, Some(source.to_owned()));
+            }
         }
         self.readers.push(Subscriber {
             service: reader.service.clone(),

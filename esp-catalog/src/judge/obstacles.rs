@@ -8,7 +8,7 @@ use chrono::NaiveDate;
 
 use crate::estate::{Estate, Reader, Stream};
 use crate::finding::listed;
-use crate::model::Read;
+use crate::model::{Consumer, Product, Read};
 
 pub(super) const SUNSET: &str = "sunset-stream";
 
@@ -27,7 +27,7 @@ pub(super) fn obstacles<'a>(
     today: NaiveDate,
 ) -> Vec<Obstacle<'a>> {
     let (context, consumer, mut found) = (reader.context, reader.consumer, Vec::new());
-    for (source, reads) in grouped(&consumer.reads, |read| &read.source) {
+    for source in consumer.sources() {
         let obstacle = |about, (rule, message), evidence| Obstacle {
             rule,
             source,
@@ -40,11 +40,11 @@ pub(super) fn obstacles<'a>(
             found.push(obstacle(source, ("orphan-source", message), Vec::new()));
             continue;
         };
-        let barred = to_stream(stream, &reads, today).into_iter();
+        let barred = to_stream(stream, consumer, today).into_iter();
         let denied = (stream.product).objections(&stream.owner.name, &context.name, consumer);
         let barred = barred.chain(denied);
         found.extend(barred.map(|why| obstacle(source, why, Vec::new())));
-        for (name, reads) in grouped(reads, |read| &read.name) {
+        for (name, reads) in by_type(consumer, source) {
             let missing = to_type(stream, name, &reads);
             found.extend(missing.map(|why| obstacle(name, why, Vec::new())));
             let unreadable = reads.iter().filter_map(|read| to_schema(estate, read));
@@ -57,18 +57,15 @@ pub(super) fn obstacles<'a>(
 /// A rule, and how it is broken.
 type Why = (&'static str, String);
 
-fn grouped<'a>(
-    reads: impl IntoIterator<Item = &'a Read>,
-    key: fn(&Read) -> &str,
-) -> BTreeMap<&'a str, Vec<&'a Read>> {
-    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for read in reads {
-        groups.entry(key(read)).or_default().push(read);
+fn by_type<'a>(consumer: &'a Consumer, source: &str) -> BTreeMap<&'a str, Vec<&'a Read>> {
+    let mut types: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for read in consumer.reads.iter().filter(|read| read.source == source) {
+        types.entry(read.name.as_str()).or_default().push(read);
     }
-    groups
+    types
 }
 
-fn to_stream(stream: &Stream<'_>, reads: &[&Read], today: NaiveDate) -> Vec<Why> {
+fn to_stream(stream: &Stream<'_>, consumer: &Consumer, today: NaiveDate) -> Vec<Why> {
     let (product, topic) = (stream.product, &stream.product.topic);
     let retired = product.retired_on(today).map(|sunset| {
         let advice = product.deprecated.as_deref().unwrap_or_default();
@@ -77,14 +74,28 @@ fn to_stream(stream: &Stream<'_>, reads: &[&Read], today: NaiveDate) -> Vec<Why>
             format!("it reads {topic}, which has taken no events since {sunset}: {advice}"),
         )
     });
-    let astray = reads.iter().find(|read| read.topic != *topic).map(|read| {
-        let message = format!(
-            "it looks for {} on {}, but that is on {topic}",
-            read.source, read.topic
-        );
+    let mut subscriptions = consumer.subscriptions();
+    let astray = subscriptions.find(|it| it.0 == stream.source && it.1 != topic);
+    let astray = astray.map(|(source, sought)| {
+        let message = format!("it looks for {source} on {sought}, but that is on {topic}");
         ("wrong-topic", message)
     });
-    retired.into_iter().chain(astray).collect()
+    let found = [retired, astray, to_authority(product, consumer)];
+    found.into_iter().flatten().collect()
+}
+
+/// The consumer's own demand, so unlike the owner's terms it withholds no ACL.
+fn to_authority(product: &Product, consumer: &Consumer) -> Option<Why> {
+    let purpose = consumer.purpose.as_deref();
+    (consumer.authoritative_only && !product.is_authority_for(purpose)).then(|| {
+        let message = format!(
+            "it takes only authoritative events, and {} is {}, with no grant for {}",
+            product.topic,
+            product.authority,
+            purpose.unwrap_or("a reader with no purpose")
+        );
+        ("not-authoritative", message)
+    })
 }
 
 /// One published major is enough: upcasters stay for majors that are no longer published.

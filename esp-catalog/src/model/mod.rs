@@ -1,6 +1,7 @@
 //! A catalog, field for field as it stands in its file. `docs/catalog.md` describes the format.
 
 mod access;
+mod provenance;
 mod rules;
 mod text;
 
@@ -11,6 +12,7 @@ use esp_core::registry::Compatibility;
 use esp_core::{Authority, Classification, EventClass, ReplayMode};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use provenance::{Derivation, Grant, SourceEvent};
 pub(crate) use text::{AvroSchema, Lag, Name, Percentage, Retention, Revision, Version};
 
 /// What one service publishes and consumes.
@@ -52,9 +54,11 @@ pub(crate) struct Product {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) sunset: Option<NaiveDate>,
     pub(crate) authority: Authority,
-    /// The sources of other products.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) derivation: Option<Derivation>,
+    /// Foreign topics.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) derived_from: Vec<String>,
+    pub(crate) translated_from: Vec<Name>,
     pub(crate) format: Format,
     pub(crate) compatibility: Compatibility,
     pub(crate) signed: bool,
@@ -143,7 +147,11 @@ pub(crate) struct Consumer {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) purpose: Option<String>,
     pub(crate) clearance: Classification,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) authoritative_only: bool,
     pub(crate) reads: Vec<Read>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) whole_products: Vec<WholeProduct>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) foreign_topics: Vec<Name>,
     /// The actions whose gates it feeds.
@@ -162,6 +170,14 @@ pub(crate) struct Read {
     pub(crate) version: Version,
     /// The reader's own, which may have fewer fields than the writer's.
     pub(crate) schema: AvroSchema,
+}
+
+/// A product of which a consumer takes every event, with no schema of its own.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct WholeProduct {
+    pub(crate) source: String,
+    pub(crate) topic: Name,
 }
 
 impl Catalog {
@@ -194,7 +210,18 @@ impl Event {
 impl Consumer {
     /// The products that it reads.
     pub(crate) fn sources(&self) -> BTreeSet<&str> {
-        self.reads.iter().map(|read| read.source.as_str()).collect()
+        self.subscriptions().map(|(source, _)| source).collect()
+    }
+
+    /// The source of each thing that it reads, and the topic on which it looks for that.
+    pub(crate) fn subscriptions(&self) -> impl Iterator<Item = (&str, &Name)> {
+        let typed = self.reads.iter().map(|it| (it.source.as_str(), &it.topic));
+        let whole = self.whole_products.iter();
+        typed.chain(whole.map(|it| (it.source.as_str(), &it.topic)))
+    }
+
+    pub(crate) fn reads_whole(&self, source: &str) -> bool {
+        self.whole_products.iter().any(|it| it.source == source)
     }
 }
 

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::{Consumer, Product};
+use super::{Consumer, Grant, Product};
 
 pub(super) fn products<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<Product>, D::Error> {
     list.deserialize_seq(Distinct(|product: &Product| {
@@ -21,6 +21,7 @@ pub(super) fn products<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<Product
                 product.name
             ));
         }
+        derivation(product).map_err(|problem| format!("{} {problem}", product.name))?;
         let events = product.events.iter().map(|event| event.identity());
         let events = events.map(|(name, major)| format!("major version {major} of {name}"));
         let own = [
@@ -29,6 +30,34 @@ pub(super) fn products<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<Product
         ];
         Ok(events.chain(own).collect())
     }))
+}
+
+fn derivation(product: &Product) -> Result<(), String> {
+    let Some(derivation) = &product.derivation else {
+        return Ok(());
+    };
+    if !product.translated_from.is_empty() {
+        return Err("has both a `derivation` and `translated_from`".into());
+    }
+    let mut texts = vec![
+        ("transformation", &derivation.transformation),
+        ("processing_version", &derivation.processing_version),
+        ("quality", &derivation.quality),
+    ];
+    for Grant {
+        purpose,
+        granted_by,
+    } in product.grants()
+    {
+        if !product.purposes.is_empty() && !product.purposes.contains(purpose) {
+            return Err(format!(
+                "is authoritative for {purpose:?}, which is none of its `purposes`"
+            ));
+        }
+        texts.extend([("purpose", purpose), ("granted_by", granted_by)]);
+    }
+    let blank = texts.into_iter().find(|(_, text)| text.trim().is_empty());
+    blank.map_or(Ok(()), |(key, _)| Err(format!("has a blank `{key}`")))
 }
 
 pub(super) fn consumers<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<Consumer>, D::Error> {

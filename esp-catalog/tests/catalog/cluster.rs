@@ -19,6 +19,12 @@ fn topology(catalogs: &[Catalog]) -> Topology {
     Topology::new(catalogs, &Deployment::new()).unwrap()
 }
 
+const REPLICA: &str = "eu.orders.lifecycle";
+
+fn mirrored(catalogs: &[Catalog]) -> Topology {
+    Topology::new(catalogs, &Deployment::new().replica(ORDERS, REPLICA)).unwrap()
+}
+
 fn orders_with(term: &str, value: Value) -> Catalog {
     edited(&orders(), |json| json["products"][0][term] = value)
 }

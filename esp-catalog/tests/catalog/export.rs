@@ -40,7 +40,7 @@ fn a_catalog_says_what_was_declared_and_what_the_handlers_read() {
         (&billing["products"][0]["retention"], json!("compacted")),
         (&billing["products"][0]["authority"], json!("derived")),
         (
-            &billing["products"][0]["derived_from"][0],
+            &billing["products"][0]["derivation"]["from"][0]["source"],
             consumer["reads"][0]["source"].clone(),
         ),
         (&consumer["purpose"], json!("billing")),

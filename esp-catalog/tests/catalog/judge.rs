@@ -7,8 +7,10 @@ mod credit;
 mod design;
 mod estate;
 mod operational;
+mod provenance;
 mod semantic;
 mod syntactic;
+mod whole;
 
 use chrono::NaiveDate;
 use esp_catalog::judge::{Acceptances, CheckReport, LintReport, check, lint};
@@ -58,6 +60,13 @@ fn orders_with(keys: Value) -> Catalog {
         for (key, value) in keys.as_object().unwrap() {
             product(catalog)[key] = value.clone();
         }
+    })
+}
+
+fn derivation(source: &str, event_type: &str) -> Value {
+    json!({
+        "from": [{"source": source, "type": event_type}],
+        "transformation": "Copies it.", "processing_version": "1", "quality": "Exact.",
     })
 }
 

@@ -5,11 +5,15 @@ mod bank;
 mod codegen;
 mod consuming;
 mod foreign;
+mod provenance;
 mod site;
 
 #[rustfmt::skip]
 #[path = "render/generated/bank.rs"]
 mod copies;
+#[rustfmt::skip]
+#[path = "render/generated/insight.rs"]
+mod insight;
 #[rustfmt::skip]
 #[path = "render/generated/ledger.rs"]
 mod ledger;

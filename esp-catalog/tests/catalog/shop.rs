@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use esp_catalog::Catalog;
 use esp_core::{Access, Actor, Classification, Context, Data, Deployment, Envelope, Event};
 use esp_core::{Producer, ProducerBuilder, Product};
+use esp_outbox::archive::Policy;
 use esp_outbox::{Consumer, HandlerError, Outbox, Projection};
 use rust_decimal::Decimal;
 use serde_json::Value;
@@ -107,6 +108,14 @@ pub(crate) fn billing() -> Catalog {
         .access(Access::new("billing", Classification::Internal))
         .project(invoice);
     Catalog::of::<Billing>("billing", &[&producer, &consumer]).unwrap()
+}
+
+/// A service that takes all that orders publishes, and has no type for it.
+pub(crate) fn archive() -> Catalog {
+    let consumer = Consumer::builder("keeper", &Outbox::<Sqlite>::detached(), &Deployment::new())
+        .access(Access::new("billing", Classification::Confidential).authoritative_only())
+        .archive::<OrderLifecycle>(Policy::all());
+    Catalog::of::<Billing>("archive", &[&consumer]).unwrap()
 }
 
 /// A catalog as it would be after an edit of its JSON.

@@ -26,6 +26,9 @@ pub(super) struct CatalogFlags {
     /// What the cluster calls a declared topic. May be repeated
     #[arg(long, value_name = "DECLARED=ACTUAL", value_parser = renaming, help_heading = HEADING)]
     rename_topic: Vec<(String, String)>,
+    /// A topic that mirrors a declared one from another cluster. May be repeated
+    #[arg(long, value_name = "DECLARED=ACTUAL", value_parser = renaming, help_heading = HEADING)]
+    replica: Vec<(String, String)>,
     /// Which subject each schema is under
     #[arg(long, value_enum, default_value_t, value_name = "NAME", help_heading = HEADING)]
     subject_strategy: Strategy,
@@ -49,7 +52,16 @@ impl CatalogFlags {
         let deployment = (self.rename_topic.iter()).fold(prefixed, |it, (declared, actual)| {
             it.rename_topic(declared, actual)
         });
+        let deployment = (self.replica.iter()).fold(deployment, |it, (declared, actual)| {
+            it.replica(declared, actual)
+        });
         let topology = Topology::new(&catalogs, &deployment)?;
+        for (declared, _) in &self.replica {
+            ensure!(
+                topology.declares(declared),
+                "--replica: no catalog declares {declared:?}"
+            );
+        }
         // A slip here would create a topic that esp will never delete.
         let mut renamed = BTreeSet::new();
         for (declared, _) in &self.rename_topic {

@@ -74,7 +74,7 @@ impl Acls {
         };
         let mut needs_group = false;
         for (topic, source) in &reader.topics {
-            let reasons = match (topology.streams.get(topic), source) {
+            let reasons = match (topology.product_on(topic), source) {
                 // Even if it reads a product as foreign, the product's terms apply.
                 (Some(stream), _) => objections(stream, reader, source.as_deref()),
                 (None, Some(source)) => vec![format!("no catalog here has the terms of {source}")],

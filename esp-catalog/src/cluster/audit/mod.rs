@@ -23,21 +23,25 @@ impl Topology {
     /// Finds the products with no topic, and the topics in `scope` with no product. `existing` has
     /// each topic of the cluster, with its number of partitions.
     pub fn audit_topics(&self, existing: &BTreeMap<String, usize>, scope: &Scope) -> Vec<Finding> {
-        let missing = (self.streams.iter()).filter(|(topic, _)| !existing.contains_key(*topic));
-        let missing = missing.map(|(topic, stream)| {
+        let expected = self.streams.keys().chain(self.replicas.keys());
+        let missing = expected.filter(|topic| !existing.contains_key(*topic));
+        let missing = missing.filter_map(|topic| {
             let message = "it does not exist, or this client may not describe it";
-            let evidence = vec![format!("it is the topic of {}", stream.source)];
-            finding("missing-topic", topic, message, evidence)
+            let evidence = vec![format!(
+                "it is a topic of {}",
+                self.product_on(topic)?.source
+            )];
+            Some(finding("missing-topic", topic, message, evidence))
         });
         let unmanaged = (existing.iter())
-            .filter(|(topic, _)| scope.includes(topic) && !self.streams.contains_key(*topic))
+            .filter(|(topic, _)| scope.includes(topic) && self.product_on(topic).is_none())
             .map(|(topic, partitions)| self.unmanaged(topic, *partitions));
         missing.chain(unmanaged).collect()
     }
 
-    /// Whether an audit looks into a topic. No scope leaves a product's topic out.
+    /// Whether an audit looks into a topic. No scope leaves out a product's topic or its replica.
     pub fn audits(&self, topic: &str, scope: &Scope) -> bool {
-        self.streams.contains_key(topic) || scope.includes(topic)
+        self.product_on(topic).is_some() || scope.includes(topic)
     }
 
     /// Finds the settings of a product's topic that are not what its catalog needs.
@@ -60,6 +64,15 @@ impl Topology {
             let role = source.as_deref().unwrap_or("a foreign topic");
             evidence.push(format!("{} reads it as {role}", reader.title()));
         }
+        // A name alone does not make it a replica: a stranger's copy could have it too.
+        let mirrored = self.streams.iter().filter(|(own, _)| {
+            let alias = topic.strip_suffix(own.as_str());
+            alias.is_some_and(|alias| alias.ends_with('.'))
+        });
+        evidence.extend(mirrored.map(|(_, stream)| {
+            let declared = &stream.product.topic;
+            format!("if it mirrors {declared}, say so: --replica {declared}={topic}")
+        }));
         let message = "no catalog owns it: declare it as a product, or leave it out with --ignore";
         let unmanaged = finding("unmanaged-topic", topic, message, evidence);
         if is_known_foreign {

@@ -58,7 +58,7 @@ impl<'a> Sample<'a> {
         self.records += 1;
         // The refusal is dropped, because it may quote the record's subject or its data.
         let read = attributes(record).ok();
-        if let Some(stream) = self.topology.streams.get(self.topic) {
+        if let Some(stream) = self.topology.product_on(self.topic) {
             let faults = match &read {
                 Some(attributes) => writer::faults(stream, attributes),
                 None => vec!["CloudEvents attributes that cannot be read".to_owned()],
@@ -92,14 +92,14 @@ impl<'a> Sample<'a> {
     }
 
     fn foreign_writer(&self) -> Option<Finding> {
-        let source = &self.topology.streams.get(self.topic)?.source;
+        let source = &self.topology.product_on(self.topic)?.source;
         let message =
             format!("it holds records that {source} does not declare: check who may write");
         self.report("foreign-writer", &self.faults, message)
     }
 
     fn orphans(&self) -> Option<Finding> {
-        if self.topology.streams.contains_key(self.topic) || !self.foreign_readers().is_empty() {
+        if self.topology.product_on(self.topic).is_some() || !self.foreign_readers().is_empty() {
             return None;
         }
         let message = "it holds events of these sources, and no product answers for them here";
@@ -112,7 +112,7 @@ impl<'a> Sample<'a> {
         let found = self.report("raw-cdc", &self.changes, message)?;
         // One context that reads a feed in order to translate it is the cure, not the disease.
         let is_private = self.foreign_readers().len() == 1;
-        let is_product = self.topology.streams.contains_key(self.topic);
+        let is_product = self.topology.product_on(self.topic).is_some();
         Some(if is_private && !is_product {
             note(found)
         } else {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use esp_core::__private::read_version;
-use esp_core::EventClass;
+use esp_core::{Authority, EventClass};
 
 use super::tally::quoted;
 use crate::cluster::topology::Topic;
@@ -44,17 +44,23 @@ pub(super) fn faults(stream: &Topic, attributes: &Attributes) -> Vec<String> {
 
     let mut faults = Vec::new();
     let labels = [
-        ("espclass", event.class.as_str()),
-        ("espauthority", product.authority.as_str()),
+        ("espclass", vec![event.class.as_str()]),
+        ("espauthority", product.standings()),
     ];
     for (name, declared) in labels {
-        if get(name) != Some(declared) {
+        if get(name).is_none_or(|label| !declared.contains(&label)) {
+            let declared = declared.join(" or ");
             faults.push(format!(
                 "{} with {}, not {declared}",
                 event.name,
                 shown(name)
             ));
         }
+    }
+    let needs_lineage =
+        product.authority == Authority::Derived && event.class != EventClass::Revision;
+    if needs_lineage && get("esplineage").is_none() {
+        faults.push(format!("{} with no lineage", event.name));
     }
     if must_be_signed(product, event) && get("dssematerial").is_none() {
         faults.push(format!("{} with no signature", event.name));

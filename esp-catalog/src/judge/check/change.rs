@@ -53,6 +53,8 @@ pub(super) enum Needs {
     MajorOrClarification,
     /// The same for a product, which has no version of its own.
     MajorsOrClarification,
+    /// Another `processing_version` of a derived product, or a clarification on it.
+    ProcessingVersion,
     /// No version cures it. The text is what it changed to, so that no other change is let through.
     Acceptance(String),
 }
@@ -64,7 +66,7 @@ impl Needs {
 
     pub(super) fn bump(&self) -> Bump {
         match self {
-            Self::Nothing | Self::Acceptance(_) => Bump::None,
+            Self::Nothing | Self::ProcessingVersion | Self::Acceptance(_) => Bump::None,
             Self::Minor => Bump::Minor,
             Self::Major | Self::MajorOrClarification | Self::MajorsOrClarification => Bump::Major,
         }
@@ -78,6 +80,10 @@ impl Needs {
             Self::Major => ": a major version is due",
             Self::MajorOrClarification => {
                 ": a major version is due, or a new `clarification` if only the words changed"
+            }
+            Self::ProcessingVersion => {
+                ": a new `processing_version` is due, or a new `clarification` on the product if \
+                 only the words changed"
             }
             Self::MajorsOrClarification => {
                 ": a major version of each event is due, or a new `clarification` on the product \

@@ -10,7 +10,7 @@ use crate::finding::listed;
 use crate::judge::Acceptances;
 use crate::judge::entry::Entry;
 use crate::judge::obstacles::{Obstacle, SUNSET, obstacles};
-use crate::model::{Context, Event, Read};
+use crate::model::{Consumer, Context, Event, Read};
 
 /// A failed change that would not stop a consumer, but would make it wrong.
 pub(super) struct Harm<'a> {
@@ -23,6 +23,12 @@ pub(super) struct Harm<'a> {
 }
 
 impl Harm<'_> {
+    /// Whoever takes a whole product takes every field of every event.
+    fn misleads(&self, consumer: &Consumer) -> bool {
+        (consumer.reads_whole(&self.source) && !matches!(self.misleads, Misleads::Nobody))
+            || consumer.reads.iter().any(|read| self.reaches(read))
+    }
+
     fn reaches(&self, read: &Read) -> bool {
         let is_read = read.source == self.source
             && self.event.is_none_or(|it| it.identity() == read.identity());
@@ -52,7 +58,7 @@ pub(super) fn broken(
             evidence.push(obstacle.message.clone());
             evidence.extend(obstacle.evidence.iter().map(|line| format!("  {line}")));
         }
-        let harms = (harms.iter()).filter(|harm| consumer.reads.iter().any(|it| harm.reaches(it)));
+        let harms = harms.iter().filter(|harm| harm.misleads(consumer));
         evidence.extend(harms.map(|harm| harm.what.clone()));
         if evidence.is_empty() {
             return None;

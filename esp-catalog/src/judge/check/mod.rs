@@ -9,6 +9,7 @@ mod consumers;
 mod fields;
 mod operational;
 mod pairing;
+mod provenance;
 mod report;
 mod semantic;
 mod syntactic;

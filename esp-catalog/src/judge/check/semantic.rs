@@ -1,7 +1,7 @@
 //! Does it still mean the same, and on the same authority?
 
 use super::change::{Both, Change, Needs, Succession, lacking, same_words};
-use super::fields;
+use super::{fields, provenance};
 use crate::finding::listed;
 use crate::model::{Catalog, Event, Product};
 
@@ -96,30 +96,8 @@ pub(super) fn of_product(products: &Both<'_, Product>) -> Vec<Change> {
         }
         change
     });
-    let standing = [
-        Change::unversioned(
-            "authority-changed",
-            "the authority",
-            (old.authority, new.authority),
-        ),
-        Change::unversioned(
-            "lineage-changed",
-            "the lineage",
-            (lineage(old), lineage(new)),
-        ),
-    ];
-    let standing = standing.into_iter().flatten().map(Change::misleading_all);
-    wording.chain(standing).collect()
-}
-
-fn lineage(product: &Product) -> String {
-    let mut sources: Vec<_> = product.derived_from.iter().collect();
-    sources.sort();
-    if sources.is_empty() {
-        "none".into()
-    } else {
-        listed(sources)
-    }
+    let provenance = provenance::changes(products, clarification);
+    wording.chain(provenance).collect()
 }
 
 /// Whether each type that the product carried has a major version that it did not have.

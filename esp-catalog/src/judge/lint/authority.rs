@@ -1,11 +1,11 @@
-//! What is computed or copied from others' events says so, and says from whose.
+//! What is computed or copied from others' events says so.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use esp_core::Authority;
 
 use crate::Severity;
-use crate::estate::{Estate, Stream};
+use crate::estate::Estate;
 use crate::finding::listed;
 use crate::judge::entry::Entry;
 use crate::model::{Catalog, Event, Name, Product};
@@ -14,11 +14,7 @@ use crate::model::{Catalog, Event, Name, Product};
 const FIELDS_OF_A_COPY: usize = 4;
 
 pub(super) fn findings(estate: &Estate<'_>) -> Vec<Entry> {
-    let mut found: Vec<_> = estate
-        .streams
-        .values()
-        .flat_map(|it| lineage(estate, it))
-        .collect();
+    let mut found = Vec::new();
     let mut contexts: BTreeMap<&Name, Vec<Option<&Name>>> = BTreeMap::new();
     for catalog in &estate.catalogs {
         let inputs = inputs(estate, catalog);
@@ -44,46 +40,8 @@ pub(super) fn findings(estate: &Estate<'_>) -> Vec<Entry> {
 
 /// With lineage, the claim is reported for the whole product.
 fn claims_authority(product: &Product) -> bool {
-    product.authority == Authority::Authoritative && product.derived_from.is_empty()
-}
-
-fn lineage(estate: &Estate<'_>, stream: &Stream<'_>) -> Vec<Entry> {
-    let (product, topic, mut found) = (stream.product, &stream.product.topic, Vec::new());
-    match (product.authority, product.derived_from.as_slice()) {
-        (Authority::Authoritative, sources @ [_, ..]) => {
-            let message = format!(
-                "it is derived from {}, and claims to be authoritative",
-                listed(sources)
-            );
-            found.push(Entry::error("false-authority", topic, message));
-        }
-        (Authority::Derived, []) => {
-            let message = "it is derived, and does not say from what: declare `derived_from`";
-            found.push(Entry::error("missing-lineage", topic, message));
-        }
-        _ => {}
-    }
-    for source in &product.derived_from {
-        match estate
-            .streams
-            .get(source)
-            .map(|it| it.product.classification)
-        {
-            None => {
-                let message = format!("it is derived from {source}, which no catalog publishes");
-                found.push(Entry::error("orphan-lineage", topic, message).about(source));
-            }
-            Some(held) if held > product.classification => {
-                let message = format!(
-                    "it is {}, and its source {source} is {held}",
-                    product.classification
-                );
-                found.push(Entry::note("declassified", topic, message));
-            }
-            Some(_) => {}
-        }
-    }
-    found
+    product.authority == Authority::Authoritative
+        && product.implied_authority() == product.authority
 }
 
 /// The names and kinds of an event's top-level fields.
@@ -103,20 +61,25 @@ fn shape(event: &Event) -> Shape<'_> {
 }
 
 fn inputs<'a>(estate: &Estate<'a>, catalog: &Catalog) -> Vec<Input<'a>> {
-    let reads = catalog.consumers.iter().flat_map(|it| &it.reads);
-    let inputs = reads.filter_map(|read| {
-        let (owner, event) = (
-            &estate.streams.get(&read.source)?.owner.name,
-            estate.published(read)?,
-        );
-        let shape = shape(event);
-        (*owner != catalog.context.name).then_some(Input {
-            owner,
-            event,
-            shape,
-        })
-    });
-    inputs.collect()
+    let mut inputs = Vec::new();
+    for consumer in &catalog.consumers {
+        let streams = consumer.sources().into_iter();
+        for stream in streams.filter_map(|source| estate.streams.get(source)) {
+            let is_read = |event: &&Event| {
+                let mut reads = consumer.reads.iter();
+                consumer.reads_whole(&stream.source)
+                    || reads
+                        .any(|it| it.source == stream.source && it.identity() == event.identity())
+            };
+            inputs.extend(stream.events().filter(is_read).map(|event| Input {
+                owner: &stream.owner.name,
+                event,
+                shape: shape(event),
+            }));
+        }
+    }
+    inputs.retain(|input| *input.owner != catalog.context.name);
+    inputs
 }
 
 /// The closest input, of those that share three quarters of their fields and of the event's.

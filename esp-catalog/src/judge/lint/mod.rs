@@ -5,6 +5,7 @@ mod consumers;
 mod gates;
 mod keys;
 mod leakage;
+mod lineage;
 mod ownership;
 mod topics;
 
@@ -37,6 +38,7 @@ pub fn lint(catalogs: &[Catalog], acceptances: &Acceptances, today: NaiveDate) -
     let found = [
         ownership::findings(&estate),
         consumers::findings(&estate, today),
+        lineage::findings(&estate),
         authority::findings(&estate),
         topics::findings(&estate),
         leakage::findings(&estate),

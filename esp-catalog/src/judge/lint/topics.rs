@@ -143,7 +143,7 @@ fn temporary(stream: &Stream<'_>) -> Option<Entry> {
 /// Only a note: its readers may have no catalog.
 fn unread(estate: &Estate<'_>, source: &str, stream: &Stream<'_>) -> Option<Entry> {
     let product = stream.product;
-    let is_source = |other: &Stream<'_>| other.product.derived_from.iter().any(|it| it == source);
+    let is_source = |other: &Stream<'_>| other.product.upstream().contains(source);
     let is_read = estate.readers_of(source).next().is_some()
         || estate.streams.values().any(is_source)
         || estate

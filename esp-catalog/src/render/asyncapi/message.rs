@@ -44,7 +44,7 @@ const REQUIRED: [(&str, &str); 12] = [
     ),
 ];
 
-const OPTIONAL: [(&str, &str); 16] = [
+const OPTIONAL: [(&str, &str); 17] = [
     ("content-type", "The format of the value."),
     (
         "ce_dataschema",
@@ -70,6 +70,10 @@ const OPTIONAL: [(&str, &str); 16] = [
     (
         "ce_esplineage",
         "A JSON array of the events that it was derived from.",
+    ),
+    (
+        "ce_espprocessing",
+        "The version of the code that derived it.",
     ),
     ("ce_esprevises", "On a revision, the original's type."),
     ("ce_dssematerial", "The signature."),
@@ -128,7 +132,10 @@ pub(super) fn published(
     let headers = &mut message["headers"]["properties"];
     headers["content-type"] = exactly(content_type);
     headers["ce_espclass"] = exactly(event.class.as_str());
-    headers["ce_espauthority"] = exactly(product.authority.as_str());
+    headers["ce_espauthority"] = match product.standings().as_slice() {
+        [only] => exactly(only),
+        several => json!({ "type": "string", "enum": several }),
+    };
     if let Some(original) = &event.revises {
         headers["ce_esprevises"] = exactly(&original.name);
     }

@@ -109,6 +109,11 @@ impl Document {
                 .or_default()
                 .push(message_at(&read.topic, &id));
         }
+        for whole in &consumer.whole_products {
+            // With no list of messages, an operation receives all that its channel carries.
+            topics.insert(&whole.topic, Vec::new());
+            self.channel(&whole.topic)["x-esp-source"] = json!(whole.source);
+        }
         for (topic, messages) in topics {
             self.channel(topic);
             let mut operation = json!({
@@ -126,7 +131,7 @@ impl Document {
             extend(
                 &mut operation,
                 consumer,
-                &["name", "reads", "foreign_topics"],
+                &["name", "reads", "whole_products", "foreign_topics"],
             )?;
             self.operations
                 .insert(format!("receive:{topic}:{}", consumer.name), operation);

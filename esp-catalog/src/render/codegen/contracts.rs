@@ -9,7 +9,7 @@ use super::RustSource;
 use super::module::Module;
 use super::syntax::{attribute, doc, key, list};
 use crate::estate::{Estate, Stream};
-use crate::model::{Catalog, Context, Event, Format};
+use crate::model::{Catalog, Context, Event, Format, Product};
 use crate::render::invalid;
 
 impl RustSource {
@@ -31,6 +31,7 @@ impl RustSource {
         let mut chosen = choose(&estate, only)?;
         // All have their names first, so that no mere field's type takes one.
         for (stream, event) in &chosen {
+            check_authority(stream.product)?;
             contracts.product(stream);
             contracts.name_event(event);
         }
@@ -144,7 +145,6 @@ impl<'a> Contracts<'a> {
     }
 }
 
-/// Lineage is left out: it would need the types of products that the consumer does not read.
 fn product_keys(stream: &Stream<'_>, owner: &str) -> Vec<String> {
     let product = stream.product;
     let word = |key: &str, word: &str| format!("{key} = {}", word.to_lowercase());
@@ -184,5 +184,35 @@ fn product_keys(stream: &Stream<'_>, owner: &str) -> Vec<String> {
             .map(|text| key("deprecated", text)),
         product.sunset.map(|date| key("sunset", date)),
     ];
-    keys.into_iter().flatten().collect()
+    let keys = keys.into_iter().flatten();
+    keys.chain(provenance_keys(product)).collect()
+}
+
+/// `derived_from` is left out: it would need the types of products that the consumer does not read.
+fn provenance_keys(product: &Product) -> Vec<String> {
+    let Some(derivation) = &product.derivation else {
+        return Vec::from_iter(list("translated_from", &product.translated_from));
+    };
+    let terms = [
+        key("transformation", &derivation.transformation),
+        key("processing_version", &derivation.processing_version),
+        key("quality", &derivation.quality),
+    ];
+    let grants = product.grants().iter().map(|grant| {
+        let by = key("granted_by", &grant.granted_by);
+        format!("authoritative_for({:?}, {by})", grant.purpose)
+    });
+    terms.into_iter().chain(grants).collect()
+}
+
+/// A copy takes its authority from its keys, and must not have more than its owner claims.
+fn check_authority(product: &Product) -> Result<(), Error> {
+    let (claimed, implied) = (product.authority, product.implied_authority());
+    if claimed == implied {
+        return Ok(());
+    }
+    Err(invalid(format!(
+        "{} is said to be {claimed}, and its lineage makes it {implied}: `esp lint` says what to fix",
+        product.name
+    )))
 }

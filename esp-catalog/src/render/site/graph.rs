@@ -74,7 +74,7 @@ fn stream(estate: &Estate<'_>, layout: &Layout<'_>, node: Node<'_>, middle: usiz
         Err(name) => return html! { g.stream.unlisted { (drawn(&name)) } },
     };
     let product = stream.product;
-    let upstream = product.derived_from.iter();
+    let upstream = product.upstream().into_iter();
     let upstream = upstream.filter_map(|source| layout.streams.get(&Node::Source(source)).copied());
     let name = match product.deprecated {
         Some(_) => format!("{} (deprecated)", product.name),

@@ -51,6 +51,7 @@ fn consumers(estate: &Estate<'_>) -> Markup {
                         td {
                             (consumer.purpose.as_deref().unwrap_or("none declared")) br;
                             span.quiet { "cleared for " (consumer.clearance) }
+                            @if consumer.authoritative_only { br; span.quiet { "authoritative events only" } }
                         }
                         td {
                             @for source in reader.consumer.sources() { div { (product_link(estate, source, "")) } }

@@ -55,8 +55,8 @@ impl<'a> Layout<'a> {
             layout.add_group(owned.first().map(|it| it.owner), nodes);
         }
 
-        let upstream = streams.iter().flat_map(|it| &it.product.derived_from);
-        let mut unlisted: Vec<_> = upstream.map(|source| Node::Source(source)).collect();
+        let upstream = streams.iter().flat_map(|it| it.product.upstream());
+        let mut unlisted: Vec<_> = upstream.map(Node::Source).collect();
         unlisted.extend(estate.readers.iter().flat_map(read_by));
         unlisted.retain(|stream| !layout.streams.contains_key(stream));
         unlisted.sort();

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use esp_core::Authority;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::estate::{Estate, Stream};
@@ -74,7 +75,7 @@ pub(super) fn reference(text: &str) -> Markup {
 pub(super) fn badges(product: &Product) -> Markup {
     html! {
         span.badge.(product.classification) { (product.classification) }
-        @if !product.derived_from.is_empty() { " " span.badge { (product.authority) } }
+        @if product.authority != Authority::Authoritative { " " span.badge { (product.authority) } }
         @if product.deprecated.is_some() { " " span.badge.deprecated { "deprecated" } }
     }
 }

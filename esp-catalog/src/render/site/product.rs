@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use esp_core::Error;
+use esp_core::{Authority, Error};
 use maud::{Markup, Render, html};
 
 use super::glossary;
@@ -94,18 +94,31 @@ fn terms(stream: &Stream<'_>) -> Markup {
 }
 
 fn lineage(estate: &Estate<'_>, stream: &Stream<'_>) -> Markup {
-    let upstream = &stream.product.derived_from;
-    let all = estate.streams.values();
+    let (product, all) = (stream.product, estate.streams.values());
     let downstream: Vec<_> = all
-        .filter(|it| it.product.derived_from.contains(&stream.source))
+        .filter(|it| it.product.upstream().contains(stream.source.as_str()))
         .collect();
     let link = |source: &str| product_link(estate, source, UP);
+    let sources = (product.source_events().iter())
+        .map(|event| html! { (link(&event.source)) ": " code { (event.name) } });
+    let topics = product
+        .translated_from
+        .iter()
+        .map(|topic| html! { code { (topic) } });
     html! {
-        @if upstream.is_empty() && downstream.is_empty() {
+        @if product.implied_authority() == Authority::Authoritative && downstream.is_empty() {
             p.quiet { "It is derived from nothing, and nothing in these catalogs is derived from it." }
         } @else {
             dl {
-                (each("Derived from", upstream.iter().map(|source| link(source))))
+                (each("Derived from", sources))
+                @if let Some(derivation) = &product.derivation {
+                    (fact("Transformation", &derivation.transformation))
+                    (fact("Processing version", &derivation.processing_version))
+                    (fact("Quality", &derivation.quality))
+                    @if product.grants().is_empty() { (fact("Authoritative for", "no purpose")) }
+                    (each("Authoritative for", product.grants().iter().map(ToString::to_string)))
+                }
+                (each("Translated from", topics))
                 (each("Feeds", downstream.iter().map(|it| link(&it.source))))
             }
         }
@@ -126,8 +139,12 @@ fn consumers(estate: &Estate<'_>, stream: &Stream<'_>) -> Markup {
                     tr {
                         td { (consumer.name) br; span.quiet { (reader.service) } }
                         td { (reader.context.team) br; span.quiet { (reference(&reader.context.contact)) } }
-                        td { (consumer.purpose.as_deref().unwrap_or("none declared")) }
                         td {
+                            (consumer.purpose.as_deref().unwrap_or("none declared"))
+                            @if consumer.authoritative_only { br; span.quiet { "authoritative events only" } }
+                        }
+                        td {
+                            @if consumer.reads_whole(&stream.source) { div { "Every event" } }
                             @for read in consumer.reads.iter().filter(|it| it.source == stream.source) {
                                 div { code { (read.name) } " " (read.version) }
                             }

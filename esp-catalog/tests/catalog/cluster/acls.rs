@@ -6,8 +6,8 @@ use esp_catalog::cluster::{Acls, Principals, Strimzi};
 use esp_catalog::{Catalog, Severity};
 use serde_json::{Value, json};
 
-use super::{ORDERS, billing_with, orders_with, rules, topology};
-use crate::shop::{billing, edited, orders};
+use super::{ORDERS, REPLICA, billing_with, mirrored, orders_with, rules, topology};
+use crate::shop::{archive, billing, edited, orders};
 
 const STRIMZI: Strimzi<'_> = Strimzi {
     cluster: "main",
@@ -43,6 +43,21 @@ fn only_the_owner_writes_and_a_permitted_consumer_reads() {
     });
     assert_eq!(grants(&acls), expected);
     assert_eq!(acls.withheld(), []);
+}
+
+#[test]
+fn a_whole_product_and_its_replica_are_read_on_the_products_terms() {
+    let granted = |orders| {
+        let principals = "User:{service}".parse().unwrap();
+        grants(&Acls::new(&mirrored(&[orders, archive()]), &principals))
+    };
+    let expected = json!({
+        "User:orders": {"write_topics": [ORDERS], "read_topics": [], "groups": []},
+        "User:archive": {"write_topics": [], "read_topics": [REPLICA, ORDERS], "groups": ["keeper"]},
+    });
+    assert_eq!(granted(orders()), expected);
+    let restricted = orders_with("classification", json!("restricted"));
+    assert_eq!(granted(restricted)["User:archive"], Value::Null);
 }
 
 #[test]

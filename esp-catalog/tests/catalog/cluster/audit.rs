@@ -2,10 +2,11 @@
 
 use esp_catalog::cluster::{LiveSubject, LiveTopic, Scope, Topology};
 use esp_catalog::{Finding, Severity};
+use esp_core::Deployment;
 use serde_json::json;
 
-use super::{ORDERS, billing_with, live, rules, topology};
-use crate::shop::orders;
+use super::{ORDERS, REPLICA, billing_with, live, mirrored, rules, topology};
+use crate::shop::{billing, orders};
 
 fn audit(topology: &Topology, existing: &[&str], scope: &Scope) -> Vec<Finding> {
     let existing = existing.iter().map(|name| (name.to_string(), 3)).collect();
@@ -71,6 +72,39 @@ fn a_topic_that_a_consumer_declares_foreign_is_only_noted() {
     assert_eq!(rules(&findings), expected);
     let evidence = r#"the consumer "invoicing" of billing reads it as a foreign topic"#;
     assert_eq!(findings[0].evidence[1], evidence);
+}
+
+#[test]
+fn a_replica_is_expected_once_it_is_listed() {
+    let (both, scope) = ([ORDERS, REPLICA], Scope::default());
+    let unlisted = audit(&topology(&[orders()]), &both, &scope);
+    assert_eq!(rules(&unlisted), [("unmanaged-topic", Severity::Error)]);
+    assert!(unlisted[0].evidence[1].ends_with("--replica orders.lifecycle=eu.orders.lifecycle"));
+
+    let listed = mirrored(&[orders()]);
+    assert_eq!(audit(&listed, &both, &scope), []);
+    assert_eq!(
+        rules(&audit(&listed, &[ORDERS], &scope)),
+        [("missing-topic", Severity::Error)]
+    );
+}
+
+#[test]
+fn a_replica_may_stand_in_for_its_products_topic_and_not_for_anothers() {
+    let only_mirrored = (Deployment::new().replica(ORDERS, REPLICA)).rename_topic(ORDERS, REPLICA);
+    let topology = Topology::new(&[orders()], &only_mirrored).unwrap();
+    assert_eq!(audit(&topology, &[REPLICA], &Scope::default()), []);
+
+    for (declared, actual) in [(ORDERS, "billing.revenue"), ("billing.revenue", ORDERS)] {
+        let deployment = Deployment::new().replica(declared, actual);
+        let error = Topology::new(&[orders(), billing()], &deployment).unwrap_err();
+        assert!(
+            error
+                .to_string()
+                .contains(&format!("the topic {actual} is claimed")),
+            "{error}"
+        );
+    }
 }
 
 #[test]

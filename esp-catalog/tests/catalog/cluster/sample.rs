@@ -5,7 +5,7 @@ use esp_catalog::{Catalog, Finding, Severity};
 use esp_core::transport::{Headers, Position, Record};
 use serde_json::json;
 
-use super::{ORDERS, billing_with, orders_with, rules, topology};
+use super::{ORDERS, REPLICA, billing_with, mirrored, orders_with, rules, topology};
 use crate::shop::{billing, edited, orders};
 
 const SOURCE: &str = "urn:esp:order-management:orders.lifecycle";
@@ -107,7 +107,45 @@ fn a_record_that_its_topics_owner_does_not_declare_is_a_foreign_writers() {
 #[test]
 fn a_derived_product_whose_records_claim_authority_is_found() {
     let derived = orders_with("authority", json!("derived"));
-    assert_foreign(derived, placed(&[]), r#""authoritative", not derived"#);
+    assert_foreign(
+        derived.clone(),
+        placed(&[]),
+        r#""authoritative", not derived"#,
+    );
+    let label = ("ce_espauthority", "derived");
+    assert_foreign(derived.clone(), placed(&[label]), "with no lineage");
+    let traced = placed(&[label, ("ce_esplineage", r#"[{"source":"/web","id":"1"}]"#)]);
+    assert_eq!(sampled(&[derived], ORDERS, &[traced]), []);
+}
+
+#[test]
+fn only_a_translated_product_holds_translations_and_its_owner_may_also_publish_directly() {
+    let translated = orders_with("authority", json!("translated"));
+    let labelled = |standing| placed(&[("ce_espauthority", standing)]);
+    assert_foreign(orders(), labelled("translated"), "not authoritative");
+    assert_foreign(
+        translated.clone(),
+        labelled("derived"),
+        "not translated or authoritative",
+    );
+    let records = ["translated", "authoritative"].map(labelled);
+    assert_eq!(sampled(&[translated], ORDERS, &records), []);
+}
+
+#[test]
+fn a_listed_replica_is_held_to_its_products_terms_and_an_unlisted_one_holds_orphans() {
+    let topology = mirrored(&[orders()]);
+    let mut sample = Sample::new(&topology, REPLICA);
+    sample.add(Position::new(0, 0), &placed(&[]), None);
+    assert_eq!(sample.findings(), []);
+    sample.add(Position::new(0, 1), &record(&[], ""), None);
+    assert_eq!(
+        rules(&sample.findings()),
+        [("foreign-writer", Severity::Error)]
+    );
+
+    let unlisted = sampled(&[orders()], REPLICA, &[placed(&[])]);
+    assert_eq!(rules(&unlisted), [("orphan-events", Severity::Error)]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use super::credit::{replacing, support};
 use super::*;
-use crate::shop::billing;
+use crate::shop::{archive, billing};
 
 const ORDER: [&str; 4] = ["order_id", "sku", "quantity", "price"];
 const CUSTOMER: [&str; 4] = ["customer_id", "segment", "country", "rating"];
@@ -61,23 +61,6 @@ fn assert_finds(report: &LintReport, expected_errors: &[&str], expected_notes: &
 }
 
 #[test]
-fn a_derived_product_keeps_its_lineage_and_claims_no_authority() {
-    let with =
-        |key: &str, value| linted(&[orders(), edited(&billing(), |it| product(it)[key] = value)]);
-    assert_finds(
-        &with("authority", json!("authoritative")),
-        &["false-authority"],
-        &[],
-    );
-    assert_finds(&with("derived_from", json!([])), &["missing-lineage"], &[]);
-    assert_finds(
-        &with("classification", json!("public")),
-        &[],
-        &["declassified"],
-    );
-}
-
-#[test]
 fn a_copy_of_a_consumed_event_is_not_authoritative() {
     let copy = hub(&[&ORDER]);
     assert_finds(&copy, &["false-authority"], &[]);
@@ -90,11 +73,26 @@ fn a_copy_of_a_consumed_event_is_not_authoritative() {
 }
 
 #[test]
+fn a_copy_of_an_event_of_a_product_that_is_read_whole_is_not_authoritative() {
+    let copier = edited(&publisher("hub", &[&ORDER]), |catalog| {
+        let whole = json!({"source": "urn:esp:sales:sales.facts", "topic": "sales.facts"});
+        catalog["consumers"] = json!(archive())["consumers"].take();
+        catalog["consumers"][0]["whole_products"] = json!([whole]);
+    });
+    assert_finds(
+        &linted(&[publisher("sales", &[&ORDER]), copier]),
+        &["false-authority"],
+        &[],
+    );
+}
+
+#[test]
 fn a_declared_copy_an_unread_likeness_and_a_few_shared_fields_are_honest() {
     let sales = publisher("sales", &[&ORDER]);
     let declared = edited(&publisher("hub", &[&ORDER]), |catalog| {
         product(catalog)["authority"] = json!("derived");
-        product(catalog)["derived_from"] = json!(["urn:esp:sales:sales.facts"]);
+        product(catalog)["derivation"] =
+            derivation("urn:esp:sales:sales.facts", "com.acme.sales.e0");
     });
     assert_finds(
         &linted(&reading(&declared, std::slice::from_ref(&sales))),

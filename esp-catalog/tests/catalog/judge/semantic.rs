@@ -223,8 +223,9 @@ fn no_version_makes_a_sensitive_field_plain() {
 
 #[test]
 fn authority_and_lineage_do_not_change_unnoticed() {
-    let derived =
-        orders_with(json!({"authority": "derived", "derived_from": ["urn:esp:web:clicks"]}));
+    let derived = orders_with(
+        json!({"authority": "derived", "derivation": derivation("urn:esp:web:clicks", "clicked")}),
+    );
     let report = checked(&derived, &orders());
     assert_eq!(
         failures(&report),

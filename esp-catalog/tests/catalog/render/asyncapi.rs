@@ -136,8 +136,8 @@ fn each_consumer_receives_with_its_own_group_and_schema() {
         json!({ "cleanup.policy": ["compact"] })
     );
     assert_eq!(
-        revenue["x-esp-derived-from"],
-        json!(["urn:esp:order-management:orders.lifecycle"])
+        revenue["x-esp-derivation"]["from"][0]["source"],
+        "urn:esp:order-management:orders.lifecycle"
     );
     assert_ne!(
         document["info"]["version"],

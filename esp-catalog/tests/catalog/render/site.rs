@@ -15,7 +15,7 @@ const ORDERS: &str = "products/order-management/orders.lifecycle.html";
 const REVENUE: &str = "products/billing/billing.revenue.html";
 
 /// Each page, by its path.
-fn site(catalogs: &[Catalog]) -> BTreeMap<String, String> {
+pub(super) fn site(catalogs: &[Catalog]) -> BTreeMap<String, String> {
     let folder = tempfile::tempdir().unwrap();
     let files = write_site(catalogs, &folder).unwrap().into_iter();
     let path = |file: &Path| {
@@ -161,7 +161,10 @@ fn declared_text_stays_text() {
         let mut places = [
             "meaning",
             "ordered_by",
-            "derived_from/0",
+            "derivation/from/0/source",
+            "derivation/transformation",
+            "derivation/processing_version",
+            "derivation/quality",
             "events/0/meaning",
             "events/0/key",
         ]

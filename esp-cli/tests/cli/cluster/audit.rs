@@ -85,6 +85,38 @@ async fn the_owners_events_pass_and_a_foreign_writers_record_is_pointed_at() {
 
 #[tokio::test]
 #[ignore = "needs real servers: run scripts/test"]
+async fn a_mirrored_topic_passes_once_it_is_listed_as_a_replica() {
+    let site = provisioned().await;
+    let order = site.order(site.stack.registry()).await.unwrap();
+    let (name, key, value) = (site.topic("eu.orders"), order.key(), order.value());
+    let [key, value] = [key, value].map(|part| part.map(|bytes| bytes.to_vec().into()));
+    site.write(&[Record::new(
+        name.as_str(),
+        key,
+        order.headers().clone(),
+        value,
+    )])
+    .await;
+    let (found, _) = audit(1, &site, &[]);
+    assert_eq!(
+        found,
+        ["unmanaged-topic eu.orders", "orphan-events eu.orders"]
+    );
+
+    let (_, report) = audit(0, &site, &[&format!("--replica={ORDERS}={name}")]);
+    assert_eq!(
+        (&report["findings"], &report["sampled"][&name]),
+        (&json!([]), &json!(1))
+    );
+    let slip = ends(2, &mut site.esp(&["audit", "--replica=order=eu.orders"])).stderr;
+    assert!(
+        slip.contains(r#"--replica: no catalog declares "order""#),
+        "{slip}"
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs real servers: run scripts/test"]
 async fn unmanaged_missing_and_drifted_topics_are_found() {
     let site = Site::new(&[orders(), billing()]).await;
     for topic in [ORDERS, "project-x", "connect-offsets"] {

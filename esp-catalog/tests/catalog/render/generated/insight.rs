@@ -1,0 +1,2 @@
+pub(crate) use crate::shop::OrderPlaced as SpendingSummed;
+pub(crate) use crate::shop::{OrderPlaced as BranchVisited, OrderLifecycle as Visits};

@@ -1,0 +1,11 @@
+include!("../shop.rs");
+
+/// What was ordered on each day.
+#[derive(Product)]
+#[product(owner = Support, topic = "totals", ordered_by = "day", retention = "30d")]
+#[product(classification = internal, derived_from(Placed))]
+#[product(transformation = "Counts.", processing_version = "1", quality = "Exact.")]
+#[product(authoritative_for("reporting"))]
+struct Totals;
+
+fn main() {}
