@@ -34,7 +34,10 @@ fn a_topic_or_a_type_has_one_owner() {
     let another_major = |it: &mut Value| {
         (event(it)["type"], event(it)["version"]) = (json!("com.acme.order.placed"), json!("2.0"));
     };
-    assert_eq!(with_billing(another_major), ["two-owners"]);
+    assert_eq!(
+        with_billing(another_major),
+        ["two-owners", "republished-type"]
+    );
 }
 
 #[test]
