@@ -210,7 +210,10 @@ fn value(form: Form, meta: &syn::meta::ParseNestedMeta<'_>) -> syn::Result<Token
         Form::List => in_brackets(meta, Punctuated::<LitStr, Token![,]>::parse_terminated)?,
         Form::Types => in_brackets(meta, Punctuated::<syn::Path, Token![,]>::parse_terminated)?,
         Form::Rule => in_brackets(meta, Rule::parse)?,
-        Form::Grant => in_brackets(meta, Grant::parse)?,
+        // A missing grantor has no token to point at.
+        Form::Grant => {
+            in_brackets(meta, Grant::parse).map_err(|_| syn::Error::new_spanned(&meta.path, ""))?
+        }
         Form::Flag if meta.input.peek(Token![=]) => return Err(meta.error("")),
         Form::Flag => TokenStream::new(),
     })
