@@ -26,7 +26,7 @@ impl Sites {
             let unset = |_| panic!("{name} is not set: run `scripts/services up --remote`");
             std::env::var(name).unwrap_or_else(unset)
         };
-        let remote_registry = Registry::new(&variable("ESP_TEST_REMOTE_REGISTRY_URL")).unwrap();
+        let remote_registry = Registry::new(variable("ESP_TEST_REMOTE_REGISTRY_URL")).unwrap();
         let home = World::new().await;
         Self {
             remote: (home.deployment.clone().registry(remote_registry.clone())).origin("prod-eu"),
