@@ -89,6 +89,10 @@ pub(super) struct Warrant {
 }
 
 impl Warrant {
+    pub(super) fn authorisation(&self) -> Authorisation {
+        Authorisation::new(Actor::human(&self.by), &self.why)
+    }
+
     /// Changes each row in a transaction of its own, and stops at the first that fails.
     pub(super) async fn apply(
         &self,
@@ -97,7 +101,7 @@ impl Warrant {
         change: impl AsyncFn(i64, &Authorisation) -> Result<(), Error>,
         output: Output,
     ) -> Result<Verdict> {
-        let by = Authorisation::new(Actor::human(&self.by), &self.why);
+        let by = self.authorisation();
         let bar = progress(done, Some(ids.len() as u64));
         for (count, id) in ids.iter().enumerate() {
             let stopped = || format!("stopped at {id}, with {count} of {} {done}", ids.len());

@@ -1,5 +1,6 @@
 //! The commands for running services.
 
+mod archive;
 mod database;
 mod dead_letters;
 mod executions;
@@ -13,6 +14,7 @@ mod signal;
 mod status;
 mod table;
 mod tail;
+mod trace;
 
 use anyhow::Result;
 use clap::Subcommand;
@@ -29,6 +31,8 @@ pub(crate) enum Command {
     DeadLetters(dead_letters::DeadLetters),
     Parked(parked::Parked),
     Executions(executions::Executions),
+    Archive(archive::Archive),
+    Trace(trace::Trace),
     Keygen(keygen::Keygen),
 }
 
@@ -43,6 +47,8 @@ impl Command {
             Self::DeadLetters(command) => command.connect(output).await,
             Self::Parked(command) => command.connect(output).await,
             Self::Executions(command) => command.connect(output).await,
+            Self::Archive(command) => command.connect(output).await,
+            Self::Trace(command) => command.connect(output).await,
             Self::Keygen(command) => command.run(output),
         }
     }

@@ -24,7 +24,7 @@ pub(super) fn check_scope(source: &str, subject: Option<&str>) -> Result<(), Err
     subject.map_or(Ok(()), |it| check_text("subject", it).map_err(invalid))
 }
 
-/// A misspelt source must not pass for one that has nothing to erase or to export.
+/// A misspelt source must not pass for one that has nothing to erase, hold or export.
 pub(super) async fn check_known<Db: Database>(
     conn: &mut Db::Connection,
     source: &str,

@@ -77,7 +77,8 @@ impl<Db: Database> Archive<Db> {
     ///
     /// # Errors
     ///
-    /// [`Invalid`](ErrorKind::Invalid) for a malformed source or subject, or a blank authorisation.
+    /// [`Invalid`](ErrorKind::Invalid) for a malformed source or subject, or a blank authorisation,
+    /// and [`NotFound`](ErrorKind::NotFound) if the archive has nothing from `source`.
     pub async fn hold(
         &self,
         source: &str,
@@ -97,6 +98,7 @@ impl<Db: Database> Archive<Db> {
         let mut session = Session::open(&self.pool).await?;
         let mut tx = session.begin().await?;
         acts::take_turn::<Db>(&mut tx).await?;
+        acts::check_known::<Db>(&mut tx, source).await?;
         let id = act.perform::<Db>(&mut tx, by).await?;
         tx.commit().await.map(|()| id)
     }

@@ -1,7 +1,9 @@
 //! The store suite. It is compiled for each database, against `super::backend`.
 
 mod access;
+mod archive;
 mod batches;
+mod context;
 mod contract;
 mod dead_letters;
 mod derived;

@@ -1,5 +1,6 @@
 //! The commands for running services.
 
+mod archive;
 mod database;
 mod keygen;
 mod tail;
