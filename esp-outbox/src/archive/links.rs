@@ -53,7 +53,8 @@ pub(super) fn owner_and_product(source: &str) -> Option<(&str, &str)> {
 
 /// The event that a revision revises, if it is its owner's to revise.
 pub(super) fn original(event: &Metadata, data: &str) -> Option<EventRef> {
-    let original = (event.class() == EventClass::Revision).then(|| field(data, "original"))??;
+    let is_revision = event.class() == EventClass::Revision;
+    let original = is_revision.then(|| named(data, ["revision", "original"]))??;
     let owner = |source| owner_and_product(source).map(|(owner, _)| owner);
     (owner(original.source()) == owner(event.identity().source())).then_some(original)
 }
@@ -61,14 +62,14 @@ pub(super) fn original(event: &Metadata, data: &str) -> Option<EventRef> {
 /// All of them, sorted. `data` is the event's, as JSON.
 pub(super) fn of(event: &Metadata, data: &str) -> Vec<Reference> {
     let fields: &[_] = match event.class() {
-        EventClass::AdmissibilityOutcome => &[(Relation::RulesOn, "proposal")],
+        EventClass::AdmissibilityOutcome => &[(Relation::RulesOn, ["ruling", "proposal"])],
         EventClass::ExecutionOutcome => &[
-            (Relation::Executes, "proposal"),
-            (Relation::AdmittedBy, "ruling"),
+            (Relation::Executes, ["outcome", "proposal"]),
+            (Relation::AdmittedBy, ["outcome", "ruling"]),
         ],
         _ => &[],
     };
-    let in_data = (fields.iter()).filter_map(|(how, name)| Some((*how, field(data, name)?)));
+    let in_data = (fields.iter()).filter_map(|(how, path)| Some((*how, named(data, *path)?)));
     let evidence = event.evidence().iter().filter_map(|it| match it {
         Evidence::Event(other) => Some((Relation::RestsOn, other.clone())),
         _ => None,
@@ -95,10 +96,13 @@ pub(super) fn of(event: &Metadata, data: &str) -> Vec<Reference> {
     links
 }
 
-fn field(data: &str, name: &str) -> Option<EventRef> {
-    let fields: BTreeMap<String, &RawValue> = serde_json::from_str(data).ok()?;
-    let event = serde_json::from_str(fields.get(name)?.get()).ok();
-    event.filter(could_exist)
+/// Content that the library defines is the one field of its event's record, so a path has two steps.
+fn named(data: &str, path: [&str; 2]) -> Option<EventRef> {
+    let reference = path.into_iter().try_fold(data, |json, name| {
+        let mut fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).ok()?;
+        fields.remove(name).map(RawValue::get)
+    })?;
+    serde_json::from_str(reference).ok().filter(could_exist)
 }
 
 /// Data may hold any text, and the database would refuse some.

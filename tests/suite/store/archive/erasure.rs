@@ -31,6 +31,8 @@ async fn erasing_a_subject_leaves_nothing_of_it_and_the_chain_whole(world: World
     let score = record_of(world.accounts.event(scored("ann", 0.5))).await;
     let archive = keep(&world, [&first, &other, &revision, &score]).await;
     let (before, by) = (archive.seal().await.unwrap(), operator());
+    let links = "SELECT count(*) FROM esp_archive_links";
+    assert_eq!(world.count(links).await, 1);
 
     assert_eq!(
         counts(archive.erase_subject(MOVEMENTS, "ann", &by).await),
@@ -46,10 +48,7 @@ async fn erasing_a_subject_leaves_nothing_of_it_and_the_chain_whole(world: World
         (1, 0)
     );
     assert_eq!(subjects(&world).await, ["bob"]);
-    assert_eq!(
-        world.count("SELECT count(*) FROM esp_archive_links").await,
-        0
-    );
+    assert_eq!(world.count(links).await, 0);
 
     let after = archive.seal().await.unwrap();
     let report = archive.verify(&[before, after]).await.unwrap();

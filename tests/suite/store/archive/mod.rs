@@ -68,7 +68,7 @@ pub async fn revise(world: &World, deposit: &Record, cents: Option<i64>) -> Reco
     record_of(reviser.event(DepositRevised(revision))).await
 }
 
-/// The archived events of a query's choosing, as text.
+/// A column of text.
 async fn listed(world: &World, query: &'static str) -> Vec<String> {
     let rows = sqlx::query_scalar(query).fetch_all(&world.pool);
     rows.await.unwrap()
