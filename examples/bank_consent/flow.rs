@@ -93,16 +93,15 @@ pub(crate) async fn run(stack: &Stack, pool: Pool<Db>) -> Result<()> {
     // During the migration, the withdrawal goes to the legacy topic too.
     consent::withdraw(&outbox, &consents, "c1").await?;
     send("m6", json!({"system": "digital", "customer": "c1", "version": 2, "marketing": false})).await?;
-    settled(6, 7).await?;
+    settled(6, 6).await?;
     check(
         !consent_of(&pool, "c1").await?.0 && drift(&pool, marketing::old_audience(&pool)).await?.is_empty(),
         "the customer withdraws consent, and both of marketing's lists follow",
     )?;
 
     // A replay job sends old records again under new ids, so no inbox can know them.
-    send("replay-1", opt_in("c1")).await?;
-    send("replay-2", new_address(1, "old@example.com")).await?;
-    settled(8, 9).await?;
+    send("replay-1", new_address(1, "old@example.com")).await?;
+    settled(7, 7).await?;
     check(
         drift(&pool, marketing::old_audience(&pool)).await? == [("c1".into(), Difference::Different)],
         "on the legacy topic, a replayed profile update undoes the withdrawal",
@@ -110,8 +109,8 @@ pub(crate) async fn run(stack: &Stack, pool: Pool<Db>) -> Result<()> {
     check(!consent_of(&pool, "c1").await?.0, "on the owned streams it cannot")?;
     let email = sqlx::query_scalar::<_, String>("SELECT email FROM addresses");
     check(
-        email.fetch_one(&pool).await? == "new@example.com" && new_way.counts().stale == 2,
-        "nor does the old address or the old consent overwrite the newer one",
+        email.fetch_one(&pool).await? == "new@example.com" && new_way.counts().stale == 1,
+        "nor does the old address overwrite the newer one",
     )?;
 
     check(

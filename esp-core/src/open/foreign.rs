@@ -156,7 +156,7 @@ impl<T: ForeignEvent> Subscribe for Foreign<T> {
     }
 
     fn adopt(&self, draft: Draft) -> Draft {
-        draft.follow(Cause {
+        draft.unless_unformed(T::TOPIC).follow(Cause {
             id: self.identity.id(),
             correlation_id: self.correlation_id.as_deref(),
             traceparent: self.traceparent.as_deref(),

@@ -46,6 +46,23 @@ impl Metadata {
     }
 }
 
+impl Draft {
+    /// Keeps what a mere reaction makes of a legacy record from passing for its owner's own word.
+    pub(crate) fn unless_unformed(self, topic: &str) -> Self {
+        self.try_with(|body| {
+            if body.metadata.authority == Authority::Translated
+                || !body.terms.translated_from.contains(&topic)
+            {
+                return Ok(());
+            }
+            let message = format!(
+                "its product is translated from {topic}: add the handler with `.translate(..)`"
+            );
+            Err(Error::new(ErrorKind::Invalid, message))
+        })
+    }
+}
+
 /// The forming of governed events from one foreign record.
 pub(crate) struct Formation<'a> {
     /// As declared.

@@ -7,4 +7,7 @@ CREATE TABLE esp_sequences (
     PRIMARY KEY (consumer, source, subject)
 ) STRICT, WITHOUT ROWID;
 
+-- Set for an event of a product that is read in sequence.
+ALTER TABLE esp_dead_letters ADD COLUMN sequence INTEGER;
+
 INSERT INTO esp_migrations (version) VALUES (3);

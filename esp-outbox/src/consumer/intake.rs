@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use esp_core::__private::Unopened;
 use esp_core::transport::Delivery;
-use esp_core::{Reason, Refusal, ReplayMode};
+use esp_core::{Reason, Refusal};
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 use tokio::time::sleep;
@@ -14,7 +14,6 @@ use super::job::{Job, Origin, Task};
 use super::{Shared, redrive};
 use crate::backoff::Backoff;
 use crate::database::Database;
-use crate::handler::Erased;
 use crate::patience;
 
 pub(super) fn live<'a, Db: Database>(
@@ -103,17 +102,7 @@ fn left_out_of_replay<Db: Database>(consumer: &Shared<Db>, job: &Job) -> Option<
     let Task::Handle(opened) = &job.task else {
         return None;
     };
-    match (replaying.mode, &consumer.handlers[opened.route]) {
-        // A simulation reports what it keeps from running.
-        (ReplayMode::Live | ReplayMode::Simulation, _) => None,
-        (
-            _,
-            Erased::Transactional {
-                only_projects: true,
-                ..
-            }
-            | Erased::Passing,
-        ) => None,
-        _ => Some(Ending::Withheld),
-    }
+    // One that has a number must still move its subject's sequence on.
+    (consumer.withholds(opened.route) && opened.identity.sequence.is_none())
+        .then_some(Ending::Withheld)
 }

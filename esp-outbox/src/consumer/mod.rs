@@ -76,6 +76,21 @@ impl<Db: Database> Shared<Db> {
         mode.filter(|mode| *mode != ReplayMode::Live)
     }
 
+    /// Whether a replay keeps events from this handler. A simulation reports what it would do instead.
+    fn withholds(&self, route: usize) -> bool {
+        let only_projects = matches!(
+            self.handlers[route],
+            Erased::Transactional {
+                only_projects: true,
+                ..
+            } | Erased::Passing
+        );
+        !only_projects
+            && self
+                .harmless_mode()
+                .is_some_and(|mode| mode != ReplayMode::Simulation)
+    }
+
     /// Runs a transactional handler on one event, or on several if it takes batches, and returns what it emitted.
     async fn handle(
         &self,

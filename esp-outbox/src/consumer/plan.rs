@@ -8,8 +8,9 @@ use esp_core::{Error, Reason, Refusal};
 use super::counts::Ending;
 use super::job::{Job, Task, held};
 use super::obstacles::{Blocked, Obstacles};
-use super::sequence::{Sequences, Stop, subject};
+use super::sequence::{self, Sequences, Stop, subject};
 use super::{Shared, inbox};
+use crate::DeadLetter;
 use crate::database::Database;
 use crate::dead_letters::queue;
 use crate::handler::Erased;
@@ -131,7 +132,13 @@ impl<'a, Db: Database> Planner<'a, Db> {
             // Its turn may have come since, but its effect has not run. It is read again when it is due.
             Task::Defer(_) if is_claimed => return Ok(Some(Step::Nothing(Ending::NotItsTurn))),
             Task::Handle(opened) if is_claimed && !is_excused => {
-                self.sequences.stop(&opened.identity)
+                let stop = self.stop(conn, &opened.identity).await?;
+                if matches!(stop, Some(Stop::Hold(_)))
+                    && self.give_way(conn, letter, &opened.identity).await?
+                {
+                    return Ok(Some(Step::Nothing(Ending::NotItsTurn)));
+                }
+                stop
             }
             _ => None,
         };
@@ -168,7 +175,7 @@ impl<'a, Db: Database> Planner<'a, Db> {
                 self.gap_fillers.push(event);
                 self.handle(opened)
             }
-            Task::Handle(opened) => match self.sequences.stop(&opened.identity) {
+            Task::Handle(opened) => match self.stop(conn, &opened.identity).await? {
                 Some(Stop::Stale) => Step::Nothing(Ending::Stale),
                 Some(Stop::Hold(refusal)) => self.store(&opened.identity, refusal),
                 None => self.handle(opened),
@@ -180,6 +187,37 @@ impl<'a, Db: Database> Planner<'a, Db> {
         })
     }
 
+    /// What keeps an event from its handler. One that a rebuild went past is late, and not stale.
+    async fn stop(
+        &self,
+        conn: &mut Db::Connection,
+        event: &Identity,
+    ) -> Result<Option<Stop>, Error> {
+        let Some(stop) = self.sequences.stop(event) else {
+            return Ok(None);
+        };
+        let withheld = sequence::withheld_from(&self.consumer.name);
+        let is_owed = inbox::contains::<Db>(conn, &withheld, &event.event).await?;
+        Ok((!is_owed).then_some(stop))
+    }
+
+    /// Sends a letter to the back of its subject's queue, if one with a lower number is behind it.
+    async fn give_way(
+        &self,
+        conn: &mut Db::Connection,
+        letter: &DeadLetter,
+        event: &Identity,
+    ) -> Result<bool, Error> {
+        let consumer = &self.consumer.name;
+        let (_, lowest) = queue::numbers::<Db>(conn, consumer, event).await?;
+        let is_in_the_way = lowest.is_some() && lowest < event.sequence;
+        if is_in_the_way && queue::take::<Db>(conn, letter.id).await? {
+            let record = (&letter.record, letter.position);
+            queue::store::<Db>(conn, consumer, record, Some(event), &held()).await?;
+        }
+        Ok(is_in_the_way)
+    }
+
     /// Whether the event is next in its subject's sequence, and its first dead letter is not.
     async fn fills_gap(&self, conn: &mut Db::Connection, event: &Identity) -> Result<bool, Error> {
         if !self.sequences.may_fill_gap(event) {
@@ -187,7 +225,11 @@ impl<'a, Db: Database> Planner<'a, Db> {
         }
         let first = match self.first_letters.get(&subject(event)) {
             Some(unstored) => *unstored,
-            None => queue::first_number::<Db>(conn, &self.consumer.name, event).await?,
+            None => {
+                queue::numbers::<Db>(conn, &self.consumer.name, event)
+                    .await?
+                    .0
+            }
         };
         Ok(first > event.sequence)
     }
@@ -211,6 +253,7 @@ impl<'a, Db: Database> Planner<'a, Db> {
         self.sequences.advance(&opened.identity);
         match self.consumer.handlers[opened.route] {
             Erased::Passing => Step::Nothing(Ending::Skipped),
+            _ if self.consumer.withholds(opened.route) => Step::Nothing(Ending::Withheld),
             _ => Step::Handle(opened),
         }
     }

@@ -171,6 +171,11 @@ impl<'a> Sequences<'a> {
     }
 }
 
+/// The name of the inbox that lists the numbered events which rebuilds kept from a consumer's handlers.
+pub(super) fn withheld_from(consumer: &str) -> String {
+    format!("{consumer}/withheld")
+}
+
 pub(super) fn subject(event: &Identity) -> (String, String) {
     (event.event.source().to_owned(), event.subject.clone())
 }

@@ -11,6 +11,7 @@ use super::attempt::{self, Left};
 use super::counts::Ending;
 use super::job::Job;
 use super::plan::{Plan, Step, plan};
+use super::sequence::withheld_from;
 use super::sharing::Report;
 use super::{Shared, inbox, redrive};
 use crate::HandlerError;
@@ -88,11 +89,7 @@ async fn commit<Db: Database>(
     if let Some(rebuild) = &consumer.replaying
         && rebuild.mode == ReplayMode::Rebuild
     {
-        let projected: Vec<_> = handled.iter().map(|opened| &opened.identity).collect();
-        inbox::claim::<Db>(&mut tx, &rebuild.live_name, &projected)
-            .await
-            .map_err(ours)?;
-        (sequences.save::<Db>(&mut tx, &rebuild.live_name).await).map_err(ours)?;
+        (tell_live::<Db>(&mut tx, &rebuild.live_name, jobs, &plan).await).map_err(ours)?;
     }
     (sequences.save::<Db>(&mut tx, &consumer.name).await).map_err(ours)?;
 
@@ -115,6 +112,23 @@ async fn commit<Db: Database>(
     }
     sequences.report(consumer);
     Ok(steps.iter().map(Step::ending).collect())
+}
+
+/// Lets the live consumer go on from where its rebuild has come to.
+async fn tell_live<Db: Database>(
+    conn: &mut Db::Connection,
+    live: &str,
+    jobs: &[Job],
+    plan: &Plan<'_>,
+) -> Result<(), Error> {
+    let ended = |endings: &[Ending]| {
+        let jobs =
+            (jobs.iter().zip(&plan.steps)).filter(|(_, step)| endings.contains(&step.ending()));
+        Vec::from_iter(jobs.filter_map(|(job, _)| job.task.identity()))
+    };
+    inbox::claim::<Db>(conn, live, &ended(&[Ending::Handled, Ending::Skipped])).await?;
+    inbox::claim::<Db>(conn, &withheld_from(live), &ended(&[Ending::Withheld])).await?;
+    plan.sequences.save::<Db>(conn, live).await
 }
 
 async fn handle<Db: Database>(

@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use esp_core::__private::{Identity, attributes};
+use esp_core::__private::Identity;
 use esp_core::transport::{Position, Record};
 use esp_core::{Error, EventRef, Reason, Refusal};
 use sha2::{Digest, Sha256};
@@ -38,8 +38,8 @@ pub(crate) async fn store<Db: Database>(
 ) -> Result<bool, Error> {
     const INSERT: Sql = sql!(
         "INSERT INTO esp_dead_letters (consumer, digest, topic, record_partition, record_offset,"
-        "key, headers, value, source, event_id, subject, reason, detail, waiting)"
-        "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)"
+        "key, headers, value, source, event_id, subject, reason, detail, waiting, sequence)"
+        "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)"
         "ON CONFLICT (consumer, digest) DO NOTHING RETURNING id"
     );
     let digest = digest(record, position, genuine.is_some());
@@ -59,6 +59,7 @@ pub(crate) async fn store<Db: Database>(
         refusal.reason().as_str().into(),
         refusal.detail().into(),
         waiting.into(),
+        Arg::Int(genuine.and_then(|e| e.sequence)),
     ];
     Ok(INSERT.row::<Db>(conn, &args).await?.is_some())
 }
@@ -92,21 +93,19 @@ pub(crate) async fn rescue<Db: Database>(
     Ok(REPLACE.row::<Db>(conn, &args).await?.is_some())
 }
 
-/// The `espsequence` of the first row of the event's subject.
-pub(crate) async fn first_number<Db: Database>(
+/// The number of the first row of the event's subject, and the lowest of any of its rows.
+pub(crate) async fn numbers<Db: Database>(
     conn: &mut Db::Connection,
     consumer: &str,
     event: &Identity,
-) -> Result<Option<i64>, Error> {
-    const FIRST: Sql = sql!(
-        "SELECT topic, key, headers, value FROM esp_dead_letters"
-        "WHERE consumer = $1 AND source = $2 AND subject = $3 ORDER BY id LIMIT 1"
+) -> Result<(Option<i64>, Option<i64>), Error> {
+    const NUMBERS: Sql = sql!(
+        "WITH own AS (SELECT id, sequence FROM esp_dead_letters WHERE consumer = $1 AND source = $2 AND subject = $3)"
+        "SELECT (SELECT sequence FROM own ORDER BY id LIMIT 1), (SELECT min(sequence) FROM own)"
     );
     let args = [consumer, event.event.source(), &event.subject].map(Into::into);
-    let first = FIRST.row::<Db>(conn, &args).await?;
-    let first = first.map(|mut row| row.record()).transpose()?;
-    let number = |record| attributes(&record).ok()?.get("espsequence")?.parse().ok();
-    Ok(first.and_then(number))
+    let mut row = NUMBERS.one::<Db>(conn, &args).await?;
+    Ok((row.nullable()?, row.nullable()?))
 }
 
 /// Lets the first row of the event's subject try again by itself, if a gap kept it.

@@ -25,7 +25,11 @@ pub(super) async fn translate(
     let keep = "INSERT INTO consents VALUES ($1, $2, $3) ON CONFLICT (customer)
         DO UPDATE SET marketing = $2, version = $3 WHERE consents.version < $3";
     let keep = sqlx::query(keep).bind(&update.customer).bind(marketing);
-    keep.bind(i64::try_from(update.version)?).execute(cx.db()).await?;
+    let kept = keep.bind(i64::try_from(update.version)?).execute(cx.db()).await?;
+    // The owner has this version or a later one, and says nothing that it does not hold.
+    if kept.rows_affected() == 0 {
+        return Ok(());
+    }
 
     let customer = update.customer.clone();
     let changed = cx.state().event(ConsentChanged { customer, marketing });

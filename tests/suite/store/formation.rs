@@ -3,7 +3,7 @@
 use esp_core::transport::Record;
 use esp_core::{Access, Actor, Authority, ErrorKind, Event, EventRef, Evidence, Producer, Product};
 use esp_core::{Foreign, ForeignEvent, ForeignId, ForeignRecord, Json};
-use esp_outbox::{Consumer, HandlerError, Projection, Translation};
+use esp_outbox::{Consumer, HandlerError, Projection, Reaction, Translation};
 
 use super::super::backend;
 use super::world::*;
@@ -168,6 +168,19 @@ async fn a_translator_publishes_only_to_products_that_declare_its_topic(world: W
         detail.contains(r#"add `translated_from("batches")`"#),
         "{detail}"
     );
+    let react = async |_: &Foreign<Batch>, mut cx: Reaction<'_, Db, Producer<Accounts>>| {
+        let (account, cents) = ("a".into(), 1);
+        cx.emit(cx.state().event(Paid { account, cents }));
+        Ok::<_, HandlerError>(())
+    };
+    let bypass = world.consumer("bypass").state(payments(&world).await);
+    deliver(
+        &bypass.react(react).build().unwrap(),
+        [batch(&world, 1, "")],
+    )
+    .await;
+    let [letter] = world.letters("bypass").await.try_into().unwrap();
+    assert!(letter.refusal.detail().contains("`.translate(..)`"));
     assert_eq!(world.pending().await, 0);
 
     assert_eq!(Payments::CONTRACT.authority(), Authority::Translated);

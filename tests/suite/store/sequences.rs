@@ -2,7 +2,7 @@
 
 use esp_core::ErrorKind;
 use esp_core::transport::{Range, Record};
-use esp_outbox::{Consumer, Effect, HandlerError, OnGap};
+use esp_outbox::{Consumer, Effect, HandlerError, OnGap, Reaction};
 
 use super::world::*;
 use crate::contracts::*;
@@ -31,6 +31,8 @@ tests![
     a_gap_holds_its_subject_until_the_missing_events_arrive,
     an_operator_can_accept_a_gap_and_is_asked_about_what_comes_late,
     replays_follow_the_sequence_too,
+    several_gaps_close_in_whatever_order_their_events_come,
+    a_rebuild_leaves_the_live_consumer_its_reactions_and_no_gap,
     what_cannot_be_read_in_sequence_is_refused,
 ];
 
@@ -164,5 +166,59 @@ async fn what_cannot_be_read_in_sequence_is_refused(world: World) {
         let error = builder.build().unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Config);
         assert!(error.to_string().contains(why), "{error}");
+    }
+}
+
+async fn several_gaps_close_in_whatever_order_their_events_come(world: World) {
+    let consumer = following(&world, "c", OnGap::Hold);
+    let _redriving = world.idle(&consumer);
+    let mut expected = Vec::new();
+    for seed in 0..6 {
+        let (account, mut later) = (format!("s{seed}"), [3, 5, 6, 7, 2, 4]);
+        if seed > 0 {
+            fastrand::Rng::with_seed(seed).shuffle(&mut later);
+        }
+        let numbers = [&[1], &later[..]].concat();
+        deliver(&consumer, numbered(&world, &account, &numbers).await).await;
+        expected.extend((1..=7).map(|number| format!("{account} {number}")));
+    }
+    assert_eq!(world.journal_reaches(42).await, expected);
+}
+
+async fn a_rebuild_leaves_the_live_consumer_its_reactions_and_no_gap(world: World) {
+    let account = "a".into();
+    let mut records = numbered(&world, "a", &[1, 3, 4]).await;
+    records.insert(
+        1,
+        record_of(world.accounts.event(Frozen { account }).sequence(2)).await,
+    );
+    world.send(records[..3].to_vec()).await;
+    let react = async |_: &Envelope<Frozen>, mut cx: Reaction<'_, Db>| {
+        Ok::<_, HandlerError>(note(cx.db(), "a frozen").await?)
+    };
+    for (name, on_gap, expected) in [
+        ("passes", OnGap::Hold, &["a 1", "a 3", "a 4"][..]),
+        ("holds", OnGap::Hold, &["a 1", "a 3", "a frozen", "a 4"]),
+        ("reports", OnGap::Report, &["a 1", "a 3", "a frozen", "a 4"]),
+    ] {
+        let mut consumer = world.consumer(name).project(journal_deposit);
+        if expected.contains(&"a frozen") {
+            consumer = consumer.react(react);
+        }
+        let consumer = consumer.in_sequence::<Movements>(on_gap).build().unwrap();
+        let kafka = world.stack.kafka();
+        consumer
+            .replay(&kafka, Range::all())
+            .rebuild("r")
+            .await
+            .unwrap();
+        assert_eq!(world.journal().await, ["a 1", "a 3"], "{name}");
+        deliver(&consumer, records.clone()).await;
+        assert_eq!(world.journal().await, expected, "{name}");
+        assert_eq!(world.reasons(name).await, [], "{name}");
+        sqlx::query("DELETE FROM journal")
+            .execute(&world.pool)
+            .await
+            .unwrap();
     }
 }
