@@ -85,8 +85,8 @@ pub mod __private {
     pub use crate::envelope::Cause;
     pub use crate::inspect::{Inspected, attributes, inspect, schema_id};
     pub use crate::open::{
-        Connect, Identity, Misread, Opened, Opener, Subscribe, Subscriptions, Unopened, Unpack,
-        Verbatim,
+        Connect, FOREIGN_SOURCE, Identity, Misread, Opened, Opener, Subscribe, Subscriptions,
+        Unopened, Unpack, Verbatim,
     };
     pub use crate::produce::{Sealed, stable_id};
     pub use crate::refusal::one_line;

@@ -118,6 +118,7 @@ fn reference(story: &Story, link: &Link) -> String {
     let from = source.map(|it| format!(" from {it}")).unwrap_or_default();
     let why = match link.target {
         Target::Missing => "not in the archive",
+        Target::Foreign => "a foreign record",
         Target::Ambiguous => "several products use that id",
         _ => "beyond the limit",
     };

@@ -71,8 +71,11 @@ impl ForeignId {
     }
 }
 
+/// What the source of every foreign event starts with.
+pub const FOREIGN_SOURCE: &str = "urn:esp-foreign:";
+
 pub(super) fn foreign_source(declared_topic: &str) -> String {
-    format!("urn:esp-foreign:{declared_topic}")
+    format!("{FOREIGN_SOURCE}{declared_topic}")
 }
 
 /// What [`ForeignEvent::identify`] may look at, besides the data.

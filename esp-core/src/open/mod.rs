@@ -16,7 +16,7 @@ use chrono::{DateTime, Utc};
 
 pub use access::Access;
 pub use connect::{Connect, Misread, Unpack};
-pub use foreign::{Foreign, ForeignEvent, ForeignFormat, ForeignId, ForeignRecord};
+pub use foreign::{FOREIGN_SOURCE, Foreign, ForeignEvent, ForeignFormat, ForeignId, ForeignRecord};
 pub use governed::Verbatim;
 pub(crate) use registries::{Registries, fingerprint, look_up};
 pub use subscriptions::{Input, Subscriptions};

@@ -77,6 +77,29 @@ impl<Db: Database> Archive<Db> {
         cutoff: DateTime<Utc>,
         by: &Authorisation,
     ) -> Result<Erasure, Error> {
+        self.walk_before(source, cutoff, Some(by)).await
+    }
+
+    /// Says what [`erase_before`](Self::erase_before) would do, and does nothing.
+    ///
+    /// # Errors
+    ///
+    /// As that.
+    pub async fn preview_erasure(
+        &self,
+        source: &str,
+        cutoff: DateTime<Utc>,
+    ) -> Result<Erasure, Error> {
+        self.walk_before(source, cutoff, None).await
+    }
+
+    /// With nobody to answer for it, it only counts.
+    async fn walk_before(
+        &self,
+        source: &str,
+        cutoff: DateTime<Utc>,
+        by: Option<&Authorisation>,
+    ) -> Result<Erasure, Error> {
         acts::check_scope(source, None)?;
         if cutoff > Utc::now() {
             let message = "the cutoff is in the future, and would erase every event";
@@ -85,7 +108,13 @@ impl<Db: Database> Archive<Db> {
         let (mut done, mut cursor) = (Erasure::default(), Some((None, 0)));
         while let Some(after) = cursor {
             let batch = self.erase_some_before(source, cutoff, after, by, &mut done);
-            cursor = batch.await.map_err(|error| done.explain(error))?;
+            cursor = batch.await.map_err(|error| {
+                if by.is_some() {
+                    done.explain(error)
+                } else {
+                    error
+                }
+            })?;
         }
         Ok(done)
     }
@@ -131,7 +160,7 @@ impl<Db: Database> Archive<Db> {
         source: &str,
         cutoff: DateTime<Utc>,
         (after_time, after_id): Cursor,
-        by: &Authorisation,
+        by: Option<&Authorisation>,
         done: &mut Erasure,
     ) -> Result<Option<Cursor>, Error> {
         // The inner join keeps an erasure from covering up a body that was already gone.
@@ -163,7 +192,7 @@ impl<Db: Database> Archive<Db> {
             .map(|(id, ..)| *id)
             .collect();
         let count = covers.len();
-        if count > 0 {
+        if let Some(by) = by.filter(|_| count > 0) {
             let act = Act {
                 kind: ERASURE,
                 source,

@@ -18,7 +18,7 @@ const SCHEMA: &str = include_str!("archived-event.avsc");
 const EVENTS: Sql = sql!(
     "SELECT a.id, a.erased_by, a.chain_position, a.source, a.event_id, a.major, a.event_type, a.class, a.classification,"
     "a.verification, a.recorded_at, a.archived_at, a.read_from, a.record_partition, a.record_offset,"
-    "b.subject, b.signer, b.signer_key, b.key, b.headers, b.value, s.definition"
+    "b.subject, b.signer, b.signer_key, b.key, b.headers, b.value, a.schema_digest IS NOT NULL, s.definition"
     "FROM esp_archive a LEFT JOIN esp_archive_bodies b ON b.entry = a.id"
     "LEFT JOIN esp_archive_schemas s ON s.digest = a.schema_digest"
     "WHERE a.kind = 'event' AND a.id" (IN "$1") "ORDER BY a.id"
@@ -134,6 +134,9 @@ fn body<Db: Database>(mut row: Row<Db>) -> Result<Value, Error> {
         ("key", Value::Bytes(row.get()?)),
         ("headers", headers(row.parse(Headers::from_packed)?)),
         ("value", Value::Bytes(row.get()?)),
-        ("schema", row.nullable::<String>()?.into()),
+        ("schema", {
+            let is_avro = row.get::<bool>()?;
+            is_avro.then(|| row.get::<String>()).transpose()?.into()
+        }),
     ]))
 }

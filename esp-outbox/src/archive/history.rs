@@ -19,7 +19,8 @@ impl<Db: Database> Archive<Db> {
     /// in the order of archiving, on the topics that `reader`, the consumer's deployment, names.
     ///
     /// A range of times goes by when events were recorded, and a range of offsets is refused. A
-    /// replay's `cut_short` has the partitions with erased events in the range, and with the
+    /// replay's `cut_short` has the partitions with erased events in the range or with events among the
+    /// dead letters, and with the
     /// partition -1 each topic of which the archive has nothing.
     pub fn history(&self, reader: &Deployment) -> impl History + use<Db> {
         Log {
@@ -55,7 +56,7 @@ struct Reading<Db: Database> {
 impl<Db: Database> History for Log<Db> {
     async fn read(&self, topics: &[String], bounds: &Bounds) -> Result<Excerpt, Error> {
         const NEXT_TOPIC: Sql = sql!(
-            "SELECT topic, id, (SELECT max(id) FROM esp_archive WHERE topic = a.topic) FROM esp_archive a"
+            "SELECT topic, source, id, (SELECT max(id) FROM esp_archive WHERE topic = a.topic) FROM esp_archive a"
             "WHERE topic > $1 ORDER BY topic, id LIMIT 1"
         );
         let mut reading = Reading {
@@ -67,11 +68,18 @@ impl<Db: Database> History for Log<Db> {
         };
         let mut lacking: BTreeSet<_> = topics.iter().map(String::as_str).collect();
         let (mut cut_short, mut span, mut previous) = (Vec::new(), 0, String::new());
-        let read = |mut row: Row<Db>| Ok((row.get::<String>()?, row.get()?, row.get()?));
+        let read = |mut row: Row<Db>| {
+            Ok((
+                row.get::<String>()?,
+                row.get::<String>()?,
+                row.get()?,
+                row.get()?,
+            ))
+        };
         loop {
             let args = [previous.as_str().into()];
             let next = NEXT_TOPIC.list(&self.archive.pool, &args, read).await?;
-            let Some((declared, first, last)) = next.into_iter().next() else {
+            let Some((declared, source, first, last)) = next.into_iter().next() else {
                 break;
             };
             previous.clone_from(&declared);
@@ -84,7 +92,9 @@ impl<Db: Database> History for Log<Db> {
             names.retain(|name| lacking.remove(&**name));
             let Some(actual) = names.pop() else { continue };
             let gaps = reading.gaps(&declared).await?;
-            cut_short.extend(gaps.iter().map(|gap| (actual.to_string(), *gap)));
+            let mut incomplete = self.held_up(&source).await?;
+            incomplete.extend(&gaps);
+            cut_short.extend(incomplete.into_iter().map(|gap| (actual.to_string(), gap)));
             (reading.last, span) = (reading.last.max(last), span + last.abs_diff(first) + 1);
             reading.topics.push(Topic {
                 declared,
@@ -102,6 +112,21 @@ impl<Db: Database> History for Log<Db> {
             Ok::<_, Error>(page.map(|page| (stream::iter(page).map(Ok), reading)))
         });
         Ok(Excerpt::new(pages.try_flatten().boxed(), span, cut_short))
+    }
+}
+
+impl<Db: Database> Log<Db> {
+    /// The partitions with a genuine event that is a dead letter here, and is not in the archive.
+    async fn held_up(&self, source: &str) -> Result<BTreeSet<i32>, Error> {
+        const HELD_UP: Sql = sql!(
+            "SELECT DISTINCT record_partition FROM esp_dead_letters d WHERE source = $1 AND NOT EXISTS"
+            "(SELECT 1 FROM esp_archive a WHERE a.event_id = d.event_id AND a.source = d.source)"
+        );
+        let read = |mut row: Row<Db>| row.parse(|n: i64| i32::try_from(n).ok());
+        let partitions = HELD_UP
+            .list(&self.archive.pool, &[source.into()], read)
+            .await?;
+        Ok(partitions.into_iter().collect())
     }
 }
 

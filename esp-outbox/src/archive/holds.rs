@@ -25,13 +25,17 @@ pub struct Hold {
     pub reason: String,
     /// When.
     pub placed_at: DateTime<Utc>,
+    /// Whether the archive has any event that it covers. If not, its subject may be misspelt.
+    pub covers_any: bool,
 }
 
 /// With the outer join, a hold whose subject was removed off the record holds every subject.
 macro_rules! in_force {
     ($($rest:tt)+) => {
         sql!(
-            "SELECT a.id, a.source, b.subject, a.actor, a.reason, a.archived_at FROM esp_archive a"
+            "SELECT a.id, a.source, b.subject, a.actor, a.reason, a.archived_at, b.subject IS NULL OR EXISTS"
+            "(SELECT 1 FROM esp_archive_bodies eb JOIN esp_archive e ON e.id = eb.entry"
+            "WHERE eb.subject = b.subject AND e.source = a.source AND e.kind = 'event') FROM esp_archive a"
             "LEFT JOIN esp_archive_bodies b ON b.entry = a.id WHERE a.kind = 'hold' AND a.erased_by IS NULL"
             $($rest)+
         )
@@ -47,6 +51,7 @@ impl Hold {
             actor: row.get()?,
             reason: row.get()?,
             placed_at: row.get()?,
+            covers_any: row.get()?,
         })
     }
 

@@ -22,10 +22,15 @@ pub struct Story {
 }
 
 impl Story {
-    /// Whether nothing was left out, erased, or named but not found.
+    /// Whether nothing was left out, erased, or named but not found. An erased event has lost its
+    /// links, so it is in the story only if another refers to it.
     pub fn is_complete(&self) -> bool {
         let is_whole = |step: &Step| {
-            step.content.is_some() && step.links.iter().all(|link| link.target == Target::Kept)
+            step.content.is_some()
+                && step
+                    .links
+                    .iter()
+                    .all(|link| matches!(link.target, Target::Kept | Target::Foreign))
         };
         !self.cut_short && self.steps.iter().all(is_whole)
     }
@@ -96,6 +101,8 @@ pub enum Target {
     Erased,
     /// Nothing.
     Missing,
+    /// Nothing, because it is the foreign record that the event was translated from.
+    Foreign,
     /// Events from several sources have that id, so none of them is followed.
     Ambiguous,
 }
@@ -104,6 +111,7 @@ labels!(Target {
     Kept = "kept",
     Erased = "erased",
     Missing = "missing",
+    Foreign = "foreign",
     Ambiguous = "ambiguous",
 });
 

@@ -2,7 +2,7 @@
 
 use std::collections::{HashSet, VecDeque};
 
-use esp_core::__private::{check_text, inspect};
+use esp_core::__private::{FOREIGN_SOURCE, check_text, inspect};
 use esp_core::{Error, ErrorKind, EventClass, EventRef};
 
 use super::schemas::{self, Pinned};
@@ -166,8 +166,12 @@ impl<'a, Db: Database> Trace<'a, Db> {
         );
         let read = |mut row: Row<Db>| {
             let relation = row.parse(|label: String| Relation::from_label(&label))?;
-            let (named, id, sources) = (row.nullable()?, row.get()?, row.get::<i64>()?);
+            let (named, id, sources) = (row.nullable::<String>()?, row.get()?, row.get::<i64>()?);
+            let is_foreign = named
+                .as_ref()
+                .is_some_and(|it| it.starts_with(FOREIGN_SOURCE));
             let (source, target) = match (sources, row.nullable()?, row.get()?) {
+                (0, ..) if is_foreign => (named, Target::Foreign),
                 (0, ..) => (named, Target::Missing),
                 (1, found, true) => (found, Target::Kept),
                 (1, found, false) => (found, Target::Erased),

@@ -2,32 +2,52 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use chrono::{DateTime, TimeDelta, Utc};
+use anyhow::{Context, Result, ensure};
+use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta, Utc};
 use clap::{ArgGroup, Args};
 use esp_outbox::Database;
 use esp_outbox::archive::Archive;
 use serde_json::json;
 
 use crate::operate::intervention::Warrant;
+use crate::operate::table::time;
 use crate::output::{Output, Verdict, progress};
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("events").required(true))]
 pub(super) struct Erase {
-    /// The product, as urn:esp:<context>:<product>
+    /// The product, as urn:esp:CONTEXT:PRODUCT
     source: String,
     /// The events about this subject
     #[arg(long, group = "events")]
     subject: Option<String>,
-    /// The events recorded before this time, as 2019-01-01T00:00:00Z
-    #[arg(long, group = "events", value_name = "TIME")]
+    /// The events recorded before this time, as 2019-01-01 (in UTC) or 2019-01-01T12:00:00Z
+    #[arg(long, group = "events", value_name = "TIME", value_parser = moment)]
     before: Option<DateTime<Utc>>,
     /// The events recorded longer ago than this, as 90days or 7years
-    #[arg(long, group = "events", value_name = "AGE", value_parser = humantime::parse_duration)]
+    #[arg(long, group = "events", value_name = "AGE", value_parser = age)]
     older_than: Option<Duration>,
+    /// Only count what an erasure by age would do
+    #[arg(long, conflicts_with = "subject")]
+    dry_run: bool,
     #[command(flatten)]
     warrant: Warrant,
+}
+
+fn moment(text: &str) -> Result<DateTime<Utc>> {
+    let midnight = |date: NaiveDate| date.and_time(NaiveTime::MIN).and_utc();
+    let moment = text.parse().or_else(|_| text.parse().map(midnight));
+    moment.context("write a date, or a time with its offset")
+}
+
+/// `6m` is six minutes, and would erase nearly everything.
+fn age(text: &str) -> Result<Duration> {
+    let age = humantime::parse_duration(text)?;
+    ensure!(
+        age.as_secs() >= 86_400,
+        "that is less than a day: write 6months, or use --before"
+    );
+    Ok(age)
 }
 
 impl Erase {
@@ -38,13 +58,28 @@ impl Erase {
     ) -> Result<Verdict> {
         let (source, by) = (&self.source, self.warrant.authorisation());
         let erasing = progress("Erasing", None);
-        let done = match &self.subject {
-            Some(subject) => archive.erase_subject(source, subject, &by).await?,
-            None => archive.erase_before(source, self.cutoff()?, &by).await?,
+        let (done, scope) = match &self.subject {
+            Some(subject) => (
+                archive.erase_subject(source, subject, &by).await?,
+                String::new(),
+            ),
+            None => {
+                let cutoff = self.cutoff()?;
+                let done = match self.dry_run {
+                    true => archive.preview_erasure(source, cutoff).await?,
+                    false => archive.erase_before(source, cutoff, &by).await?,
+                };
+                (done, format!(" from before {}", time(cutoff)))
+            }
         };
         drop(erasing);
         let (erased, held) = (done.erased, done.held);
-        let text = format_args!("Erased: {erased}. Kept under a hold: {held}.");
+        let verb = if self.dry_run {
+            "Would erase"
+        } else {
+            "Erased"
+        };
+        let text = format_args!("{verb}{scope}: {erased}. Kept under a hold: {held}.");
         output.report(&json!({ "erased": erased, "held": held }), text)?;
         Ok(Verdict::Clean)
     }

@@ -15,7 +15,7 @@ use crate::output::{Output, Verdict, progress};
 
 #[derive(Args)]
 pub(super) struct Export {
-    /// The product, as urn:esp:<context>:<product>
+    /// The product, as urn:esp:CONTEXT:PRODUCT
     source: String,
     /// The file to make. It will hold sensitive fields, so only its owner can read it
     #[arg(long, value_name = "FILE")]

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 use esp_outbox::archive::{Archive, Hold};
-use esp_outbox::{Authorisation, Database};
+use esp_outbox::{Authorisation, Database, Page};
 use serde_json::{Value, json};
 
 use crate::operate::intervention::{Paging, Warrant, more};
@@ -12,7 +12,7 @@ use crate::output::{Output, Verdict};
 
 #[derive(Args)]
 pub(super) struct Place {
-    /// The product, as urn:esp:<context>:<product>
+    /// The product, as urn:esp:CONTEXT:PRODUCT
     source: String,
     /// Only the events about this subject
     #[arg(long)]
@@ -29,8 +29,16 @@ impl Place {
     ) -> Result<Verdict> {
         let (subject, by) = (self.subject.as_deref(), self.warrant.authorisation());
         let id = archive.hold(&self.source, subject, &by).await?;
-        output.report(&json!({ "hold": id }), format_args!("Placed hold {id}."))?;
-        Ok(Verdict::Clean)
+        let placed = archive.holds(Page::first(1).after(id - 1)).await?;
+        let covers_any = placed.iter().any(|hold| hold.covers_any);
+        let doubt = if covers_any {
+            ""
+        } else {
+            " It covers NO EVENT so far: is the subject spelt right?"
+        };
+        let data = json!({ "hold": id, "covers_any": covers_any });
+        output.report(&data, format_args!("Placed hold {id}.{doubt}"))?;
+        Ok(Verdict::findings_if(!covers_any))
     }
 }
 
@@ -96,5 +104,6 @@ fn data(hold: &Hold) -> Value {
         "actor": hold.actor,
         "reason": hold.reason,
         "placed_at": hold.placed_at,
+        "covers_any": hold.covers_any,
     })
 }

@@ -22,7 +22,7 @@ Examples:
   esp archive erase urn:esp:orders:lifecycle --older-than 7years --by records --why 'Retention'
   esp archive export urn:esp:orders:lifecycle --out orders.avro --by auditor --why 'Audit'
 
-Exit status 1 says that `verify` found damage.";
+Exit status 1 says that `verify` found damage, or that a new hold covers no event so far.";
 
 /// Seal and verify a service's archive, and erase, hold or export its events
 #[derive(Args)]

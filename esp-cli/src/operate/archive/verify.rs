@@ -47,10 +47,16 @@ async fn read_heads(file: &Path) -> Result<Vec<Head>> {
     let text = text.with_context(|| format!("cannot read {name}"))?;
     let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
     let heads: Vec<_> = (lines.zip(1..).filter(|(line, _)| !line.is_empty()))
-        .map(|(line, number)| line.parse().with_context(|| format!("{name}:{number}")))
+        .map(|(line, number)| head_in(line).with_context(|| format!("{name}:{number}")))
         .collect::<Result<_>>()?;
     ensure!(!heads.is_empty(), "{name} holds no head");
     Ok(heads)
+}
+
+/// Reads a line of `seal`, with or without `--json`.
+fn head_in(line: &str) -> Result<Head> {
+    let json: Value = serde_json::from_str(line).unwrap_or_default();
+    Ok(json["head"].as_str().unwrap_or(line).parse()?)
 }
 
 fn text(report: &Verification, vouched: u64) -> String {

@@ -150,6 +150,10 @@ async fn a_keeper_traces_holds_erases_and_exports() {
             "archive erase SOURCE --before 2999-01-01T00:00:00Z SIGNED",
             "future",
         ),
+        (
+            "archive erase SOURCE --older-than 6m SIGNED",
+            "less than a day",
+        ),
         ("archive hold orders SIGNED", "not a source"),
         ("archive release 1 SIGNED", "no hold"),
         (
@@ -167,7 +171,7 @@ async fn a_keeper_traces_holds_erases_and_exports() {
     }
     assert!(!archive.folder.path().join("typo.avro").exists());
 
-    let erase = |which| archive.json(0, &format!("archive erase SOURCE {which} SIGNED"));
+    let erase = |which: &str| archive.json(0, &format!("archive erase SOURCE {which} SIGNED"));
     assert_eq!(
         erase("--older-than 7years"),
         json!({ "erased": 0, "held": 0 })
@@ -176,7 +180,17 @@ async fn a_keeper_traces_holds_erases_and_exports() {
     assert_eq!(erase("--subject 1"), json!({ "erased": 1, "held": 0 }));
     assert_eq!(archive.json(1, &trace)["steps"][0]["erased"], true);
     archive.json(0, "archive hold SOURCE --subject 2 SIGNED");
-    assert_eq!(erase("--older-than 0s"), json!({ "erased": 1, "held": 1 }));
+    let misspelt = archive.json(1, "archive hold SOURCE --subject 22 SIGNED");
+    assert_eq!(misspelt["covers_any"], false);
+    let all = format!("--before {}", chrono::Utc::now().to_rfc3339());
+    let dry_run = format!("{all} --dry-run");
+    for which in [&dry_run, &all] {
+        assert_eq!(erase(which), json!({ "erased": 1, "held": 1 }));
+    }
+    assert_eq!(erase("--before 2020-01-01")["erased"], 0);
+    let head = archive.json(0, "archive seal").to_string();
+    std::fs::write(archive.folder.path().join("json"), head).unwrap();
+    archive.json(0, "archive verify --heads json");
     assert_eq!(archive.json(0, "archive verify")["erased"], 2);
 
     let exported = archive.json(0, "archive export SOURCE --out orders.avro SIGNED");

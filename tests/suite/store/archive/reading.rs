@@ -72,6 +72,13 @@ async fn an_export_is_a_container_file_that_needs_no_registry(world: World) {
     }
     let done = world.outbox.interventions(Page::first(9)).await.unwrap();
     assert_eq!(done[1].operation, "archive-export");
+
+    tamper(&world, "DELETE FROM esp_archive_schemas").await;
+    let error = archive
+        .export(MOVEMENTS, Vec::new(), &by)
+        .await
+        .unwrap_err();
+    assert!(error.to_string().contains("is damaged"), "{error}");
 }
 
 async fn a_new_consumer_starts_from_the_archive_and_goes_live_without_doubling(world: World) {
@@ -131,6 +138,17 @@ async fn a_replay_takes_a_range_of_times_and_says_what_it_lacks(world: World) {
     assert_eq!(world.journal().await, ["a 2021", "a 2022"]);
     let all = replay(Range::all(), "all").await.unwrap();
     assert_eq!((all.counts.handled, all.cut_short), (3, vec![gap, absent]));
+    let [secret] = deposits(&world, [("b", 1)]).await;
+    let secret = secret.with("ce_dataclassification", "restricted");
+    deliver(&archivist(&world, "archive"), [secret]).await;
+    let held_up = replay(Range::times(time(2021)..time(2023)), "held-up").await;
+    assert!(
+        held_up
+            .unwrap()
+            .cut_short
+            .contains(&(world.name("movements"), 0))
+    );
+
     let offsets = Range::offsets([(world.name("movements"), 0, 0..1)]);
     assert_eq!(
         replay(offsets, "offsets").await.unwrap_err().kind(),

@@ -106,7 +106,13 @@ async fn a_story_shows_its_gaps(world: World) {
         (told.steps[0].links[0].target, told.is_complete()),
         (Target::Missing, false)
     );
-    keep(&world, [&lost]).await;
+    let [formed] = deposits(&world, [("c", 1)]).await;
+    let formed = formed.with(
+        "ce_esplineage",
+        r#"[{"source": "urn:esp-foreign:t", "id": "1"}]"#,
+    );
+    keep(&world, [&lost, &formed]).await;
+    assert!(story(&archive, &formed).await.is_complete());
     assert_eq!(
         links(&story(&archive, &lost).await),
         [vec![], vec![(CausedBy, 0)]]
