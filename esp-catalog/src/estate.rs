@@ -64,6 +64,11 @@ impl<'a> Estate<'a> {
         }));
     }
 
+    /// All but the intents, which read an archive.
+    pub(crate) fn kafka_readers(&self) -> impl Iterator<Item = &Reader<'a>> {
+        self.readers.iter().filter(|reader| !reader.consumer.intent)
+    }
+
     pub(crate) fn readers_of(&self, source: &str) -> impl Iterator<Item = &Reader<'a>> {
         let readers = self.readers.iter();
         readers.filter(move |reader| reader.consumer.sources().contains(source))

@@ -12,7 +12,8 @@ use crate::model::{Derivation, Grant, SourceEvent, WholeProduct};
 use crate::model::{Product, Read, Retention, Revision, Version};
 
 impl Catalog {
-    /// The catalog of a service of context `C`, from the builders of its producers and consumers.
+    /// The catalog of a service of context `C`, from the builders of its producers, consumers
+    /// and intents.
     ///
     /// They need no server: give them `Deployment::new()` and `Outbox::detached()`.
     ///
@@ -45,6 +46,10 @@ fn export(
         match builder.usage() {
             Usage::Publishes(events) => published.extend(events),
             Usage::Consumes(name, reading) => consumers.push(consumer(name, &reading)?),
+            Usage::Assembles(name, reading) => consumers.push(Consumer {
+                intent: true,
+                ..consumer(name, &reading)?
+            }),
         }
     }
     consumers.sort_by(|a, b| a.name.cmp(&b.name));
@@ -224,6 +229,7 @@ fn consumer(name: String, reading: &Reading) -> Result<Consumer, String> {
     let actions: Vec<_> = reading.actions.iter().map(ActionContract::name).collect();
     Ok(Consumer {
         name,
+        intent: false,
         purpose: reading.access.purpose().map(Into::into),
         clearance: reading.access.clearance(),
         authoritative_only: reading.access.is_authoritative_only(),

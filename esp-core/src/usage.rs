@@ -4,10 +4,10 @@ use esp_avro::Schema;
 
 use crate::{Access, ActionContract, Event, EventContract, ProductContract};
 
-/// The builder of a producer or of a consumer.
+/// The builder of a producer, a consumer or an intent.
 #[diagnostic::on_unimplemented(
     message = "a catalog cannot list `{Self}`",
-    note = "pass the `ProducerBuilder` before `.start()`, or the `ConsumerBuilder` before `.build()`"
+    note = "pass the `ProducerBuilder` before `.start()`, or the `ConsumerBuilder` or `IntentBuilder` before `.build()`"
 )]
 pub trait Catalogued {
     /// What it was told to publish or to read.
@@ -20,6 +20,8 @@ pub enum Usage {
     Publishes(Vec<Declaration>),
     /// A consumer's name, and what it reads.
     Consumes(String, Reading),
+    /// An intent's name, and what it reads from an archive.
+    Assembles(String, Reading),
 }
 
 /// One major version of an event type, as this program was compiled with it.

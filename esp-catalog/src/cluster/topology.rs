@@ -52,7 +52,7 @@ impl Topology {
         for stream in estate.streams.values().flat_map(by_topic) {
             topology.add_stream(&stream, deployment)?;
         }
-        for reader in &estate.readers {
+        for reader in estate.kafka_readers() {
             topology.add_reader(reader, deployment)?;
         }
         Ok(topology)

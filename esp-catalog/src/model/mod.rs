@@ -142,8 +142,11 @@ pub(crate) struct Minor {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Consumer {
-    /// Also its Kafka group.
+    /// Also its Kafka group, unless it is an intent.
     pub(crate) name: String,
+    /// It reads from an archive, and not from Kafka.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) intent: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) purpose: Option<String>,
     pub(crate) clearance: Classification,

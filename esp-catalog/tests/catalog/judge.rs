@@ -6,6 +6,7 @@ mod breakage;
 mod credit;
 mod design;
 mod estate;
+mod intents;
 mod operational;
 mod provenance;
 mod semantic;

@@ -99,7 +99,7 @@ fn bypasses(estate: &Estate<'_>, name: &str, consumer: &Consumer) -> Vec<Entry> 
 
 fn shared_groups(estate: &Estate<'_>) -> Vec<Entry> {
     let mut groups: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
-    for reader in &estate.readers {
+    for reader in estate.kafka_readers() {
         groups
             .entry(&reader.consumer.name)
             .or_default()

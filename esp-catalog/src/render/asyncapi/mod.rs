@@ -27,7 +27,7 @@ pub fn asyncapi(catalog: &Catalog) -> Result<Value, Error> {
     for product in &catalog.products {
         document.send(catalog, product)?;
     }
-    for consumer in &catalog.consumers {
+    for consumer in catalog.consumers.iter().filter(|it| !it.intent) {
         document.receive(consumer)?;
     }
     let mut schemas = document.schemas;

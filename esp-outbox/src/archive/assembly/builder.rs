@@ -4,7 +4,7 @@ use std::any::{Any, TypeId};
 use std::fmt;
 use std::sync::Arc;
 
-use esp_core::__private::{Subscriptions, check_text};
+use esp_core::__private::{Catalogued, Subscriptions, Usage, check_text};
 use esp_core::class::Fact;
 use esp_core::{Access, Deployment, Envelope, Error, ErrorKind, Event, Revision, Wraps};
 
@@ -106,6 +106,12 @@ impl<Db: Database> IntentBuilder<Db> {
             views: self.views,
         });
         Ok(Intent { shared })
+    }
+}
+
+impl<Db: Database> Catalogued for IntentBuilder<Db> {
+    fn usage(&self) -> Usage {
+        Usage::Assembles(self.name.clone(), self.subscriptions.reading.clone())
     }
 }
 
