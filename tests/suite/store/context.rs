@@ -6,7 +6,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use esp_core::signing::Key;
 use esp_core::transport::Record;
 use esp_core::{Access, Actor, ActorKind, Classification, ErrorKind, Event, EventClass, EventRef};
-use esp_core::{Evidence, Producer, Product, Ruling, Verdict};
+use esp_core::{Evidence, Producer, Product, Revision, Ruling, Verdict};
 use esp_outbox::archive::{Archive, Assembled, ContextEvaluator, Intent, IntentBuilder};
 use esp_outbox::archive::{Lack, Need, Policy};
 use esp_outbox::gate::Denial;
@@ -18,7 +18,12 @@ use super::signatures::{PaidOut, Payouts, paid_out};
 tests![
     the_newest_events_of_the_subject_are_selected_as_of_the_moment,
     a_state_that_is_sent_again_does_not_pass_for_the_newest,
+    an_event_with_no_sequence_leaves_the_numbered_ones_in_order,
+    once_a_state_is_erased_only_its_age_gives_away_an_older_one,
     revisions_apply_from_when_they_were_made,
+    a_revision_that_is_archived_late_does_not_undo_a_later_one,
+    an_event_that_was_altered_in_the_archive_is_unreadable,
+    a_retracted_event_is_not_revived_by_a_change_to_the_link,
     what_is_absent_or_stale_is_named_unless_it_is_optional,
     a_derived_event_is_authoritative_only_for_its_granted_purpose,
     an_event_that_cannot_be_read_is_missing_and_no_older_one_stands_in,
@@ -113,6 +118,106 @@ async fn a_state_that_is_sent_again_does_not_pass_for_the_newest(world: World) {
         cents(&now(&of_deposits(&world, Need::required())).await),
         [2]
     );
+}
+
+async fn state(world: &World, n: i64) -> Record {
+    let draft = world.accounts.event(deposited("a", n));
+    record_of(draft.sequence(n.unsigned_abs())).await
+}
+
+async fn an_event_with_no_sequence_leaves_the_numbered_ones_in_order(world: World) {
+    let intent = of_deposits(&world, Need::required().newest(10));
+    let [early, late] = deposits(&world, [("a", 100), ("a", 200)]).await;
+    keep(
+        &world,
+        [&early, &state(&world, 3).await, &state(&world, 1).await],
+    )
+    .await;
+    assert_eq!(cents(&now(&intent).await), [3, 1, 100]);
+    keep(&world, [&late, &state(&world, 2).await]).await;
+    assert_eq!(cents(&now(&intent).await), [200, 3, 2, 1, 100]);
+}
+
+async fn once_a_state_is_erased_only_its_age_gives_away_an_older_one(world: World) {
+    let newer = on_day(&state(&world, 2).await, 2);
+    let resent = state(&world, 1).await.with("ce_time", &day(1).to_rfc3339());
+    let archive = keep(&world, [&newer, &resent]).await;
+    let any = of_deposits(&world, Need::required());
+    assert_eq!(cents(&now(&any).await), [2]);
+
+    archive
+        .erase_before(MOVEMENTS, day(5), &operator())
+        .await
+        .unwrap();
+    let context = now(&any).await;
+    assert_eq!((cents(&context), missing(&context)), (vec![1], vec![]));
+    let fresh = of_deposits(&world, Need::required().fresh_for(HOUR));
+    assert_eq!(missing(&now(&fresh).await), ["test.deposited is stale"]);
+}
+
+async fn a_revision_that_is_archived_late_does_not_undo_a_later_one(world: World) {
+    let intent = of_deposits(&world, Need::required());
+    let [first, second] = deposits(&world, [("a", 1), ("a", 2)]).await;
+    let retraction = on_day(&revise(&world, &first, None).await, 3);
+    let correction = on_day(&revise(&world, &first, Some(10)).await, 2);
+    keep(&world, [&on_day(&first, 1), &retraction, &correction]).await;
+    assert_eq!(missing(&now(&intent).await), ["test.deposited is absent"]);
+
+    keep(&world, [&on_day(&second, 4)]).await;
+    let reviser = producer::<DepositRevised>(&world).await;
+    // A number outranks a time, and at the same number and time the last to come applies.
+    for (cents_now, number, n, expected) in [(20, 2, 5, 20), (30, 1, 6, 20), (40, 2, 5, 40)] {
+        let (corrected, by) = (deposited("a", cents_now), Actor::human("auditor"));
+        let revision = Revision::correct(identity(&second), corrected, "typo", &by);
+        let record = record_of(reviser.event(DepositRevised(revision)).sequence(number)).await;
+        keep(&world, [&on_day(&record, n)]).await;
+        assert_eq!(cents(&now(&intent).await), [expected]);
+    }
+}
+
+#[track_caller]
+fn assert_damaged(context: &Assembled, how: &str) {
+    assert_eq!(
+        (refusal(context), cents(context)),
+        (Reason::BadData, vec![])
+    );
+    assert!(missing(context)[0].contains(how), "{context:?}");
+}
+
+async fn an_event_that_was_altered_in_the_archive_is_unreadable(world: World) {
+    keep(&world, &deposits(&world, [("a", 60), ("a", 5)]).await).await;
+    let intent = of_deposits(&world, Need::optional());
+    let before = now(&intent).await;
+    assert_eq!(cents(&before), [5]);
+    for (change, how) in [
+        (
+            "UPDATE esp_archive_bodies SET value = (SELECT value FROM esp_archive_bodies WHERE entry = 1)",
+            "its body or its links were altered",
+        ),
+        (
+            "UPDATE esp_archive SET recorded_at = NULL",
+            "the row was altered",
+        ),
+    ] {
+        tamper(&world, change).await;
+        let after = intent.assemble("a", before.as_of()).await.unwrap();
+        assert_damaged(&after, how);
+        assert_ne!(after.digest(), before.digest());
+    }
+}
+
+async fn a_retracted_event_is_not_revived_by_a_change_to_the_link(world: World) {
+    let [deposit] = deposits(&world, [("a", 5)]).await;
+    keep(&world, [&deposit, &revise(&world, &deposit, None).await]).await;
+    let intent = of_deposits(&world, Need::required());
+    assert_eq!(missing(&now(&intent).await), ["test.deposited is absent"]);
+    for change in [
+        "UPDATE esp_archive_links SET event_id = 'other'",
+        "DELETE FROM esp_archive_links",
+    ] {
+        tamper(&world, change).await;
+        assert_damaged(&now(&intent).await, "its links were altered");
+    }
 }
 
 async fn revisions_apply_from_when_they_were_made(world: World) {

@@ -48,7 +48,7 @@ pub enum Lack {
     Stale,
     /// The newest is translated, or is derived with no grant for the purpose.
     NotAuthoritative,
-    /// One of them, or a revision of it, is in the archive and cannot be read.
+    /// One of them, or a revision of it, is in the archive and is refused or was altered there.
     Unreadable(Refusal),
     /// One of them, or a revision, is a dead letter and has not reached the archive.
     HeldUp,

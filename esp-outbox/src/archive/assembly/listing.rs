@@ -2,7 +2,6 @@
 
 use chrono::{DateTime, Utc};
 use esp_core::__private::attributes;
-use esp_core::transport::Record;
 use esp_core::{Error, EventContract};
 
 use super::Archive;
@@ -10,13 +9,13 @@ use crate::database::{Database, Sql, sql};
 
 /// An archived copy of an event or of a revision. Its record is read only if it is chosen.
 pub(super) struct Listed {
-    entry: i64,
+    pub(super) entry: i64,
     pub(super) event_id: String,
     pub(super) is_revision: bool,
     /// The id of its original.
     pub(super) revises: Option<String>,
     pub(super) sequence: Option<u64>,
-    pub(super) digest: Vec<u8>,
+    pub(super) recorded_at: Option<DateTime<Utc>>,
 }
 
 /// Newest first. A revision follows its original in the log, so none of a listed event is cut off.
@@ -29,7 +28,7 @@ pub(super) async fn list<Db: Database>(
     as_of: DateTime<Utc>,
 ) -> Result<Vec<Listed>, Error> {
     const LIST: Sql = sql!(
-        "SELECT a.id, a.event_id, a.event_type <> $3, r.event_id, b.sequence, a.digest"
+        "SELECT a.id, a.event_id, a.event_type <> $3, r.event_id, b.sequence, a.recorded_at"
         "FROM esp_archive_bodies b JOIN esp_archive a ON a.id = b.entry"
         "LEFT JOIN esp_archive_links r ON r.entry = a.id AND r.relation = 'revises'"
         "WHERE a.source = $1 AND b.subject = $2 AND $3 IN (a.event_type, a.revised_type)"
@@ -45,22 +44,11 @@ pub(super) async fn list<Db: Database>(
             is_revision: row.get()?,
             revises: row.nullable()?,
             sequence: row.nullable::<String>()?.and_then(|text| text.parse().ok()),
-            digest: row.get()?,
+            // If it cannot be read it was altered, which shows when the entry is checked.
+            recorded_at: row.nullable().unwrap_or_default(),
         })
     });
     listing.await
-}
-
-/// `None` if it has been erased since it was listed.
-pub(super) async fn record<Db: Database>(
-    archive: &Archive<Db>,
-    listed: &Listed,
-) -> Result<Option<Record>, Error> {
-    const READ: Sql =
-        sql!("SELECT '', key, headers, value FROM esp_archive_bodies WHERE entry = $1");
-    let args = [listed.entry.into()];
-    let reading = READ.list(&archive.pool, &args, |mut row| row.record());
-    Ok(reading.await?.pop())
 }
 
 /// Whether a consumer in the archive's database has a genuine event of this type, or a revision of

@@ -5,6 +5,7 @@ mod builder;
 mod evaluator;
 mod listing;
 mod need;
+mod order;
 mod select;
 
 use std::any::{Any, TypeId};

@@ -1,16 +1,17 @@
 //! Choosing one type's newest events, and applying their revisions.
 
 use std::any::Any;
-use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
+use esp_core::transport::{Headers, Record};
 use esp_core::{Error, Metadata, Reason, Refusal};
 
 use super::listing::{self, Listed};
-use super::{Lack, Shared, View, Want};
+use super::{Archive, Lack, Shared, View, Want, order};
+use crate::archive::entry::Body;
 use crate::database::Database;
 use crate::patience;
 
@@ -67,52 +68,79 @@ pub(super) async fn select<Db: Database>(
         selection.hidden = Some(Lack::HeldUp);
     }
     let listed = listing::list(&intent.archive, want.contract, subject, as_of).await?;
-    let mut standing = 0;
-    for original in originals(&listed) {
-        let id = Some(&original.event_id);
-        let revision = listed.iter().find(|row| row.revises.as_ref() == id);
-        let reading = async {
-            let event = read(intent, &listed, original).await?;
-            let revision = match revision {
-                Some(revision) => Some(read(intent, &listed, revision).await?),
-                None => None,
-            };
-            Ok(qualify(intent, want, event, revision, as_of))
-        };
-        match reading.await {
-            Ok(selected) => {
-                standing += usize::from(selected.data().is_some());
-                selection.events.push(selected);
-            }
-            // An older event must not pass for the newest.
-            Err(Unread::Refused(refusal)) => {
-                selection.hidden = Some(Lack::Unreadable(refusal));
-                break;
-            }
-            Err(Unread::Failed(error)) => return Err(error),
-        }
-        if standing == want.need.most {
-            break;
-        }
+    match choose(intent, want, &listed, as_of, &mut selection.events).await {
+        Ok(()) => {}
+        Err(Unread::Refused(refusal)) => selection.hidden = Some(Lack::Unreadable(refusal)),
+        Err(Unread::Failed(error)) => return Err(error),
     }
     Ok(selection)
 }
 
-/// One row of each event that is no revision, newest first: by sequence if all have one, because
-/// an old state may have been sent again, and otherwise as they came.
-fn originals(listed: &[Listed]) -> Vec<&Listed> {
-    let mut seen = HashSet::new();
-    let originals = listed.iter().filter(|row| !row.is_revision);
-    let mut originals: Vec<_> = originals.filter(|row| seen.insert(&row.event_id)).collect();
-    if originals.iter().all(|row| row.sequence.is_some()) {
-        originals.sort_by_key(|row| Reverse(row.sequence));
+/// It stops at the first that it cannot read, because an older event must not pass for the newest.
+async fn choose<Db: Database>(
+    intent: &Shared<Db>,
+    want: &Want,
+    listed: &[Listed],
+    as_of: DateTime<Utc>,
+    chosen: &mut Vec<Selected>,
+) -> Result<(), Unread> {
+    // Only an intact revision can be believed about which event it revises, and when.
+    for revision in listed.iter().filter(|row| row.is_revision) {
+        intact(&intent.archive, revision).await?;
+        if revision.revises.is_none() {
+            let id = &revision.event_id;
+            return Err(damaged(format!(
+                "revision {id} has no link to its original"
+            )));
+        }
     }
-    originals
+    let mut standing = 0;
+    for original in order::originals(listed) {
+        let event = read(intent, listed, original).await?;
+        let revision = match order::latest_revision(listed, original) {
+            Some(revision) => Some(read(intent, listed, revision).await?),
+            None => None,
+        };
+        let selected = qualify(intent, want, event, revision, as_of);
+        standing += usize::from(selected.data().is_some());
+        chosen.push(selected);
+        if standing == want.need.most {
+            break;
+        }
+    }
+    Ok(())
 }
 
 enum Unread {
     Refused(Refusal),
     Failed(Error),
+}
+
+fn damaged(how: impl fmt::Display) -> Unread {
+    let detail = format!("the archive is damaged: {how}");
+    Unread::Refused(Refusal::new(Reason::BadData, detail))
+}
+
+/// The record and its entry's digest, if they match. `None` if it was erased since it was listed.
+async fn intact<Db: Database>(
+    archive: &Archive<Db>,
+    listed: &Listed,
+) -> Result<Option<(Record, Vec<u8>)>, Unread> {
+    let stored = archive.stored(vec![listed.entry]).await;
+    let stored = stored.map_err(Unread::Failed)?.pop();
+    let stored = stored.ok_or_else(|| damaged(format!("entry {} is gone", listed.entry)))?;
+    if let Some(damage) = stored.damage {
+        return Err(damaged(stored.finding(damage)));
+    }
+    let Body {
+        key,
+        headers,
+        value,
+        ..
+    } = stored.body;
+    let (key, value) = (key.map(Into::into), value.map(Into::into));
+    let headers = headers.and_then(Headers::from_packed);
+    Ok(headers.map(|headers| (Record::new("", key, headers, value), stored.digest)))
 }
 
 /// Opens the first of an event's copies, one for each major version, that can be read.
@@ -128,8 +156,7 @@ async fn read<Db: Database>(
         .rev()
         .filter(|it| it.event_id == event.event_id)
     {
-        let record = listing::record(&intent.archive, copy).await;
-        let Some(record) = record.map_err(Unread::Failed)? else {
+        let Some((record, digest)) = intact(&intent.archive, copy).await? else {
             continue;
         };
         let open = || intent.opener.open_unplaced(&record);
@@ -138,7 +165,7 @@ async fn read<Db: Database>(
                 return Ok(Read {
                     input: opened.input,
                     view: intent.views[opened.route],
-                    digest: copy.digest.clone(),
+                    digest,
                 });
             }
             Err(unopened) => match unopened.into_refusal().map_err(Unread::Failed)? {

@@ -58,7 +58,7 @@ impl Verification {
 pub struct Finding {
     /// What.
     pub damage: Damage,
-    /// The `id` of the row in `esp_archive`, unless that row is gone.
+    /// The `id` of the row in `esp_archive`, unless nothing is left that tells it.
     pub entry: Option<i64>,
     /// The event that the row names.
     pub event: Option<EventRef>,
@@ -89,6 +89,8 @@ pub enum Damage {
     BodyRemoved,
     /// An erasure or a release lists it, but it has its body or has lost its mark.
     BodyRestored,
+    /// A body or links are stored under an id that no entry has.
+    BodyOrphaned,
     /// Its schema is gone or was changed. Only the first entry with that schema is named.
     SchemaAltered,
     /// The chain has a gap.
@@ -106,6 +108,7 @@ labels!(Damage {
     BodyAltered = "body-altered",
     BodyRemoved = "body-removed",
     BodyRestored = "body-restored",
+    BodyOrphaned = "body-orphaned",
     SchemaAltered = "schema-altered",
     EntryRemoved = "entry-removed",
     ChainBroken = "chain-broken",
@@ -125,6 +128,7 @@ impl fmt::Display for Finding {
             Damage::BodyAltered => "its body or its links were altered",
             Damage::BodyRemoved => "its body was removed off the record",
             Damage::BodyRestored => "its erasure or release was undone",
+            Damage::BodyOrphaned => "there is no such entry, yet it has a body or links",
             Damage::SchemaAltered => "its schema was altered or removed",
             Damage::EntryRemoved => "the entry that was sealed here is gone",
             Damage::ChainBroken => "it is not the entry that was sealed here",

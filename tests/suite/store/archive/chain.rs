@@ -15,6 +15,8 @@ tests![
     a_change_to_any_part_of_an_entry_is_found,
     a_removed_entry_is_found_and_so_are_two_that_changed_places,
     a_cut_or_rewritten_chain_is_found_only_by_an_exported_head,
+    a_body_or_a_link_with_no_entry_is_found,
+    a_time_that_cannot_be_read_is_a_finding_and_the_rest_is_verified,
     the_digests_are_as_documented,
 ];
 
@@ -25,6 +27,16 @@ async fn sealed(world: &World, count: i64) -> (Archive<Db>, Head) {
     let head = archive.seal().await.unwrap();
     assert_eq!(damage(&archive, &[head]).await, []);
     (archive, head)
+}
+
+/// Deletes entries together with their bodies.
+async fn remove(world: &World, ids: &str) {
+    tamper(world, &format!("DELETE FROM esp_archive WHERE id {ids}")).await;
+    tamper(
+        world,
+        &format!("DELETE FROM esp_archive_bodies WHERE entry {ids}"),
+    )
+    .await;
 }
 
 async fn a_sealer_gives_each_new_head_and_old_heads_stay_good(world: World) {
@@ -59,7 +71,11 @@ async fn sealers_that_race_make_one_chain_of_more_than_a_batch(world: World) {
 
     // The first row of a page of the walk.
     tamper(&world, "DELETE FROM esp_archive WHERE chain_position = 501").await;
-    assert_eq!(damage(&archive, &[heads.0]).await, [(EntryRemoved, 501)]);
+    let findings = archive.verify(&[heads.0]).await.unwrap().findings;
+    assert_eq!(
+        Vec::from_iter(findings.iter().map(|it| (it.damage, it.position))),
+        [(BodyOrphaned, None), (EntryRemoved, Some(501))]
+    );
 }
 
 async fn a_change_to_any_part_of_an_entry_is_found(world: World) {
@@ -113,7 +129,7 @@ async fn a_change_to_any_part_of_an_entry_is_found(world: World) {
 
 async fn a_removed_entry_is_found_and_so_are_two_that_changed_places(world: World) {
     let (archive, _) = sealed(&world, 6).await;
-    tamper(&world, "DELETE FROM esp_archive WHERE id IN (1, 3)").await;
+    remove(&world, "IN (1, 3)").await;
     assert_eq!(
         damage(&archive, &[]).await,
         [(EntryRemoved, 1), (EntryRemoved, 3)]
@@ -130,12 +146,55 @@ async fn a_removed_entry_is_found_and_so_are_two_that_changed_places(world: Worl
 
 async fn a_cut_or_rewritten_chain_is_found_only_by_an_exported_head(world: World) {
     let (archive, head) = sealed(&world, 3).await;
-    tamper(&world, "DELETE FROM esp_archive WHERE id > 1").await;
+    remove(&world, "> 1").await;
     assert_eq!(damage(&archive, &[]).await, []);
     assert_eq!(damage(&archive, &[head]).await, [(TailRemoved, 2)]);
 
     let (archive, _) = sealed(&world, 3).await;
     assert_eq!(damage(&archive, &[head]).await, [(ChainRewritten, 3)]);
+}
+
+async fn a_body_or_a_link_with_no_entry_is_found(world: World) {
+    let (archive, head) = sealed(&world, 1).await;
+    let plant = "INSERT INTO esp_archive_bodies (entry, salt) SELECT -1, salt FROM esp_archive_bodies;
+        INSERT INTO esp_archive_links VALUES (-1, 'revises', 's', 'e'), (9, 'revises', 's', 'e'), (9, 'rests-on', 's', 'e');
+        INSERT INTO esp_archive_bodies (entry, salt) SELECT 7, salt FROM esp_archive_bodies WHERE entry = 1";
+    tamper(&world, plant).await;
+    let findings = archive.verify(&[head]).await.unwrap().findings;
+    assert_eq!(
+        Vec::from_iter(findings.iter().map(|it| (it.damage, it.entry))),
+        [-1, 7, 9].map(|id| (BodyOrphaned, Some(id)))
+    );
+}
+
+async fn a_time_that_cannot_be_read_is_a_finding_and_the_rest_is_verified(world: World) {
+    let (archive, head) = sealed(&world, 5).await;
+    let [never, ever, far] = match <Db as sqlx::Database>::NAME {
+        "SQLite" => [
+            "9223372036854775807",
+            "-9223372036854775807",
+            "9000000000000000000",
+        ],
+        _ => ["'infinity'", "'-infinity'", "'290000-01-01'"],
+    };
+    let changes = format!(
+        "UPDATE esp_archive SET recorded_at = {never} WHERE id = 1;
+        UPDATE esp_archive SET archived_at = {far} WHERE id = 2;
+        UPDATE esp_archive_bodies SET occurred_at = {ever} WHERE entry = 3;
+        DELETE FROM esp_archive_bodies WHERE entry = 5"
+    );
+    tamper(&world, &changes).await;
+    assert_eq!(
+        damage(&archive, &[head]).await,
+        [
+            (EntryAltered, 1),
+            (EntryAltered, 2),
+            (BodyAltered, 3),
+            (BodyRemoved, 5)
+        ]
+    );
+    let report = archive.verify(&[]).await.unwrap();
+    assert!(report.findings.iter().all(|it| it.event.is_some()));
 }
 
 /// Auditors keep heads for years, so no release may work them out in another way.

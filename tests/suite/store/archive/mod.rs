@@ -75,7 +75,7 @@ async fn listed(world: &World, query: &'static str) -> Vec<String> {
 }
 
 /// Changes the tables behind the archive's back.
-async fn tamper(world: &World, statements: &str) {
+pub async fn tamper(world: &World, statements: &str) {
     let statements = sqlx::raw_sql(AssertSqlSafe(statements));
     statements.execute(&world.pool).await.unwrap();
 }
