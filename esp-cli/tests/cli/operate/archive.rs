@@ -92,12 +92,16 @@ async fn verify_finds_an_altered_row_a_removed_row_and_with_a_head_a_cut_tail() 
     );
 
     archive.sql("DELETE FROM esp_archive WHERE id = 3").await;
+    (archive.sql("DELETE FROM esp_archive_bodies WHERE entry = 3")).await;
+    (archive.sql("DELETE FROM esp_archive_links WHERE entry = 3")).await;
     let text = ends(0, &mut archive.esp("archive verify")).stdout;
     assert!(text.contains("No given head reaches position 1"), "{text}");
     let cut = archive.json(1, &format!("archive verify --head {}", heads.trim()));
     assert_eq!(cut["findings"][0]["damage"], "tail-removed");
 
     archive.sql("DELETE FROM esp_archive WHERE id = 1").await;
+    (archive.sql("DELETE FROM esp_archive_bodies WHERE entry = 1")).await;
+    (archive.sql("DELETE FROM esp_archive_links WHERE entry = 1")).await;
     (archive.sql("UPDATE esp_archive_bodies SET value = x'00' WHERE entry = 2")).await;
     assert_eq!(
         archive.json(1, "archive verify --heads heads")["findings"],
