@@ -57,6 +57,7 @@ impl<P> Verbatim<P> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<P: Product> Input for Verbatim<P> {
     type Class = class::Observation;
 }
