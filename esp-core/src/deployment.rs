@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
+use crate::clock::Clock;
 use crate::open::Registries;
 use crate::registry::SchemaRegistry;
 use crate::signing::Keyring;
@@ -22,6 +23,7 @@ pub struct Deployment {
     replicas: BTreeMap<String, BTreeSet<String>>,
     pub(crate) origin: Option<String>,
     pub(crate) limits: Limits,
+    pub(crate) clock: Clock,
 }
 
 impl Deployment {
@@ -91,6 +93,11 @@ impl Deployment {
     pub fn limits(mut self, limits: Limits) -> Self {
         self.limits = limits;
         self
+    }
+
+    #[doc(hidden)]
+    pub fn clock(&self) -> &Clock {
+        &self.clock
     }
 
     /// The name of a product's topic on this cluster.

@@ -36,6 +36,7 @@
 extern crate self as esp_core;
 
 mod admissibility;
+mod clock;
 mod content;
 mod contract;
 mod deployment;
@@ -49,6 +50,7 @@ mod refusal;
 pub mod registry;
 mod replaying;
 pub mod signing;
+mod trace;
 pub mod transport;
 mod usage;
 mod wire;
@@ -79,7 +81,14 @@ pub mod __private {
     pub use esp_avro as avro;
     pub use serde;
 
+    /// Messaging spans.
+    pub mod trace {
+        pub use crate::trace::{Carrier, carried_by, link, note_failure, note_position, set_parent};
+    }
+
+    pub use crate::__messaging_span as messaging_span;
     pub use crate::admissibility::Settlement;
+    pub use crate::clock::Clock;
     pub use crate::contract::derived::*;
     pub use crate::deployment::is_topic_name;
     pub use crate::envelope::Cause;
@@ -88,7 +97,7 @@ pub mod __private {
         Connect, FOREIGN_SOURCE, Identity, Misread, Opened, Opener, Subscribe, Subscriptions,
         Unopened, Unpack, Verbatim,
     };
-    pub use crate::produce::{Sealed, stable_id};
+    pub use crate::produce::{Sealed, stable_id, with_max_lags};
     pub use crate::refusal::one_line;
     pub use crate::replaying::{in_replay, refuse_in_replay};
     pub use crate::usage::{Catalogued, Declaration, Reading, Usage};

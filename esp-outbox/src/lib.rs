@@ -24,6 +24,7 @@ pub mod reconciliation;
 mod relay;
 mod ruler;
 mod status;
+mod telemetry;
 
 pub use consumer::{
     Consumer, ConsumerBuilder, Counts, OnGap, Replay, ReplayProgress, Replayed, Simulated,
@@ -41,3 +42,4 @@ pub use outbox::receipts::Receipt;
 pub use relay::Relay;
 pub use ruler::{Escalation, Evaluator, Ruler};
 pub use status::{Status, Tally};
+pub use telemetry::Health;

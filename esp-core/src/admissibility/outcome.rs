@@ -141,6 +141,7 @@ impl<A: Action> AdmissibilityOutcome<A> {
     fn new<P: Proposes<Action = A>>(
         proposal: &Envelope<P>,
         ruling: Ruling,
+        evaluated_at: DateTime<Utc>,
     ) -> Result<Self, String> {
         let (action, record) = (proposal.data().content().action(), proposal.record());
         Ok(Self {
@@ -153,7 +154,7 @@ impl<A: Action> AdmissibilityOutcome<A> {
             authority: ruling.authority,
             reason: ruling.reason,
             context: ruling.context,
-            evaluated_at: Utc::now().trunc_subsecs(6),
+            evaluated_at,
             proposal_headers: signed_headers(record, proposal.metadata()),
             proposal_value: record.value().unwrap_or_default().into(),
             evaluated_schema: Schema::of::<A>().map_err(|e| e.to_string())?.json().into(),
@@ -230,14 +231,16 @@ impl<C: Context> Producer<C> {
         P: Proposes<Action = R::Action>,
     {
         let (evidence, valid_for) = (std::mem::take(&mut ruling.evidence), ruling.valid_for);
-        let outcome = match AdmissibilityOutcome::new(proposal, ruling) {
+        let evaluated_at = self.deployment().clock.at(Utc::now()).trunc_subsecs(6);
+        let outcome = match AdmissibilityOutcome::new(proposal, ruling, evaluated_at) {
             Ok(outcome) => outcome,
             Err(why) => {
                 return Draft::new(R::CONTRACT.name(), Err(Error::new(ErrorKind::Invalid, why)));
             }
         };
-        let evaluated_at = outcome.evaluated_at;
+        let verdict = outcome.verdict;
         let draft = (self.draft(&R::wrap(outcome)))
+            .rules(R::Action::CONTRACT.name(), verdict)
             .occurred_at(evaluated_at)
             .caused_by(proposal.metadata())
             .classification(proposal.metadata().classification());

@@ -29,6 +29,8 @@ type Erased = Box<dyn Any + Send + Sync>;
 
 /// Opens the records of a set of [`Subscriptions`].
 pub struct Opener {
+    /// Its deployment's.
+    pub clock: crate::clock::Clock,
     limits: Limits,
     access: Access,
     topics: BTreeMap<Arc<str>, Topic>,

@@ -156,6 +156,7 @@ impl Subscriptions {
             }
         }
         Ok(Opener {
+            clock: self.deployment.clock,
             limits: self.deployment.limits,
             access: self.reading.access,
             topics,

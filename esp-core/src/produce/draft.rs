@@ -81,6 +81,14 @@ impl<E> Draft<E> {
         self.try_with(|body| body.derive_from(source))
     }
 
+    /// Marks it as a ruling, so that its verdict can be counted once it has committed.
+    pub(crate) fn rules(mut self, action: &'static str, verdict: crate::Verdict) -> Self {
+        if let Ok(body) = &mut self.body {
+            body.verdict = Some((action, verdict));
+        }
+        self
+    }
+
     /// Takes all that an event inherits from the one whose handler emitted it.
     pub(crate) fn emitted_for(self, event: &Metadata) -> Self {
         let is_source = self.body.as_ref().is_ok_and(|body| body.takes(event));

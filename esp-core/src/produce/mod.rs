@@ -3,6 +3,7 @@
 mod builder;
 mod deprecation;
 mod draft;
+mod objectives;
 mod provenance;
 mod sealing;
 mod stamp;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 
 pub use builder::ProducerBuilder;
 pub use draft::{AnyEvent, Draft};
+pub use objectives::with_max_lags;
 pub(crate) use provenance::Formation;
 pub use provenance::stable_id;
 pub use sealing::{Sealed, Unpublished};

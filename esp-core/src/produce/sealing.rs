@@ -13,10 +13,12 @@ use crate::signing::sign;
 use crate::transport::Record;
 use crate::wire::{framing, write_headers};
 use crate::{Error, ErrorKind, Event, EventRef, Limits, Metadata};
+use crate::{Verdict, trace};
 
 pub(crate) struct Body {
     pub(super) signed: bool,
     pub(super) terms: &'static ProductTerms,
+    pub(super) verdict: Option<(&'static str, Verdict)>,
     pub(super) metadata: Metadata,
     pub(super) newest: Payload,
     /// Newest first.
@@ -27,6 +29,7 @@ pub(crate) struct Body {
 
 impl Body {
     pub(super) async fn seal(mut self: Box<Self>) -> Result<Sealed, Error> {
+        self.note_creation();
         let mut records = self.records()?;
         if let Some(signer) = self.producer.signer.as_ref().filter(|_| self.signed) {
             for unsigned in mem::take(&mut records) {
@@ -37,8 +40,26 @@ impl Body {
         self.check_size(&records)?;
         Ok(Sealed {
             identity: self.metadata.identity,
+            verdict: self.verdict,
             records,
         })
+    }
+
+    /// Makes the `create` span, which the event's later spans have for their parent.
+    fn note_creation(&mut self) {
+        let span = crate::__messaging_span!("create", "producer", &*self.newest.form.topic);
+        if span.is_disabled() {
+            return;
+        }
+        let event = &mut self.metadata;
+        span.record("messaging.message.id", event.identity.id());
+        trace::set_parent(
+            &span,
+            event.traceparent().map(|it| (it, event.tracestate())),
+        );
+        if let Some((parent, state)) = trace::context_of(|| span) {
+            (event.traceparent, event.tracestate) = (Some(parent), state);
+        }
     }
 
     pub(super) fn preview(mut self) -> Result<Unpublished, Error> {
@@ -121,6 +142,8 @@ pub struct Sealed {
     pub identity: EventRef,
     /// The records, in the order in which they must be published.
     pub records: Vec<Record>,
+    /// For a ruling, its action's name and its verdict.
+    pub verdict: Option<(&'static str, Verdict)>,
 }
 
 impl Sealed {

@@ -13,6 +13,7 @@ use super::stamp::stamp;
 use super::{Shared, deprecation};
 use crate::content::holds_proposal;
 use crate::registry::Registration;
+use crate::trace;
 use crate::wire::{check_text, framing, json};
 use crate::{Authority, EventRef, Limits, Metadata};
 use crate::{Deployment, Error, ErrorKind, Event, EventClass, EventContract};
@@ -58,6 +59,9 @@ impl<E: Event> Writer<E> {
             )));
         }
         let topic = deployment.topic(product.topic())?;
+        if let Some(max_lag) = product.terms().max_lag {
+            super::objectives::declare(&topic, max_lag);
+        }
         let encoding = match E::JSON {
             Some(codec) => Encoding::Json(codec),
             None => {
@@ -191,6 +195,7 @@ impl<E: Event> Publication<E> {
             signed: E::CONTRACT.is_signed(),
             terms: E::CONTRACT.product().terms(),
             largest_field: large.then(|| largest_field(event, limits)).flatten(),
+            verdict: None,
             metadata,
             newest,
             older,
@@ -202,6 +207,8 @@ impl<E: Event> Publication<E> {
         let contract = E::CONTRACT;
         let derivation = contract.product().terms().derivation.as_ref();
         let (now, id) = stamp();
+        let now = producer.deployment.clock.at(now);
+        let (traceparent, tracestate) = trace::context_of(tracing::Span::current).unzip();
         Metadata {
             identity: EventRef::copied(
                 &self.source,
@@ -219,8 +226,8 @@ impl<E: Event> Publication<E> {
             expires_at: None,
             correlation_id: None,
             causation_id: None,
-            traceparent: None,
-            tracestate: None,
+            traceparent,
+            tracestate: tracestate.flatten(),
             origin: producer.deployment.origin.clone(),
             sequence: None,
             evidence: Vec::new(),

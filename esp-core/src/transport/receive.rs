@@ -20,6 +20,10 @@ pub trait Receive: Send + Sync + 'static {
     /// The topics to read, as the cluster names them.
     fn topics(&self) -> Vec<String>;
 
+    /// Hears whether the transport can reach its log. It must not block. A transport that never says
+    /// is taken to be connected.
+    fn set_connected(&self, _is_connected: bool) {}
+
     /// Works through `deliveries`, which come in offset order within each partition.
     ///
     /// The receiver [finishes](Delivery::finish) each one, in any order, once its outcome is

@@ -35,6 +35,10 @@ impl Account {
         lock(&self.offsets).pass_to(offset);
     }
 
+    pub(super) fn resume_at(&self) -> Option<i64> {
+        lock(&self.offsets).resume_at()
+    }
+
     /// The offset to commit, if it has moved.
     pub(super) fn advance(&self) -> Option<i64> {
         lock(&self.offsets).advance()
@@ -61,6 +65,8 @@ impl Progress for Account {
 }
 
 pub(super) struct Assignment {
+    /// Whether the group has ever given it an assignment, even an empty one.
+    pub(super) has_joined: bool,
     bound: Load,
     accounts: HashMap<Arc<str>, HashMap<i32, Arc<Account>>>,
     partitions: usize,
@@ -71,6 +77,7 @@ pub(super) struct Assignment {
 impl Assignment {
     pub(super) fn new(bound: Load) -> Self {
         Self {
+            has_joined: false,
             bound,
             accounts: HashMap::new(),
             partitions: 0,

@@ -12,6 +12,7 @@ mod offsets;
 mod poller;
 mod rebalance;
 mod start;
+mod watch;
 
 use std::pin::pin;
 use std::time::Duration;
@@ -60,7 +61,17 @@ pub(crate) async fn run(
     let (group, topics) = (receiver.group(), receiver.topics());
     let topics = check_subscription(group, topics)?;
     let (deliveries, mut delivered) = mpsc::unbounded_channel();
-    let mut poller = PollerHandle::spawn(blueprint, options, group, topics, deliveries)?;
+    let (is_connected, mut connection) = tokio::sync::watch::channel(false);
+    let mut poller =
+        PollerHandle::spawn(blueprint, options, group, topics, deliveries, is_connected)?;
+    let report_connection = async {
+        loop {
+            receiver.set_connected(*connection.borrow_and_update());
+            if connection.changed().await.is_err() {
+                std::future::pending::<()>().await;
+            }
+        }
+    };
 
     let (stop, stopped) = oneshot::channel::<()>();
     let mut receiving = receiver.receive(
@@ -73,6 +84,7 @@ pub(crate) async fn run(
         biased;
         error = poller.failure() => polled = Err(error),
         () = pin!(shutdown) => {}
+        () = report_connection => {}
         result = &mut receiving => received = Some(result),
     }
 

@@ -49,10 +49,15 @@ impl Offsets {
         self.load
     }
 
-    /// Where a successor should start, if that is further on than when last asked.
-    pub(super) fn advance(&mut self) -> Option<i64> {
+    /// Where a successor should start.
+    pub(super) fn resume_at(&self) -> Option<i64> {
         let first_unfinished = self.unfinished.keys().next().copied();
-        let resume_at = first_unfinished.into_iter().chain(self.after_last).min();
+        first_unfinished.into_iter().chain(self.after_last).min()
+    }
+
+    /// The same, if that is further on than when last asked.
+    pub(super) fn advance(&mut self) -> Option<i64> {
+        let resume_at = self.resume_at();
         if resume_at <= self.reported {
             return None;
         }

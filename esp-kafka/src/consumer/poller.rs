@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::watch::Watch;
 use esp_core::transport::Delivery;
 use esp_core::{Error, ErrorKind};
 use rdkafka::Message;
@@ -12,6 +13,7 @@ use rdkafka::consumer::Consumer;
 use rdkafka::error::KafkaError;
 use rdkafka::message::BorrowedMessage;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use tokio::sync::watch;
 use tracing::{debug, info_span, warn};
 
 use super::assignment::{Account, Assignment};
@@ -51,6 +53,7 @@ impl PollerHandle {
         group: &str,
         topics: Vec<String>,
         deliveries: UnboundedSender<Delivery>,
+        is_connected: watch::Sender<bool>,
     ) -> Result<Self, Error> {
         let (failed, failures) = mpsc::unbounded_channel();
         let orders = Arc::<Orders>::default();
@@ -59,7 +62,7 @@ impl PollerHandle {
             failures,
         };
         let blueprint = blueprint.with("group.id", group);
-        let span = info_span!("consumer", group);
+        let (span, group) = (info_span!("consumer", group), group.to_owned());
         client::spawn_thread("esp-consumer", move || {
             let _entered = span.enter();
             match blueprint.create(Mutex::new(Assignment::new(options.bound))) {
@@ -70,7 +73,15 @@ impl PollerHandle {
                         deliveries,
                         skip_lost_offsets: options.skip_lost_offsets,
                     };
-                    poller.run(&topics, options.start_at_end, &failed);
+                    let (client, group, topics, is_connected) =
+                        (&poller.client, &*group, &*topics, &is_connected);
+                    let watch = Watch {
+                        client,
+                        group,
+                        topics,
+                        is_connected,
+                    };
+                    watch.beside(|| poller.run(topics, options.start_at_end, &failed));
                 }
                 Err(error) => drop(failed.send(error)),
             }
@@ -114,7 +125,7 @@ struct Poller {
 }
 
 impl Poller {
-    fn run(self, topics: &[String], start_at_end: bool, failed: &UnboundedSender<Error>) {
+    fn run(&self, topics: &[String], start_at_end: bool, failed: &UnboundedSender<Error>) {
         let joined = self.join(topics, start_at_end);
         if let Err(error) = joined.and_then(|()| self.poll_until_closed()) {
             let _ = failed.send(error);

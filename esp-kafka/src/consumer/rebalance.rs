@@ -15,7 +15,7 @@ use tracing::{debug, info, warn};
 use super::assignment::{Account, Assignment};
 use crate::client::{Context, lock};
 
-/// Only the polling thread takes this lock: it is there because callbacks get `&self`.
+/// The polling thread takes this lock, and now and then the watching one.
 pub(super) type Client = BaseConsumer<Context<Mutex<Assignment>>>;
 
 impl ConsumerContext for Context<Mutex<Assignment>> {
@@ -23,6 +23,7 @@ impl ConsumerContext for Context<Mutex<Assignment>> {
         let mut assignment = lock(&self.state);
         match rebalance {
             Rebalance::Assign(partitions) => {
+                assignment.has_joined = true;
                 for entry in partitions.elements() {
                     info!(
                         topic = entry.topic(),

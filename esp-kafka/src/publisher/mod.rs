@@ -8,8 +8,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use esp_core::__private::{messaging_span, trace};
 use esp_core::transport::{Position, Publish, Record};
 use esp_core::{Error, ErrorKind};
+use tracing::Instrument;
 
 use self::failure::Failure;
 use self::lane::Lane;
@@ -84,7 +86,20 @@ impl Publish for Publisher {
         esp_core::__private::refuse_in_replay()?;
         let topic = record.topic();
         topic::check_name(topic, ErrorKind::Invalid)?;
-        let outcome = self.send(record).await;
+        let span = messaging_span!("send", "client", topic);
+        if !span.is_disabled() {
+            trace::set_parent(&span, trace::carried_by(record));
+            let id = record.headers().get("ce_id");
+            span.record(
+                "messaging.message.id",
+                id.and_then(|id| str::from_utf8(id).ok()),
+            );
+        }
+        let outcome = self.send(record).instrument(span.clone()).await;
+        match &outcome {
+            Ok(position) => trace::note_position(&span, *position),
+            Err(error) => trace::note_failure(&span, error.kind()),
+        }
         outcome.map_err(|error| error.during(format_args!("publishing to `{topic}`")))
     }
 }

@@ -9,8 +9,10 @@ use esp_core::class::{Fact, Proposal};
 use esp_core::{Access, Action, Deployment, Error, ErrorKind, Event, EventClass, Input};
 use esp_core::{Foreign, ForeignEvent, Product};
 
+use super::counts::Counters;
 use super::sequence::{self, OnGap, Sequenced};
 use super::{Consumer, Shared, Tuning};
+use crate::Health;
 use crate::backoff::{Backoff, bounded};
 use crate::database::{Database, Dialect};
 use crate::gate::{AnyGate, Gate};
@@ -272,6 +274,8 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
         let opener =
             opener.map_err(|error| error.during(format!("cannot build the consumer {name:?}")))?;
         let shared = Arc::new(Shared {
+            counters: Counters::new(&name, None),
+            health: Health::new(),
             name,
             outbox,
             opener: Arc::new(opener),
@@ -280,7 +284,6 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
             sequenced,
             replaying: None,
             tuning,
-            counters: Default::default(),
             deprecations: Default::default(),
             letter_due: Default::default(),
         });

@@ -2,7 +2,10 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use esp_core::{Reason, Refusal};
+use esp_core::{Reason, Refusal, ReplayMode};
+use metrics::{Counter, counter};
+
+use crate::telemetry::names;
 
 /// How many records ended in each way, in this process.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -53,23 +56,73 @@ impl Ending {
     }
 }
 
-#[derive(Default)]
+/// The `ending` label of each but the last, in order.
+const LABELS: [&str; 7] = [
+    "handled",
+    "duplicate",
+    "skipped",
+    "dead-letter",
+    "held",
+    "withheld",
+    "stale",
+];
+
+/// The counts, and their metrics. A replay counts under its consumer's name, whatever its inbox's is.
 pub(super) struct Counters {
-    endings: [AtomicU64; 8],
-    gaps: AtomicU64,
+    consumer: String,
+    endings: [(AtomicU64, Counter); 7],
+    gaps: (AtomicU64, Counter),
+    is_live: bool,
 }
 
 impl Counters {
+    pub(super) fn new(consumer: &str, replay: Option<ReplayMode>) -> Self {
+        let name = || consumer.to_owned();
+        let of_ending = |ending| match replay {
+            None => counter!(names::RECORDS, "consumer" => name(), "ending" => ending),
+            Some(mode) => {
+                counter!(names::REPLAYED, "consumer" => name(), "mode" => mode.as_str(), "ending" => ending)
+            }
+        };
+        let gaps = replay.map_or_else(
+            || counter!(names::GAPS, "consumer" => name()),
+            |_| Counter::noop(),
+        );
+        Self {
+            consumer: name(),
+            endings: LABELS.map(|ending| (AtomicU64::new(0), of_ending(ending))),
+            gaps: (AtomicU64::new(0), gaps),
+            is_live: replay.is_none(),
+        }
+    }
+
     pub(super) fn count(&self, ending: Ending) {
-        self.endings[ending as usize].fetch_add(1, Relaxed);
+        self.endings
+            .get(ending as usize)
+            .into_iter()
+            .for_each(add_one);
     }
 
     pub(super) fn count_gap(&self) {
-        self.gaps.fetch_add(1, Relaxed);
+        add_one(&self.gaps);
+    }
+
+    pub(super) fn count_dead_letter(&self, topic: &str, reason: Reason) {
+        let labels = [
+            ("consumer", self.consumer.clone()),
+            ("topic", topic.into()),
+            ("reason", reason.as_str().into()),
+        ];
+        if self.is_live {
+            counter!(names::DEAD_LETTERS, &labels).increment(1);
+        }
+        if self.is_live && violates_contract(reason) {
+            counter!(names::VIOLATIONS, &labels).increment(1);
+        }
     }
 
     pub(super) fn read(&self) -> Counts {
-        let read = |ending: Ending| self.endings[ending as usize].load(Relaxed);
+        let read = |ending: Ending| self.endings[ending as usize].0.load(Relaxed);
         Counts {
             handled: read(Ending::Handled),
             duplicates: read(Ending::Duplicate),
@@ -78,7 +131,18 @@ impl Counters {
             held: read(Ending::Held),
             withheld: read(Ending::Withheld),
             stale: read(Ending::Stale),
-            gaps: self.gaps.load(Relaxed),
+            gaps: self.gaps.0.load(Relaxed),
         }
     }
+}
+
+fn add_one((count, metric): &(AtomicU64, Counter)) {
+    count.fetch_add(1, Relaxed);
+    metric.increment(1);
+}
+
+/// Whether the fault is in the record, and not in its handler or in when it came.
+pub(super) fn violates_contract(reason: Reason) -> bool {
+    use Reason::{Exhausted, Held, OutOfSequence, Rejected, TooOld};
+    !matches!(reason, Held | TooOld | OutOfSequence | Rejected | Exhausted)
 }

@@ -19,6 +19,7 @@ use super::sharing::Sharing;
 use super::{Shared, effect, housekeeping, intake, transaction};
 use crate::backoff::Backoff;
 use crate::database::Database;
+use crate::telemetry::Trouble;
 
 /// How many jobs are taken in before the workers are looked at again.
 const GULP: usize = 256;
@@ -168,10 +169,11 @@ impl<Db: Database> Dispatcher<Db> {
             );
         }
         if left.outage && self.paused_until.is_none() {
+            self.consumer.health.set(Trouble::Paused, true);
             self.pauses = self.pauses.saturating_add(1);
             self.paused_until = Some(Instant::now() + Backoff::OUTAGE.after(self.pauses));
-        } else if left.jobs.is_empty() {
-            self.pauses = 0;
+        } else if left.jobs.is_empty() && std::mem::take(&mut self.pauses) > 0 {
+            self.consumer.health.set(Trouble::Paused, false);
         }
         for job in left.jobs.into_iter().rev() {
             self.lanes

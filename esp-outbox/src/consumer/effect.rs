@@ -7,7 +7,7 @@ use esp_core::Error;
 use super::Shared;
 use super::attempt::{self, Left};
 use super::job::{Job, Origin, Task};
-use super::obstacles;
+use super::{obstacles, span};
 use crate::HandlerError;
 use crate::database::{Database, Session};
 use crate::dead_letters::queue;
@@ -36,19 +36,22 @@ async fn advance<Db: Database>(consumer: &Shared<Db>, job: &mut Job) -> Result<(
         job.task = Task::Defer(identity);
         return Ok(());
     }
-    match &consumer.handlers[opened.route] {
-        Erased::Effect(handler) => {
-            let key = stable_id(&[
-                "effect",
-                &consumer.name,
-                identity.event.source(),
-                identity.event.id(),
-            ]);
-            guard(consumer.tuning.deadline, handler(&*opened.input, &key)).await?;
+    let call = async {
+        match &consumer.handlers[opened.route] {
+            Erased::Effect(handler) => {
+                let key = stable_id(&[
+                    "effect",
+                    &consumer.name,
+                    identity.event.source(),
+                    identity.event.id(),
+                ]);
+                guard(consumer.tuning.deadline, handler(&*opened.input, &key)).await
+            }
+            Erased::Execution { gate, .. } => gate.take(job.origin.record().0).await,
+            Erased::Transactional { .. } | Erased::Passing => Err(HandlerError::misrouted()),
         }
-        Erased::Execution { gate, .. } => gate.take(job.origin.record().0).await?,
-        Erased::Transactional { .. } | Erased::Passing => return Err(HandlerError::misrouted()),
-    }
+    };
+    span::process(consumer, [&*job].into_iter(), call).await?;
     job.task = Task::Mark(identity);
     Ok(())
 }

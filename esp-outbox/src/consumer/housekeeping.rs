@@ -20,6 +20,13 @@ pub(super) async fn run<Db: Database>(consumer: &Shared<Db>) -> Infallible {
     if consumer.replaying.is_some() {
         return std::future::pending().await;
     }
+    tokio::select! {
+        never = tend(consumer) => never,
+        never = consumer.outbox.watch_backlog() => never,
+    }
+}
+
+async fn tend<Db: Database>(consumer: &Shared<Db>) -> Infallible {
     loop {
         for product in consumer.opener.products() {
             consumer

@@ -15,6 +15,7 @@ use super::{Shared, redrive};
 use crate::backoff::Backoff;
 use crate::database::Database;
 use crate::patience;
+use crate::telemetry::Trouble;
 
 pub(super) fn live<'a, Db: Database>(
     consumer: &'a Shared<Db>,
@@ -41,28 +42,30 @@ async fn admit<Db: Database>(
     let mut failures = 0_u32;
     let task = loop {
         if origin.is_revoked() {
-            return None;
+            break None;
         }
         let (record, position) = origin.record();
         let open = || consumer.opener.open(record, position);
         match patience::open(open, arrived, consumer.tuning.schema_wait).await {
             Ok(opened) => {
                 consumer.deprecations.heed_record(&consumer.name, record);
-                break Task::Handle(opened);
+                break Some(Task::Handle(opened));
             }
             Err(Unopened::Skipped) if origin.letter().is_some() => {
                 let detail = "this consumer has no handler for this type and version";
-                break Task::Bury(None, Refusal::new(Reason::UnsupportedVersion, detail));
+                break Some(Task::Bury(
+                    None,
+                    Refusal::new(Reason::UnsupportedVersion, detail),
+                ));
             }
             Err(Unopened::Skipped) => {
-                origin.finish(Ending::Skipped, consumer);
-                return None;
+                break None;
             }
             Err(Unopened::Unreadable(identity, refusal)) => {
-                break Task::Bury(Some(*identity), refusal);
+                break Some(Task::Bury(Some(*identity), refusal));
             }
             Err(Unopened::Refused(refusal) | Unopened::Missing(refusal)) => {
-                break Task::Bury(None, refusal);
+                break Some(Task::Bury(None, refusal));
             }
             Err(Unopened::Unavailable(error)) => {
                 tracing::warn!(
@@ -70,9 +73,20 @@ async fn admit<Db: Database>(
                     "paused until a record can be opened: {error:#}"
                 );
                 failures = failures.saturating_add(1);
+                consumer.health.set(Trouble::Lookup, true);
                 sleep(Backoff::OUTAGE.after(failures)).await;
             }
         }
+    };
+    if failures > 0 {
+        consumer.health.set(Trouble::Lookup, false);
+    }
+    let Some(task) = task else {
+        // What is no longer ours stays unfinished, for its new owner.
+        if !origin.is_revoked() {
+            origin.finish(Ending::Skipped, consumer);
+        }
+        return None;
     };
     let job = Job::new(origin, task);
     match left_out_of_replay(consumer, &job) {

@@ -21,6 +21,7 @@ mod redrive;
 mod replay;
 mod sequence;
 mod sharing;
+mod span;
 mod transaction;
 
 use std::fmt;
@@ -44,6 +45,7 @@ use crate::backoff::Backoff;
 use crate::database::Database;
 use crate::gate::AnyGate;
 use crate::handler::{Erased, Scope, guard};
+use crate::telemetry::{Health, Trouble};
 use crate::{HandlerError, Outbox};
 
 /// Handlers behind an inbox: each event changes the database once, however often it is delivered.
@@ -63,6 +65,7 @@ struct Shared<Db: Database> {
     sequenced: sequence::Sequenced,
     tuning: Tuning,
     counters: counts::Counters,
+    health: Health,
     deprecations: deprecation::Warnings,
     /// Says that a dead letter may have become due.
     letter_due: Notify,
@@ -150,6 +153,12 @@ impl<Db: Database> Consumer<Db> {
     pub fn counts(&self) -> Counts {
         self.shared.counters.read()
     }
+
+    /// A view of this consumer and its clones. It is ready while it is in its group, and Kafka, the
+    /// database and all that its handlers need answer.
+    pub fn health(&self) -> Health {
+        self.shared.health.clone()
+    }
 }
 
 #[async_trait]
@@ -162,11 +171,16 @@ impl<Db: Database> Receive for Consumer<Db> {
         self.shared.opener.topics()
     }
 
+    fn set_connected(&self, is_connected: bool) {
+        self.shared.health.set(Trouble::Kafka, !is_connected);
+    }
+
     async fn receive(
         &self,
         deliveries: BoxStream<'static, Delivery>,
         stop: BoxFuture<'static, ()>,
     ) -> Result<(), Error> {
+        let _running = self.shared.health.start();
         self.shared.opener.check_keyring().await?;
         dispatch::run(&self.shared, deliveries, stop).await
     }

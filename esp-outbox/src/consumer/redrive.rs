@@ -13,6 +13,7 @@ use super::job::Origin;
 use crate::database::Database;
 use crate::dead_letters::queue;
 use crate::handler::Erased;
+use crate::telemetry::Trouble;
 
 /// No more is read while this many rows, or this many bytes of them, are in hand.
 const MAX_ROWS: usize = 2000;
@@ -98,14 +99,15 @@ pub(super) fn due<Db: Database>(consumer: &Shared<Db>) -> BoxStream<'_, Origin> 
 async fn next_run<Db: Database>(consumer: &Shared<Db>, hand: &Hand) -> Vec<Origin> {
     loop {
         if let Some(in_hand) = hand.room() {
-            match queue::next_run(
+            let run = queue::next_run(
                 consumer.outbox.pool(),
                 &consumer.name,
                 in_hand,
                 lease(consumer),
             )
-            .await
-            {
+            .await;
+            consumer.health.set(Trouble::Database, run.is_err());
+            match run {
                 Ok(run) if run.is_empty() => {}
                 Ok(run) => {
                     let last = run.last().map(|letter| letter.id);

@@ -1,19 +1,19 @@
 //! One transaction: the inbox marks, the handlers' writes, the dead letters and the events emitted.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use esp_core::__private::{Opened, Sealed};
-use esp_core::{Error, ErrorKind, EventRef, Reason, ReplayMode};
+use esp_core::{Error, ErrorKind, EventRef, ReplayMode};
 use tokio::time::Instant;
 
 use super::attempt::{self, Left};
-use super::counts::Ending;
+use super::counts::{Ending, violates_contract};
 use super::job::Job;
 use super::plan::{Plan, Step, plan};
 use super::sequence::withheld_from;
 use super::sharing::Report;
-use super::{Shared, inbox, redrive};
+use super::{Shared, inbox, redrive, span};
 use crate::HandlerError;
 use crate::database::{Database, Dialect, Session};
 use crate::dead_letters::queue;
@@ -44,7 +44,7 @@ pub(super) async fn run<Db: Database>(consumer: &Shared<Db>, mut jobs: Vec<Job>)
     }
 }
 
-fn log_dead_letter(consumer: &str, job: &Job, step: &Step<'_>) {
+fn report_dead_letter<Db: Database>(consumer: &Shared<Db>, job: &Job, step: &Step<'_>) {
     let (Step::Store(_, refusal) | Step::FailAgain(refusal)) = step else {
         return;
     };
@@ -52,8 +52,9 @@ fn log_dead_letter(consumer: &str, job: &Job, step: &Step<'_>) {
         return;
     }
     let (record, position) = job.origin.record();
+    (consumer.counters).count_dead_letter(record.topic(), refusal.reason());
     tracing::error!(
-        consumer,
+        consumer = consumer.name,
         topic = record.topic(),
         partition = position.partition(),
         offset = position.offset(),
@@ -74,13 +75,17 @@ async fn commit<Db: Database>(
     let plan = plan(&mut *tx, consumer, jobs).await.map_err(ours)?;
     let (steps, sequences) = (&plan.steps, &plan.sequences);
 
-    let handled: Vec<_> = steps.iter().filter_map(Step::opened).collect();
+    let handled = jobs.iter().zip(steps);
+    let (mut uncalled, handled): (VecDeque<_>, Vec<_>) = handled
+        .filter_map(|(job, step)| Some((job, step.opened()?)))
+        .unzip();
     let mut emitted = Vec::new();
     let calls: Vec<_> = handled
         .chunk_by(|a, b| a.route == b.route && consumer.handlers[a.route].takes_batches())
         .collect();
     for (index, events) in calls.iter().enumerate() {
-        emitted.extend(handle(consumer, &mut tx, events).await?);
+        let jobs = uncalled.drain(..events.len());
+        emitted.extend(span::process(consumer, jobs, handle(consumer, &mut tx, events)).await?);
         // After SQLite has dropped a transaction, the next handler's writes would each commit.
         if index + 1 == calls.len() || Db::DIALECT == Dialect::Sqlite {
             check_intact::<Db>(&mut tx, &consumer.name, &events[0].identity.event).await?;
@@ -104,11 +109,9 @@ async fn commit<Db: Database>(
         .map_err(ours)?;
     // A deferred constraint fails here, and that is a handler's fault.
     tx.commit().await?;
-    if !emitted.is_empty() {
-        consumer.outbox.wake().notify_one();
-    }
+    consumer.outbox.committed(&emitted);
     for (job, step) in jobs.iter().zip(steps) {
-        log_dead_letter(&consumer.name, job, step);
+        report_dead_letter(consumer, job, step);
     }
     sequences.report(consumer);
     Ok(steps.iter().map(Step::ending).collect())
@@ -174,11 +177,7 @@ async fn write_letters<Db: Database>(
             let record = job.origin.record();
             let is_new =
                 queue::store::<Db>(conn, &consumer.name, record, *genuine, refusal).await?;
-            let never_opened = !matches!(
-                refusal.reason(),
-                Reason::Held | Reason::TooOld | Reason::Rejected | Reason::Exhausted
-            );
-            if is_new && never_opened && consumer.harmless_mode().is_none() {
+            if is_new && violates_contract(refusal.reason()) && consumer.harmless_mode().is_none() {
                 for gate in &consumer.gates {
                     gate.note_refusal(conn, record.0, refusal).await?;
                 }

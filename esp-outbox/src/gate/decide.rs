@@ -15,6 +15,8 @@ use super::{
 use crate::HandlerError;
 use crate::database::{Database, Session, Tx, now, savepoint};
 use crate::handler::{Next, guard};
+use crate::telemetry::names;
+use metrics::counter;
 
 type Run<'a, T = ()> = BoxFuture<'a, Result<T, HandlerError>>;
 
@@ -33,6 +35,20 @@ pub(super) enum Effect<A: Action, Db: Database> {
 
 impl<A: Action, Db: Database> Shared<A, Db> {
     pub(super) async fn submit(&self, record: &Record) -> Result<Ending, HandlerError> {
+        let (ending, action) = (self.hear(record).await?, A::CONTRACT.name());
+        let counter = match &ending {
+            Ending::Executed(it) => {
+                counter!(names::EXECUTIONS, "action" => action, "state" => it.state.as_str())
+            }
+            Ending::Refused(it) => {
+                counter!(names::DENIALS, "action" => action, "denial" => it.denial.as_str())
+            }
+        };
+        counter.increment(1);
+        Ok(ending)
+    }
+
+    async fn hear(&self, record: &Record) -> Result<Ending, HandlerError> {
         let opened = match self.open(record).await.map_err(HandlerError::ours)? {
             Ok(opened) => opened,
             Err(denied) => return self.turn_away(&About::default(), denied).await,
@@ -160,7 +176,7 @@ impl<A: Action, Db: Database> Shared<A, Db> {
             .map_err(ours)?;
         let (verdict, expired) = (
             case.outcome.verdict(),
-            has_expired::<A, Db>(&mut tx, case).await?,
+            self.has_expired(&mut tx, case).await?,
         );
         if let Some((denial, uses)) = rules::judge(verdict, standing, expired) {
             let detail = ruled((case.ruling, case.outcome));
@@ -225,8 +241,22 @@ impl<A: Action, Db: Database> Shared<A, Db> {
         }
         savepoint::keep::<Db>(conn).await?;
         // The checks may have waited for locks of their own.
-        let expired = has_expired::<A, Db>(conn, case).await?;
+        let expired = self.has_expired(conn, case).await?;
         Ok(expired.then(|| Denial::Expired.because("it expired while the checks ran")))
+    }
+
+    async fn has_expired(
+        &self,
+        conn: &mut Db::Connection,
+        case: &Case<'_, A>,
+    ) -> Result<bool, HandlerError> {
+        let now = now::<Db>(conn).await.map_err(HandlerError::ours)?;
+        let (ruling, proposal) = (case.ruling.expires_at(), case.proposal.expires_at());
+        Ok(rules::has_expired(
+            ruling,
+            proposal,
+            self.opener.clock.at(now),
+        ))
     }
 
     async fn execute(
@@ -283,18 +313,6 @@ fn rejection(result: Result<(), HandlerError>) -> Result<Option<HandlerError>, H
         Err(error) if error.next == Next::Reject => Ok(Some(error)),
         Err(error) => Err(error),
     }
-}
-
-async fn has_expired<A: Action, Db: Database>(
-    conn: &mut Db::Connection,
-    case: &Case<'_, A>,
-) -> Result<bool, HandlerError> {
-    let now = now::<Db>(conn).await.map_err(HandlerError::ours)?;
-    Ok(rules::has_expired(
-        case.ruling.expires_at(),
-        case.proposal.expires_at(),
-        now,
-    ))
 }
 
 async fn deny<A: Action, Db: Database>(

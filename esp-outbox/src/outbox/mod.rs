@@ -17,12 +17,14 @@ use tokio::sync::Notify;
 
 use crate::database::{Database, patiently};
 use crate::migrations;
+use crate::telemetry::{Backlog, names};
 
 /// A service's handle on esp's tables in its own database. It is cheap to clone.
 pub struct Outbox<Db: Database> {
     pool: Pool<Db>,
     /// Tells a relay in this process that rows are about to be committed.
     wake: Arc<Notify>,
+    backlog: Arc<Backlog>,
     locks_subjects: bool,
 }
 
@@ -35,6 +37,7 @@ impl<Db: Database> Outbox<Db> {
     /// [`Config`](esp_core::ErrorKind::Config) if a [migration](crate::migrate) is missing.
     pub async fn open(pool: Pool<Db>) -> Result<Self, Error> {
         migrations::check(&pool).await?;
+        names::describe();
         Ok(Self::on(pool))
     }
 
@@ -52,6 +55,7 @@ impl<Db: Database> Outbox<Db> {
         Self {
             pool,
             wake: Arc::default(),
+            backlog: Arc::default(),
             locks_subjects: true,
         }
     }
@@ -130,6 +134,21 @@ impl<Db: Database> Outbox<Db> {
         Ok(())
     }
 
+    /// Follows the commit of a transaction of our own that [inserted](Self::insert) `events`.
+    pub(crate) fn committed(&self, events: &[Sealed]) {
+        for (action, verdict) in events.iter().filter_map(|event| event.verdict) {
+            metrics::counter!(names::VERDICTS, "action" => action, "verdict" => verdict.as_str())
+                .increment(1);
+        }
+        if !events.is_empty() {
+            self.wake.notify_one();
+        }
+    }
+
+    pub(crate) fn backlog(&self) -> &Backlog {
+        &self.backlog
+    }
+
     pub(crate) fn wake(&self) -> &Notify {
         &self.wake
     }
@@ -151,6 +170,7 @@ impl<Db: Database> Clone for Outbox<Db> {
         Self {
             pool: self.pool.clone(),
             wake: Arc::clone(&self.wake),
+            backlog: Arc::clone(&self.backlog),
             locks_subjects: self.locks_subjects,
         }
     }

@@ -131,6 +131,7 @@ impl<Db: Database> Outbox<Db> {
             &mut tx,
             &[Sealed {
                 identity: event.clone(),
+                verdict: None,
                 records,
             }],
         )

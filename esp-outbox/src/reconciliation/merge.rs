@@ -33,6 +33,7 @@ where
         grace: TimeDelta::from_std(grace).unwrap_or(TimeDelta::MAX),
         summary: Summary::default(),
         failure: None,
+        name: None,
     }
 }
 
@@ -44,11 +45,37 @@ pub struct Reconciliation<'a> {
     started_at: DateTime<Utc>,
     grace: TimeDelta,
     summary: Summary,
+    name: Option<String>,
     /// Kept, because a stream that has failed goes on to look like one that has ended.
     failure: Option<Error>,
 }
 
 impl Reconciliation<'_> {
+    /// Reports its counts under this name once both sides have ended, as the metric
+    /// `esp_reconciliation_discrepancies`.
+    pub fn named(mut self, name: impl Into<String>) -> Self {
+        self.name = Some(name.into());
+        self
+    }
+
+    fn report(&self) {
+        let (Some(name), counts) = (&self.name, self.summary) else {
+            return;
+        };
+        for (difference, count) in [
+            ("missing", counts.missing),
+            ("extra", counts.extra),
+            ("different", counts.different),
+            ("in-flight", counts.in_flight),
+        ] {
+            let labels = [
+                ("reconciliation", name.clone()),
+                ("difference", difference.into()),
+            ];
+            metrics::gauge!(crate::telemetry::names::DISCREPANCIES, &labels).set(count as f64);
+        }
+    }
+
     /// The next finding in order of subject, or `None` once both sides have ended. Cancelling it
     /// loses nothing.
     ///
@@ -84,6 +111,7 @@ impl Reconciliation<'_> {
             let (authority, copy) = self.take_first_subject();
             let (authority, copy) = (authority.as_ref(), copy.as_ref());
             let Some(State { subject, .. }) = authority.or(copy) else {
+                self.report();
                 return Ok(None);
             };
             let difference = decide(authority, copy, |time| self.is_young(time));

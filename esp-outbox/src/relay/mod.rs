@@ -8,7 +8,7 @@
 //! `listing` finds rows, `page` reads their records and `settle` removes them. `window` and `state`
 //! decide what comes next, and `pump` does it.
 
-mod health;
+mod fitness;
 mod leases;
 mod listing;
 mod pace;
@@ -25,6 +25,7 @@ use std::time::Duration;
 
 use esp_core::transport::Publish;
 
+use crate::Health;
 use crate::Outbox;
 use crate::backoff::bounded;
 use crate::database::Database;
@@ -40,6 +41,7 @@ pub struct Relay<Db: Database> {
     shutdown_deadline: Duration,
     lease: Duration,
     keep_receipts: Option<Duration>,
+    health: Health,
 }
 
 impl<Db: Database> Outbox<Db> {
@@ -52,6 +54,7 @@ impl<Db: Database> Outbox<Db> {
             shutdown_deadline: Duration::from_secs(10),
             lease: Duration::from_secs(15),
             keep_receipts: None,
+            health: Health::new(),
         }
     }
 }
@@ -84,12 +87,19 @@ impl<Db: Database> Relay<Db> {
         self
     }
 
+    /// A view of this relay that outlives it. It is ready while it renews its leases and its sends
+    /// do not fail, so with nothing to send it knows nothing of the broker.
+    pub fn health(&self) -> Health {
+        self.health.clone()
+    }
+
     /// Relays until `shutdown` resolves. It waits out any outage, and logs it.
     ///
     /// It then sends nothing new, waits for the records in flight and deletes their rows. The
     /// rest stay in the outbox for the next run. Dropping the future is safe too: records that
     /// were in flight are then sent again.
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
+        let _running = self.health.start();
         upkeep::run(&self, shutdown).await;
     }
 }

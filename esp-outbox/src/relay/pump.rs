@@ -17,6 +17,7 @@ use super::upkeep::Standing;
 use super::{Relay, page};
 use crate::database::Database;
 use crate::outbox::receipts::Acknowledged;
+use crate::telemetry::Publishing;
 
 /// How many sends are started, and how many answers taken, before other tasks get a turn.
 const BURST: usize = 256;
@@ -29,6 +30,7 @@ pub(super) async fn pump<Db: Database>(
     shutdown: impl Future<Output = ()>,
 ) {
     let (pool, receipts) = (|| relay.outbox.pool().clone(), relay.keep_receipts);
+    let publishing = Publishing::default();
     let mut shutdown = pin!(shutdown.fuse());
     let mut deadline = pin!(Fuse::terminated());
     let mut listing = pin!(Fuse::terminated());
@@ -55,7 +57,8 @@ pub(super) async fn pump<Db: Database>(
             reading.push_back(apart(page::read(pool(), state.plan, page)));
         }
         let rows = std::iter::from_fn(|| state.window.send()).take(BURST);
-        sending.extend(rows.map(|row| send(&*relay.publisher, row, receipts.is_some())));
+        sending
+            .extend(rows.map(|row| send(&*relay.publisher, &publishing, row, receipts.is_some())));
         if settling.is_terminated()
             && let Some(rows) = state.start_settling(now)
         {
@@ -111,10 +114,12 @@ fn apart<T: Send + 'static>(
 
 async fn send(
     publisher: &dyn Publish,
+    publishing: &Publishing,
     (lane, id, record): (i64, i64, Record),
     for_receipt: bool,
 ) -> Answer {
     let acknowledged = publisher.publish(&record).await.map(|position| {
+        publishing.acknowledged(&record);
         let event_id = for_receipt.then(|| record.headers().get("ce_id")).flatten();
         Acknowledged {
             id,

@@ -167,7 +167,7 @@ impl<'a> State<'a> {
             self.window.answer(lane, id, answer, now);
         }
         self.standing
-            .health
+            .fitness
             .learn(any_acknowledged, any_failed, now);
     }
 

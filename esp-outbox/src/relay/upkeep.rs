@@ -7,11 +7,12 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Relay;
-use super::health::Health;
+use super::fitness::Fitness;
 use super::leases::{Leases, Shards, Tenure};
 use super::pump::pump;
 use crate::database::Database;
 use crate::outbox::receipts;
+use crate::telemetry::Trouble;
 
 /// What the loop and the keeping of its leases tell each other.
 #[derive(Default)]
@@ -19,7 +20,7 @@ pub(super) struct Standing {
     pub(super) tenure: Tenure,
     /// The shards of which it has rows in hand.
     pub(super) busy: AtomicU64,
-    pub(super) health: Health,
+    pub(super) fitness: Fitness,
 }
 
 pub(super) async fn run<Db: Database>(relay: &Relay<Db>, shutdown: impl Future<Output = ()>) {
@@ -28,6 +29,7 @@ pub(super) async fn run<Db: Database>(relay: &Relay<Db>, shutdown: impl Future<O
         () = pump(relay, &standing, shutdown) => {}
         never = keep_leases(relay, &standing, &mut leases) => match never {},
         never = purge_receipts(relay) => match never {},
+        never = relay.outbox.watch_backlog() => match never {},
     }
     if !matches!(
         timeout(Duration::from_secs(2), leases.leave(relay.outbox.pool())).await,
@@ -46,14 +48,18 @@ async fn keep_leases<Db: Database>(
 ) -> Infallible {
     loop {
         let (started, before) = (Instant::now(), standing.tenure.shards());
-        match leases
+        let renewed = leases
             .round(
                 relay.outbox.pool(),
                 Shards(standing.busy.load(Relaxed)),
-                standing.health.is_fit(relay.lease, started),
+                standing.fitness.is_fit(relay.lease, started),
             )
-            .await
-        {
+            .await;
+        relay.health.set(Trouble::Database, renewed.is_err());
+        relay
+            .health
+            .set(Trouble::Kafka, standing.fitness.is_failing());
+        match renewed {
             Ok(()) => standing.tenure.set(Some(leases.tenure(started))),
             Err(error) => {
                 tracing::warn!("the relay cannot renew its leases, and will try again: {error:#}")

@@ -114,7 +114,7 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
         if proposal
             .metadata()
             .expires_at()
-            .is_some_and(|expiry| expiry <= Utc::now())
+            .is_some_and(|expiry| expiry <= self.shared.opener.clock.at(Utc::now()))
         {
             return Err(Error::new(
                 ErrorKind::Invalid,

@@ -160,7 +160,7 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
             .insert(&mut tx, std::slice::from_ref(&sealed))
             .await?;
         tx.commit().await?;
-        self.shared.outbox.wake().notify_one();
+        self.shared.outbox.committed(std::slice::from_ref(&sealed));
         Ok(sealed.into_newest())
     }
 

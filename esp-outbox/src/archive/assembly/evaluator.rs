@@ -46,7 +46,11 @@ where
         let Self(intent, policy) = self;
         // The archive's own clock, so that no row of it is in the future.
         let mut session = Session::open(&intent.shared.archive.pool).await?;
-        let as_of = now::<Db>(session.conn()?).await?;
+        let as_of = intent
+            .shared
+            .opener
+            .clock
+            .at(now::<Db>(session.conn()?).await?);
         session.finish();
 
         let context = intent

@@ -11,6 +11,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::consumer::Shared;
 use crate::database::Database;
+use crate::telemetry::names;
 
 /// How many bytes of records may be unfinished, with each counted as at least `LEAST_BYTES`.
 const ROOM_BYTES: u32 = 32 << 20;
@@ -67,6 +68,14 @@ pub(super) async fn open<Db: Database>(
     report: OnProgress,
 ) -> Result<Feed, Error> {
     let excerpt = log.read(&consumer.opener.topics(), range.bounds()).await?;
+    if let Some(replay) = consumer
+        .replaying
+        .as_ref()
+        .filter(|it| !it.only_retractions)
+    {
+        let (consumer, mode) = (replay.live_name.clone(), replay.mode.as_str());
+        metrics::counter!(names::REPLAYS, "consumer" => consumer, "mode" => mode).increment(1);
+    }
     let total = excerpt.offsets;
     report(ReplayProgress { done: 0, total });
     let tally = Arc::new(Tally {

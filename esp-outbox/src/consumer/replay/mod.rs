@@ -14,8 +14,10 @@ pub use feed::ReplayProgress;
 pub use simulate::{Simulated, Simulation, WouldHave};
 
 use super::builder::check_name;
+use super::counts::Counters;
 use super::{Consumer, Counts, Shared, dispatch, inbox};
 use crate::Authorisation;
+use crate::Health;
 use crate::database::{Database, Session};
 use crate::dead_letters::queue;
 
@@ -188,7 +190,8 @@ impl<Db: Database> Replay<'_, Db> {
             gates: live.gates.clone(),
             sequenced: live.sequenced.clone(),
             tuning: live.tuning,
-            counters: Default::default(),
+            counters: Counters::new(&live.name, Some(mode)),
+            health: Health::new(),
             deprecations: Default::default(),
             letter_due: Default::default(),
             replaying: Some(Replaying {

@@ -7,9 +7,9 @@ use tokio::time::Instant;
 
 /// Since when sends have failed with no acknowledgement among them.
 #[derive(Default)]
-pub(super) struct Health(Mutex<Option<Instant>>);
+pub(super) struct Fitness(Mutex<Option<Instant>>);
 
-impl Health {
+impl Fitness {
     pub(super) fn learn(&self, any_acknowledged: bool, any_failed: bool, now: Instant) {
         let mut failing_since = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if any_acknowledged {
@@ -17,6 +17,13 @@ impl Health {
         } else if any_failed {
             failing_since.get_or_insert(now);
         }
+    }
+
+    pub(super) fn is_failing(&self) -> bool {
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .is_some()
     }
 
     /// It is unfit after failing for one lease. With no shards it cannot learn that the fault has
