@@ -38,6 +38,7 @@ pub use error::Error;
 pub use limits::Limits;
 pub use reader::Reader;
 pub use redacted::Redacted;
+#[doc(hidden)]
 pub use resolve::{Counterparts, Mismatch, Part};
 pub use schema::Schema;
 

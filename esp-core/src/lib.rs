@@ -83,7 +83,9 @@ pub mod __private {
 
     /// Messaging spans.
     pub mod trace {
-        pub use crate::trace::{Carrier, carried_by, link, note_failure, note_position, set_parent};
+        pub use crate::trace::{
+            Carrier, carried_by, link, note_failure, note_position, set_parent,
+        };
     }
 
     pub use crate::__messaging_span as messaging_span;

@@ -112,6 +112,7 @@ impl TestCluster {
     /// # Errors
     ///
     /// If the cluster's thread has died.
+    #[doc(hidden)]
     pub fn fail_next_write_fatally(&self) -> Result<(), Error> {
         self.run("inject an error", |mock| {
             let fatal = RDKafkaRespErr::RD_KAFKA_RESP_ERR_OUT_OF_ORDER_SEQUENCE_NUMBER;

@@ -1,4 +1,8 @@
-//! Kafka and a schema registry for tests and examples, with no server to install.
+//! Testing services that use esp, with no server to install.
+//!
+//! A [`Sandbox`] runs handlers, evaluators and whole flows through the production pipeline in
+//! milliseconds. The feature `proptest` adds strategies for it. A [`Stack`] is for code that talks
+//! to Kafka and the registry itself: it serves their protocols from this process.
 //!
 //! ```
 //! # #[tokio::main] async fn main() -> Result<(), esp_core::Error> {
@@ -14,12 +18,16 @@
 
 mod cluster;
 mod registry;
+mod sandbox;
 mod stack;
+#[cfg(feature = "proptest")]
+pub mod strategy;
 mod topics;
 mod transaction;
 
 pub use cluster::TestCluster;
 pub use registry::TestRegistry;
+pub use sandbox::{Sandbox, Settled};
 pub use stack::Stack;
 
 use esp_core::{Error, ErrorKind};

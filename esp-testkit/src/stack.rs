@@ -129,6 +129,7 @@ impl Stack {
     /// # Errors
     ///
     /// If the cluster refuses, or does not answer in thirty seconds.
+    #[doc(hidden)]
     pub async fn configure_topic(
         &self,
         name: &str,
@@ -143,6 +144,7 @@ impl Stack {
     /// # Errors
     ///
     /// As for [`configure_topic`](Self::configure_topic).
+    #[doc(hidden)]
     pub async fn write_in_transaction(&self, record: &Record) -> Result<(), Error> {
         transaction::write(&self.brokers, record.clone()).await
     }

@@ -11,9 +11,11 @@ mod faults;
 mod federation;
 mod keys;
 mod log;
+mod observability;
 mod peers;
 mod proxy;
 mod records;
+mod sandbox;
 mod wait;
 mod wire;
 

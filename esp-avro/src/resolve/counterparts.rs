@@ -43,6 +43,7 @@ impl Schema {
     /// The named types and the fields that this schema shares with an `earlier` one, outermost
     /// first. They are paired as resolution pairs them, by the names and aliases of either schema.
     #[must_use]
+    #[doc(hidden)]
     pub fn counterparts<'s>(&'s self, earlier: &'s Self) -> Vec<Counterparts<'s>> {
         let (earlier, later) = (earlier.model(), self.model());
         let reversed = paired(later, earlier).into_iter().map(|pair| Counterparts {

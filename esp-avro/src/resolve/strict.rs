@@ -25,6 +25,7 @@ impl Schema {
     /// It is stricter than [`Reader`](crate::Reader): it counts what only some datums would meet,
     /// and what this crate converts but other Avro readers do not.
     #[must_use]
+    #[doc(hidden)]
     pub fn mismatches(&self, writer: &Self) -> Vec<Mismatch> {
         let meetings = meetings(writer.model(), self.model());
         meetings.iter().flat_map(judge).collect()

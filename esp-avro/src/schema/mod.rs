@@ -106,6 +106,7 @@ impl Schema {
 
     /// Whether a record, enum or fixed of this full name is anywhere in the schema.
     #[must_use]
+    #[doc(hidden)]
     pub fn defines(&self, full_name: &str) -> bool {
         let mut named = self.model().reachable().filter_map(Node::identity);
         named.any(|identity| identity.name.full() == full_name)
@@ -113,18 +114,21 @@ impl Schema {
 
     /// Whether any record in the schema has a field of this name.
     #[must_use]
+    #[doc(hidden)]
     pub fn has_field(&self, name: &str) -> bool {
         self.model().fields().any(|field| field.name == name)
     }
 
     /// Whether any record in the schema has a field that is marked sensitive.
     #[must_use]
+    #[doc(hidden)]
     pub fn has_sensitive_fields(&self) -> bool {
         self.model().fields().any(|field| field.sensitive)
     }
 
     /// The fields of the top-level record: each one's name, and the keyword of its type, such as
     /// `long` or `union`. Any other type has none.
+    #[doc(hidden)]
     pub fn outline(&self) -> impl Iterator<Item = (&str, &'static str)> {
         let model = self.model();
         let fields = match &model[model.root] {
@@ -136,6 +140,7 @@ impl Schema {
 
     /// Whether the two have the same [full form](Self::json) once their docs are left out.
     #[must_use]
+    #[doc(hidden)]
     pub fn equals_apart_from_docs(&self, other: &Self) -> bool {
         render(self.model(), Form::Undocumented) == render(other.model(), Form::Undocumented)
     }

@@ -44,7 +44,13 @@ impl<C: Context> ProducerBuilder<C> {
     }
 
     /// Lets the producer publish `E`.
-    pub fn publishes<E: OwnedBy<C>>(mut self) -> Self {
+    pub fn publishes<E: OwnedBy<C>>(self) -> Self {
+        self.stands_in_for::<E>()
+    }
+
+    /// For the testkit, which plays the owners of products that are `consume_only`.
+    #[doc(hidden)]
+    pub fn stands_in_for<E: Event>(mut self) -> Self {
         self.declared.push(Box::new(Plain::<E>(PhantomData)));
         self
     }

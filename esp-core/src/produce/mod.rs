@@ -61,7 +61,7 @@ impl<C: Context> Producer<C> {
 
     /// As `event`, for the classes that only the library makes.
     #[doc(hidden)]
-    pub fn draft<E: OwnedBy<C>>(&self, event: &E) -> Draft<E> {
+    pub fn draft<E: crate::Event>(&self, event: &E) -> Draft<E> {
         let body = self
             .publication()
             .and_then(|publication| publication.draft(event, &self.shared));
@@ -78,7 +78,7 @@ impl<C: Context> Producer<C> {
         &self.shared.deployment
     }
 
-    fn publication<E: OwnedBy<C>>(&self) -> Result<&Publication<E>, Error> {
+    fn publication<E: crate::Event>(&self) -> Result<&Publication<E>, Error> {
         let publication = self.shared.publications.get(&TypeId::of::<E>());
         publication
             .and_then(|any| any.downcast_ref())

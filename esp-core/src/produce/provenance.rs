@@ -46,7 +46,20 @@ impl Metadata {
     }
 }
 
-impl Draft {
+impl<E> Draft<E> {
+    /// For the testkit, which gives derived events that had no source.
+    #[doc(hidden)]
+    pub fn with_stand_in_lineage(self) -> Self {
+        self.try_with(|body| {
+            if body.metadata.authority == Authority::Derived {
+                body.metadata
+                    .lineage
+                    .push(EventRef::new("urn:esp-testkit:stand-in", "0"));
+            }
+            Ok(())
+        })
+    }
+
     /// Keeps what a mere reaction makes of a legacy record from passing for its owner's own word.
     pub(crate) fn unless_unformed(self, topic: &str) -> Self {
         self.try_with(|body| {

@@ -18,6 +18,7 @@ impl Headers {
     }
 
     /// No headers yet, with room for `bytes` of them.
+    #[doc(hidden)]
     pub fn with_capacity(bytes: usize) -> Self {
         Self {
             packed: Vec::with_capacity(bytes),
@@ -58,11 +59,13 @@ impl Headers {
 
     /// The form in which the outbox and the dead letters store headers: each name, then its
     /// value, behind a big-endian 32-bit length. A length of `0xFFFFFFFF` is a null value.
+    #[doc(hidden)]
     pub fn as_packed(&self) -> &[u8] {
         &self.packed
     }
 
     /// Reads [the stored form](Self::as_packed), or gives `None` if it is damaged.
+    #[doc(hidden)]
     pub fn from_packed(packed: Vec<u8>) -> Option<Self> {
         let mut rest = packed.as_slice();
         while !rest.is_empty() {

@@ -65,7 +65,9 @@ pub(super) async fn failed<Db: Database>(
                 let detail = format!("attempt {} failed: {error}", job.attempts);
                 job.bury(Refusal::new(Reason::Exhausted, detail));
             }
-            Next::Retry => wait = Some(consumer.tuning.backoff.after(job.attempts)),
+            Next::Retry => {
+                wait = Some(consumer.unless_hurried(consumer.tuning.backoff.after(job.attempts)))
+            }
             Next::Again | Next::Pause => wait = Some(Backoff::OUTAGE.after(job.setbacks)),
         }
     }

@@ -276,6 +276,7 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
         let shared = Arc::new(Shared {
             counters: Counters::new(&name, None),
             health: Health::new(),
+            is_hurried: false.into(),
             name,
             outbox,
             opener: Arc::new(opener),

@@ -46,7 +46,13 @@ async fn admit<Db: Database>(
         }
         let (record, position) = origin.record();
         let open = || consumer.opener.open(record, position);
-        match patience::open(open, arrived, consumer.tuning.schema_wait).await {
+        match patience::open(
+            open,
+            arrived,
+            consumer.unless_hurried(consumer.tuning.schema_wait),
+        )
+        .await
+        {
             Ok(opened) => {
                 consumer.deprecations.heed_record(&consumer.name, record);
                 break Some(Task::Handle(opened));

@@ -26,6 +26,7 @@ mod transaction;
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -66,6 +67,8 @@ struct Shared<Db: Database> {
     tuning: Tuning,
     counters: counts::Counters,
     health: Health,
+    /// Set by the testkit, so that no retry waits.
+    is_hurried: AtomicBool,
     deprecations: deprecation::Warnings,
     /// Says that a dead letter may have become due.
     letter_due: Notify,
@@ -77,6 +80,15 @@ impl<Db: Database> Shared<Db> {
     fn harmless_mode(&self) -> Option<ReplayMode> {
         let mode = self.replaying.as_ref().map(|replaying| replaying.mode);
         mode.filter(|mode| *mode != ReplayMode::Live)
+    }
+
+    /// `time`, unless it is a test that would spend it.
+    fn unless_hurried(&self, time: Duration) -> Duration {
+        if self.is_hurried.load(Relaxed) {
+            Duration::ZERO
+        } else {
+            time
+        }
     }
 
     /// Whether a replay keeps events from this handler. A simulation reports what it would do instead.
@@ -158,6 +170,16 @@ impl<Db: Database> Consumer<Db> {
     /// database and all that its handlers need answer.
     pub fn health(&self) -> Health {
         self.shared.health.clone()
+    }
+
+    #[doc(hidden)]
+    pub fn hurry(&self) {
+        self.shared.is_hurried.store(true, Relaxed);
+    }
+
+    #[doc(hidden)]
+    pub async fn has_due_letters(&self) -> Result<bool, Error> {
+        crate::dead_letters::queue::any_due(self.shared.outbox.pool(), &self.shared.name).await
     }
 }
 

@@ -28,6 +28,17 @@ pub(crate) async fn any_genuine<Db: Database>(
         .is_empty())
 }
 
+/// Whether any row has its turn.
+pub(crate) async fn any_due<Db: Database>(pool: &Pool<Db>, consumer: &str) -> Result<bool, Error> {
+    const ANY: Sql = sql!(
+        "SELECT EXISTS (SELECT 1 FROM esp_dead_letters WHERE consumer = $1 AND due_at IS NOT NULL)"
+    );
+    Ok(ANY
+        .list(pool, &[consumer.into()], |mut row| row.get::<bool>())
+        .await?
+        == [true])
+}
+
 /// Adds a row, and says so. A record that is delivered again from the same place adds none.
 pub(crate) async fn store<Db: Database>(
     conn: &mut Db::Connection,

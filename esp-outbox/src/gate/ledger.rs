@@ -263,6 +263,19 @@ pub(super) async fn of_key<A: Action, Db: Database>(
 }
 
 impl<Db: Database> Outbox<Db> {
+    /// For the testkit, whose clock the database does not follow.
+    #[doc(hidden)]
+    pub async fn age_executions(&self, time: Duration) -> Result<(), Error> {
+        const AGE: Sql = sql!(
+            "UPDATE esp_executions SET deadline = deadline -"
+                ["$1 * interval '1 microsecond'" | "$1"]
+        );
+        let time = crate::backoff::bounded(time);
+        AGE.list(self.pool(), &[time.into()], |_| Ok(()))
+            .await
+            .map(drop)
+    }
+
     /// Lists the executions of every gate, for a tool that has none of their types.
     #[doc(hidden)]
     pub async fn ledger(

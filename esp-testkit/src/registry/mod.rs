@@ -89,6 +89,7 @@ impl TestRegistry {
     }
 
     /// Plants a schema that refers to others by type name, subject and version. They need not exist.
+    #[doc(hidden)]
     pub fn plant_with_references(
         &self,
         subject: &str,
@@ -111,6 +112,7 @@ impl TestRegistry {
     }
 
     /// The GUID of the schema with this id.
+    #[doc(hidden)]
     pub fn guid(&self, id: u32) -> Option<Uuid> {
         self.state.lock().store.by_id(id).map(|entry| entry.guid)
     }
@@ -121,11 +123,13 @@ impl TestRegistry {
     }
 
     /// The compatibility level that was set on `subject`.
+    #[doc(hidden)]
     pub fn compatibility(&self, subject: &str) -> Option<String> {
         self.state.lock().store.levels.get(subject).cloned()
     }
 
     /// Each request so far, such as `GET /schemas/ids/1`, without its query.
+    #[doc(hidden)]
     pub fn requests(&self) -> Vec<String> {
         self.state.lock().requests.clone()
     }
@@ -152,12 +156,14 @@ impl TestRegistry {
     }
 
     /// Answers one request with exactly this, as a proxy or a broken registry might.
+    #[doc(hidden)]
     pub fn answer_next(&self, status: u16, body: impl Into<Vec<u8>>) {
         let reply = Scripted::Reply(status, body.into());
         self.state.lock().script.push_back(reply);
     }
 
     /// Never answers one request.
+    #[doc(hidden)]
     pub fn stall_next(&self) {
         self.state.lock().script.push_back(Scripted::Silence);
     }

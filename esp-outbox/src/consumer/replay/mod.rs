@@ -192,6 +192,10 @@ impl<Db: Database> Replay<'_, Db> {
             tuning: live.tuning,
             counters: Counters::new(&live.name, Some(mode)),
             health: Health::new(),
+            is_hurried: live
+                .is_hurried
+                .load(std::sync::atomic::Ordering::Relaxed)
+                .into(),
             deprecations: Default::default(),
             letter_due: Default::default(),
             replaying: Some(Replaying {

@@ -1,0 +1,71 @@
+# Prometheus rules to start from. runbook.md has a section for each.
+#
+# A counter appears with its first count, which `increase` does not see. The `unless` catches that one.
+groups:
+  - name: esp
+    rules:
+      - alert: EspBacklogOld
+        expr: max by (job, topic) (esp_outbox_backlog_age_seconds) > 60
+        for: 2m
+        labels: { severity: page }
+        annotations: { summary: "Events for {{ $labels.topic }} have waited over a minute to be published" }
+
+      - alert: EspNoRelay
+        expr: max by (job) (esp_relays) == 0 and on (job) max by (job) (esp_outbox_backlog_rows) > 0
+        for: 2m
+        labels: { severity: page }
+        annotations: { summary: "{{ $labels.job }} has events to publish, and no relay" }
+
+      - alert: EspRowsParked
+        expr: max by (job, topic) (esp_outbox_parked_rows) > 0
+        labels: { severity: page }
+        annotations: { summary: "The broker refused an event for {{ $labels.topic }}, which holds back its subject" }
+
+      - alert: EspPublishLagBreached
+        expr: sum by (job, topic) (increase(esp_slo_breaches_total[10m])) > 0
+        labels: { severity: ticket }
+        annotations: { summary: "{{ $labels.topic }} has missed its max_lag" }
+
+      - alert: EspDeadLetters
+        expr: max by (job, consumer) (esp_dead_letter_rows) > 0
+        for: 5m
+        labels: { severity: ticket }
+        annotations: { summary: "{{ $labels.consumer }} has dead letters" }
+
+      - alert: EspContractViolations
+        expr: >-
+          increase(esp_contract_violations_total[10m]) > 0
+          or (esp_contract_violations_total unless esp_contract_violations_total offset 10m)
+        labels: { severity: ticket }
+        annotations: { summary: "{{ $labels.consumer }} refused records of {{ $labels.topic }} as {{ $labels.reason }}" }
+
+      - alert: EspConsumerLagging
+        expr: sum by (job, consumer, topic) (esp_consumer_lag_records) > 10000
+        for: 10m
+        labels: { severity: page }
+        annotations: { summary: "{{ $labels.consumer }} is far behind on {{ $labels.topic }}" }
+
+      - alert: EspExecutionInDoubt
+        expr: max by (job, action) (esp_executions_in_doubt) > 0
+        for: 5m
+        labels: { severity: page }
+        annotations: { summary: "Nobody knows whether a {{ $labels.action }} took effect" }
+
+      - alert: EspLedgerConflict
+        expr: >-
+          increase(esp_denials_total{denial="conflict"}[10m]) > 0
+          or (esp_denials_total{denial="conflict"} unless esp_denials_total{denial="conflict"} offset 10m)
+        labels: { severity: page }
+        annotations: { summary: "A {{ $labels.action }} was refused or retracted after it was executed" }
+
+      - alert: EspLiveReplay
+        expr: >-
+          increase(esp_replays_total{mode="live"}[10m]) > 0
+          or (esp_replays_total{mode="live"} unless esp_replays_total{mode="live"} offset 10m)
+        labels: { severity: ticket }
+        annotations: { summary: "Somebody replayed the log into {{ $labels.consumer }}, with consequences" }
+
+      - alert: EspReconciliationDrift
+        expr: sum by (job, reconciliation) (esp_reconciliation_discrepancies{difference!="in-flight"}) > 0
+        labels: { severity: ticket }
+        annotations: { summary: "{{ $labels.reconciliation }} differs from its authority" }
