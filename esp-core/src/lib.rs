@@ -103,5 +103,6 @@ pub mod __private {
     pub use crate::refusal::one_line;
     pub use crate::replaying::{in_replay, refuse_in_replay};
     pub use crate::usage::{Catalogued, Declaration, Reading, Usage};
+    pub use crate::wire::framing::{SCHEMA_URN, schema_urn};
     pub use crate::wire::{check_text, read_version};
 }

@@ -3,6 +3,7 @@
 //! An event's class is its [`Event::Class`](crate::Event::Class), so the compiler knows what may
 //! be done with it.
 
+use self::value::EventClass;
 use super::labels;
 
 pub(crate) mod sealed {
@@ -17,11 +18,13 @@ pub trait Class: sealed::Sealed + 'static {
 
 macro_rules! classes {
     ($($(#[$doc:meta])+ $class:ident = $label:literal,)+) => {
-        /// The class of an event, as a value.
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-        #[non_exhaustive]
-        pub enum EventClass {
-            $($(#[$doc])+ $class,)+
+        pub(super) mod value {
+            /// The class of an event, as a value.
+            #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+            #[non_exhaustive]
+            pub enum EventClass {
+                $($(#[$doc])+ $class,)+
+            }
         }
 
         labels!(EventClass { $($class = $label),+ });

@@ -14,7 +14,7 @@ mod terms;
 mod undeclared;
 
 pub use action::{Action, ActionContract};
-pub use class::EventClass;
+pub use class::value::EventClass;
 pub use context::{Context, ContextContract};
 pub(crate) use derivation::Derivation;
 pub use event::{Event, EventContract, OwnedBy, Version, Wraps};

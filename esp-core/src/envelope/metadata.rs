@@ -9,7 +9,6 @@ use super::{Actor, EventRef, Evidence};
 use crate::contract::{Classification, EventClass, Version, labels};
 use crate::signing::Key;
 use crate::transport::Record;
-use crate::wire::check_text;
 
 /// How an event stands to the truth that it reports.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -207,15 +206,12 @@ pub struct Cause<'a> {
 impl<'a> Cause<'a> {
     /// A stored event as a cause. Its trace comes from its record.
     pub fn new(id: &'a str, correlation_id: &'a str, record: &'a Record) -> Self {
-        let header = |name| {
-            let text = str::from_utf8(record.headers().get(name)?).ok();
-            text.filter(|text| check_text(name, text).is_ok())
-        };
+        let (traceparent, tracestate) = crate::trace::carried_by(record).unzip();
         Self {
             id,
             correlation_id: Some(correlation_id),
-            traceparent: header("ce_traceparent"),
-            tracestate: header("ce_tracestate"),
+            traceparent,
+            tracestate: tracestate.flatten(),
         }
     }
 }

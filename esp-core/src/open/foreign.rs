@@ -311,8 +311,7 @@ impl<T: ForeignEvent> Route for Typed<T> {
             .ok_or_else(|| rejected("`ForeignEvent::identify` found no id in it".into()))?;
         let identity = identity.into_identity(&self.source).map_err(rejected)?;
 
-        let plain_trace = arrival.record.headers().get("traceparent");
-        let plain_trace = plain_trace.and_then(|trace| str::from_utf8(trace).ok());
+        let plain_trace = crate::trace::carried_by(arrival.record).map(|(parent, _)| parent);
         let usable =
             |text: Option<&str>| text.filter(|t| check_text("", t).is_ok()).map(Into::into);
         let input = Arc::new(Foreign {

@@ -9,13 +9,17 @@ pub(crate) use joining::context_of;
 pub use joining::{link, set_parent};
 
 use crate::transport::Record;
+use crate::wire::check_text;
 
 /// A W3C `traceparent`, and its `tracestate`.
 pub type Carrier<'a> = (&'a str, Option<&'a str>);
 
 /// The trace that a record is part of, by its CloudEvents headers or its plain ones.
 pub fn carried_by(record: &Record) -> Option<Carrier<'_>> {
-    let text = |name| str::from_utf8(record.headers().get(name)?).ok();
+    let text = |name| {
+        let text = str::from_utf8(record.headers().get(name)?).ok();
+        text.filter(|text| check_text(name, text).is_ok())
+    };
     let names = [
         ("ce_traceparent", "ce_tracestate"),
         ("traceparent", "tracestate"),

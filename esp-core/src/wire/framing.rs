@@ -13,10 +13,10 @@ const GUID: u8 = 1;
 pub(crate) const ID_HEADER: &str = "__value_schema_id";
 
 /// What every `dataschema` that holds a fingerprint starts with.
-pub(crate) const SCHEMA_URN: &str = "urn:esp:schema:sha256:";
+pub const SCHEMA_URN: &str = "urn:esp:schema:sha256:";
 
 /// The `dataschema` attribute for data written with `schema`.
-pub(crate) fn schema_urn(schema: &Schema) -> String {
+pub fn schema_urn(schema: &Schema) -> String {
     format!("{SCHEMA_URN}{}", hex::encode(schema.fingerprint()))
 }
 

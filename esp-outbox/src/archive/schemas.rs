@@ -11,11 +11,7 @@ use super::Archive;
 use crate::database::{Database, Sql, sql};
 
 /// What every `dataschema` that holds a fingerprint starts with.
-pub(super) const URN: &str = "urn:esp:schema:sha256:";
-
-pub(super) fn urn(schema: &Schema) -> String {
-    format!("{URN}{}", hex::encode(schema.fingerprint()))
-}
+pub(super) use esp_core::__private::{SCHEMA_URN as URN, schema_urn as urn};
 
 pub(super) fn digest(definition: &str) -> Vec<u8> {
     Sha256::digest(definition).to_vec()

@@ -40,7 +40,7 @@ impl<A: Action, Db: Database> Shared<A, Db> {
             Ending::Executed(it) => {
                 counter!(names::EXECUTIONS, "action" => action, "state" => it.state.as_str())
             }
-            Ending::Refused(it) => {
+            Ending::Denied(it) => {
                 counter!(names::DENIALS, "action" => action, "denial" => it.denial.as_str())
             }
         };
@@ -332,7 +332,7 @@ async fn deny<A: Action, Db: Database>(
         }
         let attempt = attempts::log::<A, Db>(&mut tx, about, &denied).await?;
         tx.commit().await?;
-        Ok(Ending::Refused(
+        Ok(Ending::Denied(
             Attempt {
                 may_mend: denied.may_mend,
                 ..attempt

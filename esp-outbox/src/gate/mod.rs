@@ -64,7 +64,7 @@ pub enum Ending {
     /// It lent a permit. The execution's state says what came of that, which may be a failure.
     Executed(Box<Execution>),
     /// It lent none, and logged this attempt.
-    Refused(Box<Attempt>),
+    Denied(Box<Attempt>),
 }
 
 impl<A: Action, Db: Database> Gate<A, Db> {
@@ -132,10 +132,10 @@ impl<A: Action, Db: Database> AnyGate<Db> for Shared<A, Db> {
     async fn take(&self, record: &Record) -> Result<(), HandlerError> {
         match self.submit(record).await? {
             // As a dead letter it can be redriven, once the gate has the key or the type it lacks.
-            Ending::Refused(attempt) if attempt.may_mend => {
+            Ending::Denied(attempt) if attempt.may_mend => {
                 Err(HandlerError::reject(attempt.detail))
             }
-            Ending::Refused(_) | Ending::Executed(_) => Ok(()),
+            Ending::Denied(_) | Ending::Executed(_) => Ok(()),
         }
     }
 

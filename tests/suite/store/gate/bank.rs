@@ -257,7 +257,7 @@ impl Bank {
     /// Submits a record as a request handler would, and gives the denial, if any.
     pub async fn submit(&self, record: &Record) -> Option<Denial> {
         match self.gate.submit(record).await.unwrap() {
-            esp_outbox::gate::Ending::Refused(attempt) => Some(attempt.denial),
+            esp_outbox::gate::Ending::Denied(attempt) => Some(attempt.denial),
             _ => None,
         }
     }
