@@ -7,8 +7,10 @@
 
 mod cdc;
 mod contracts;
+mod docs;
 mod faults;
 mod federation;
+mod fixtures;
 mod keys;
 mod log;
 mod observability;
@@ -34,7 +36,7 @@ mod sqlite {
     }
 
     #[path = "sqlite.rs"]
-    mod backend;
+    pub mod backend;
     pub mod store;
 }
 
@@ -54,6 +56,6 @@ mod postgres {
     }
 
     #[path = "postgres.rs"]
-    mod backend;
+    pub mod backend;
     pub mod store;
 }

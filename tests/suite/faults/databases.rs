@@ -1,5 +1,8 @@
 //! Whole databases, for tests that a schema cannot keep apart.
 
+use std::path::Path;
+use std::process::Command;
+
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{AssertSqlSafe, PgPool};
 use uuid::Uuid;
@@ -20,4 +23,13 @@ pub async fn create(server: &PgPool) -> String {
 pub fn address(server: &str, name: &str) -> PgConnectOptions {
     let options: PgConnectOptions = variable(server).parse().unwrap();
     options.database(name)
+}
+
+/// Runs one of PostgreSQL's programs, and gives what it printed.
+pub fn run(program: &str, arguments: &[&str]) -> String {
+    let program = Path::new(&variable("ESP_TEST_POSTGRES_PROGRAMS")).join(program);
+    let output = Command::new(program).args(arguments).output().unwrap();
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{complaint}");
+    String::from_utf8(output.stdout).unwrap()
 }

@@ -1,7 +1,7 @@
 //! Faults of the servers and processes around a relay and a consumer, staged on the whole stack.
 
 mod consumer;
-mod databases;
+pub mod databases;
 mod embedded;
 mod pooler;
 mod relay;

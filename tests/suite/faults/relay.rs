@@ -1,21 +1,12 @@
 //! The relay, on PostgreSQL and real Kafka.
 
-use std::path::Path;
-use std::process::Command;
 
 use esp_outbox::{Outbox, Page};
 use sqlx::PgPool;
 
-use super::databases::{self, variable};
+use super::databases::{self, run, variable};
 use crate::contracts::*;
 use crate::postgres::store::world::*;
-
-fn run(program: &str, arguments: &[&str]) {
-    let program = Path::new(&variable("ESP_TEST_POSTGRES_PROGRAMS")).join(program);
-    let output = Command::new(program).args(arguments).output().unwrap();
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success(), "{complaint}");
-}
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "needs real servers: run scripts/test"]
