@@ -172,3 +172,9 @@ pub fn check(holds: bool, claim: &str) -> Result<()> {
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct Readme;
+
+/// Compiles the manual's code, and runs its tests.
+#[cfg(doctest)]
+mod manual {
+    include!(concat!(env!("OUT_DIR"), "/manual.rs"));
+}

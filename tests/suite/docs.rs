@@ -104,7 +104,9 @@ fn every_test_that_a_table_names_exists() {
 fn every_alert_has_a_section_in_the_runbook() {
     let rules = fs::read_to_string(root().join("docs/alerts.yml")).unwrap();
     let sections = anchors(&root().join("docs/runbook.md"));
-    let alerts = rules.lines().filter_map(|line| line.split_once("- alert: "));
+    let alerts = rules
+        .lines()
+        .filter_map(|line| line.split_once("- alert: "));
     let mut alerts = Vec::from_iter(alerts.map(|(_, name)| name.to_lowercase()));
     assert!(!alerts.is_empty());
     alerts.retain(|alert| !sections.contains(alert));

@@ -1,6 +1,5 @@
 //! The relay, on PostgreSQL and real Kafka.
 
-
 use esp_outbox::{Outbox, Page};
 use sqlx::PgPool;
 
