@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use esp_core::__private::setup::read_text;
 use esp_core::{Error, ErrorKind};
 
 use crate::Catalog;
@@ -36,43 +37,4 @@ pub(crate) fn located(origin: &str, error: &serde_json::Error) -> Error {
     let problem = text.strip_suffix(&place).unwrap_or(&text);
     let message = format!("{origin}:{}:{}: {problem}", line.max(1), column.max(1));
     Error::new(ErrorKind::Invalid, message)
-}
-
-/// Reads UTF-8, or the UTF-16 that Windows PowerShell redirects to, without a byte order mark and
-/// with every kind of line end as `\n`.
-pub fn read_text(file: &Path) -> Result<String, Error> {
-    let bytes = std::fs::read(file).map_err(|cause| {
-        let kind = match cause.kind() {
-            std::io::ErrorKind::NotFound => ErrorKind::NotFound,
-            _ => ErrorKind::Config,
-        };
-        Error::new(kind, format!("cannot read {}", file.display())).caused_by(cause)
-    })?;
-    let text = decode(&bytes).map(|text| text.replace("\r\n", "\n").replace('\r', "\n"));
-    text.map_err(|line| {
-        let message = format!("{}:{line}: this is not UTF-8 text", file.display());
-        Error::new(ErrorKind::Invalid, message)
-    })
-}
-
-/// Fails with the line of the first bad byte.
-fn decode(bytes: &[u8]) -> Result<String, usize> {
-    let line_after = |text: &str| text.matches('\n').count() + 1;
-    let (unit, rest): (fn([u8; 2]) -> u16, _) = match bytes {
-        [0xFF, 0xFE, rest @ ..] => (u16::from_le_bytes, rest),
-        [0xFE, 0xFF, rest @ ..] => (u16::from_be_bytes, rest),
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => {
-            let valid = || rest.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-            return String::from_utf8(rest.to_vec()).or(Err(line_after(valid())));
-        }
-    };
-    let ((pairs, odd), mut text) = (rest.as_chunks(), String::new());
-    for character in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        text.push(character.map_err(|_| line_after(&text))?);
-    }
-    if odd.is_empty() {
-        Ok(text)
-    } else {
-        Err(line_after(&text))
-    }
 }

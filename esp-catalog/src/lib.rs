@@ -52,8 +52,3 @@ pub mod render;
 
 #[doc(hidden)]
 pub use finding::{Finding, Severity};
-
-#[doc(hidden)]
-pub mod __private {
-    pub use crate::file::read_text;
-}

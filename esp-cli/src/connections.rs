@@ -3,9 +3,9 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use clap::Args;
-use esp_catalog::__private::read_text;
+use esp_core::__private::setup::{KAFKA_BROKERS, KAFKA_CONFIG, REGISTRY_URL, given};
 use esp_kafka::{Kafka, Registry};
 
 const HEADING: &str = "Connections";
@@ -13,10 +13,10 @@ const HEADING: &str = "Connections";
 #[derive(Args)]
 pub(crate) struct KafkaFlags {
     /// Kafka's brokers, as host:port with commas between them
-    #[arg(long, env = "ESP_KAFKA_BROKERS", value_name = "LIST", help_heading = HEADING)]
+    #[arg(long, env = KAFKA_BROKERS, value_name = "LIST", help_heading = HEADING)]
     brokers: Option<String>,
     /// A file of librdkafka settings, as name=value lines: TLS, SASL and the like
-    #[arg(long, env = "ESP_KAFKA_CONFIG", value_name = "FILE", help_heading = HEADING)]
+    #[arg(long, env = KAFKA_CONFIG, value_name = "FILE", help_heading = HEADING)]
     kafka_config: Option<OsString>,
     /// How long to wait for a cluster that does not answer
     #[arg(long, default_value = "15s", value_name = "TIME", help_heading = HEADING)]
@@ -26,39 +26,17 @@ pub(crate) struct KafkaFlags {
 
 impl KafkaFlags {
     pub(crate) fn kafka(&self) -> Result<Kafka> {
-        let (mut brokers, settings) = (given(self.brokers.as_deref()), self.settings()?);
-        for (name, listed) in &settings {
-            let names_brokers = ["bootstrap.servers", "metadata.broker.list"].contains(&&**name);
-            if names_brokers && *brokers.get_or_insert(listed) != listed {
-                bail!("`{name}` in --kafka-config is not --brokers or ESP_KAFKA_BROKERS: drop one");
-            }
-        }
-        let brokers = brokers.context("no brokers: give --brokers, or set ESP_KAFKA_BROKERS")?;
-        let kafka = Kafka::new(brokers).history_timeout(self.timeout);
-        Ok((settings.iter()).fold(kafka, |kafka, (name, value)| kafka.set(name, value)))
-    }
-
-    fn settings(&self) -> Result<Vec<(String, String)>> {
-        let mut settings = Vec::new();
-        let Some(file) = self.kafka_config.as_ref().filter(|file| !file.is_empty()) else {
-            return Ok(settings);
-        };
-        for (number, line) in (1..).zip(read_text(file.as_ref())?.lines().map(str::trim)) {
-            match line.split_once('=') {
-                _ if line.is_empty() || line.starts_with('#') => {}
-                Some((name, value)) => settings.push((name.trim().into(), value.trim().into())),
-                // The line may be a secret, so it is not shown.
-                None => bail!("{}:{number}: write a setting as name=value", file.display()),
-            }
-        }
-        Ok(settings)
+        let (brokers, file) = (self.brokers.as_deref(), self.kafka_config.as_deref());
+        let kafka = Kafka::from_given(brokers, "--brokers or ESP_KAFKA_BROKERS", file)?;
+        let kafka = kafka.context("no brokers: give --brokers, or set ESP_KAFKA_BROKERS")?;
+        Ok(kafka.history_timeout(self.timeout))
     }
 }
 
 #[derive(Args)]
 pub(crate) struct RegistryFlags {
     /// The schema registry's URL, with user:password@ if it needs them
-    #[arg(long, env = "ESP_REGISTRY_URL", hide_env_values = true)]
+    #[arg(long, env = REGISTRY_URL, hide_env_values = true)]
     #[arg(value_name = "URL", help_heading = HEADING)]
     registry: Option<String>,
 }
@@ -69,9 +47,4 @@ impl RegistryFlags {
         let url = given(self.registry.as_deref());
         Ok(url.map(Registry::new).transpose()?)
     }
-}
-
-/// A variable that is set to nothing is as good as unset.
-pub(crate) fn given(value: Option<&str>) -> Option<&str> {
-    value.map(str::trim).filter(|value| !value.is_empty())
 }

@@ -49,6 +49,7 @@ mod produce;
 mod refusal;
 pub mod registry;
 mod replaying;
+mod setup;
 pub mod signing;
 mod trace;
 pub mod transport;
@@ -80,6 +81,11 @@ pub use refusal::{Reason, Refusal};
 pub mod __private {
     pub use esp_avro as avro;
     pub use serde;
+
+    /// Variables and text files.
+    pub mod setup {
+        pub use crate::setup::*;
+    }
 
     /// Messaging spans.
     pub mod trace {

@@ -6,12 +6,11 @@
 //!
 //! ```no_run
 //! # async fn run(consumer: impl esp_core::transport::Receive) -> Result<(), esp_core::Error> {
-//! # let shutdown = async {};
-//! use esp_kafka::Kafka;
+//! use esp_kafka::{Kafka, shutdown_signal};
 //!
-//! let kafka = Kafka::new("kafka-1:9092,kafka-2:9092").set("client.id", "billing");
+//! let kafka = Kafka::from_env()?.set("client.id", "billing");
 //! let publisher = kafka.publisher()?;
-//! kafka.consume(consumer, shutdown).await
+//! kafka.consume(consumer, shutdown_signal()?).await
 //! # }
 //! ```
 //!
@@ -24,6 +23,7 @@
 mod admin;
 mod client;
 mod consumer;
+mod environment;
 mod fetch;
 mod history;
 mod kafka;
@@ -31,6 +31,7 @@ mod message;
 mod oauth;
 mod publisher;
 mod settings;
+mod shutdown;
 mod topic;
 
 #[doc(hidden)]
@@ -40,3 +41,4 @@ pub use esp_registry::{Registry, SubjectStrategy};
 pub use kafka::Kafka;
 pub use oauth::OAuthToken;
 pub use publisher::Publisher;
+pub use shutdown::{ShutdownSignal, shutdown_signal};

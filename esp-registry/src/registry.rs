@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use esp_core::__private::setup::{REGISTRY_URL, variable};
 use esp_core::registry::{Registration, Schema, SchemaId, SchemaLimits, SchemaRegistry};
 use esp_core::{Error, ErrorKind};
 use tokio::sync::OnceCell;
@@ -50,6 +51,20 @@ impl Registry {
             lookup_only: false,
             shared: Arc::default(),
         })
+    }
+
+    /// The registry at the URL in `ESP_REGISTRY_URL`, as the `esp` command reads it.
+    ///
+    /// # Errors
+    ///
+    /// [`Config`](ErrorKind::Config), naming the variable, if it is unset or blank, or if
+    /// [`new`](Self::new) refuses the URL.
+    pub fn from_env() -> Result<Self, Error> {
+        let url = variable(REGISTRY_URL)?.ok_or_else(|| {
+            let message = format!("{REGISTRY_URL} is not set: give it the schema registry's URL");
+            Error::new(ErrorKind::Config, message)
+        })?;
+        Self::new(url).map_err(|error| error.during(REGISTRY_URL))
     }
 
     /// Signs in with a user name and password, or an API key and secret.

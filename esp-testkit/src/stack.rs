@@ -1,9 +1,9 @@
 //! A cluster and a registry together, embedded or real.
 
 use std::collections::BTreeMap;
-use std::env;
 use std::fmt;
 
+use esp_core::__private::setup::{KAFKA_BROKERS, REGISTRY_URL, variable};
 use esp_core::transport::{Bounds, History, Position, Record};
 use esp_core::{Error, ErrorKind};
 use esp_kafka::Kafka;
@@ -11,9 +11,6 @@ use esp_registry::Registry;
 use futures_util::TryStreamExt;
 
 use crate::{TestCluster, TestRegistry, topics, transaction};
-
-const BROKERS: &str = "ESP_KAFKA_BROKERS";
-const REGISTRY_URL: &str = "ESP_REGISTRY_URL";
 
 /// Kafka and a schema registry, so that the same test or example runs with or without servers.
 ///
@@ -33,7 +30,7 @@ impl Stack {
     ///
     /// [`Config`](ErrorKind::Config) if only one is set.
     pub async fn from_env() -> Result<Self, Error> {
-        match (variable(BROKERS), variable(REGISTRY_URL)) {
+        match (variable(KAFKA_BROKERS)?, variable(REGISTRY_URL)?) {
             (None, None) => Self::embedded().await,
             _ => Self::real().await,
         }
@@ -61,18 +58,19 @@ impl Stack {
     /// [`Config`](ErrorKind::Config) if either is not set.
     pub async fn real() -> Result<Self, Error> {
         let require = |name| {
-            variable(name).ok_or_else(|| {
+            variable(name)?.ok_or_else(|| {
                 let message = format!(
-                    "{name} is not set, and real servers need both {BROKERS} and {REGISTRY_URL}: \
-                     run `scripts/services up`, then `eval \"$(scripts/services env)\"`"
+                    "{name} is not set, and real servers need both {KAFKA_BROKERS} and \
+                     {REGISTRY_URL}: run `scripts/services up`, then \
+                     `eval \"$(scripts/services env)\"`"
                 );
                 Error::new(ErrorKind::Config, message)
             })
         };
-        let (brokers, registry_url) = (require(BROKERS)?, require(REGISTRY_URL)?);
+        let (brokers, registry_url) = (require(KAFKA_BROKERS)?, require(REGISTRY_URL)?);
         Ok(Self {
             brokers,
-            registry: Registry::new(&registry_url)?,
+            registry: Registry::from_env()?,
             registry_url,
             embedded: None,
         })
@@ -191,8 +189,4 @@ impl fmt::Debug for Stack {
             .field("embedded", &self.embedded.is_some())
             .finish_non_exhaustive()
     }
-}
-
-fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
 }

@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use esp_core::__private::setup::read_text;
 use esp_core::{Error, ErrorKind};
-
-use crate::file::read_text;
 
 /// The findings that a team has decided to live with.
 ///

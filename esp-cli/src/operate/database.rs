@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::{Args, ValueEnum};
+use esp_core::__private::setup::given;
 use esp_outbox::Database;
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{Connection, Pool, Postgres, Sqlite};
 
-use crate::connections::given;
 use crate::output::{Output, Verdict, progress};
 
 const PATIENCE: Duration = Duration::from_secs(15);

@@ -10,7 +10,6 @@ mod migrate;
 mod parked;
 mod relay;
 mod shown;
-mod signal;
 mod status;
 mod table;
 mod tail;

@@ -11,14 +11,13 @@ use async_trait::async_trait;
 use clap::Args;
 use esp_core::Error;
 use esp_core::transport::{Position, Publish, Record};
-use esp_kafka::Publisher;
+use esp_kafka::{Publisher, shutdown_signal};
 use esp_outbox::{Database, Outbox};
 use humantime::parse_duration;
 use serde_json::json;
 use sqlx::Pool;
 
 use super::database::{DatabaseFlags, OnDatabase};
-use super::signal;
 use crate::connections::KafkaFlags;
 use crate::output::{Output, Verdict};
 
@@ -54,7 +53,7 @@ impl OnDatabase for Relay {
     }
 
     async fn run<Db: Database>(self, pool: Pool<Db>, output: Output) -> Result<Verdict> {
-        let (stop, published) = (signal::stop()?, Arc::<AtomicU64>::default());
+        let (stop, published) = (shutdown_signal()?, Arc::<AtomicU64>::default());
         let publisher = Counting(self.kafka.kafka()?.publisher()?, Arc::clone(&published));
         let mut relay = Outbox::open(pool).await?.relay(publisher);
         if let Some(interval) = self.poll_interval {

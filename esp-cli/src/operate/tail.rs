@@ -5,11 +5,11 @@ use std::io::{IsTerminal, Write};
 use anyhow::Result;
 use clap::Args;
 use esp_core::transport::Position;
+use esp_kafka::shutdown_signal;
 use futures_util::StreamExt;
 use serde_json::json;
 
 use super::shown::{DecodingFlags, Shown};
-use super::signal;
 use crate::connections::KafkaFlags;
 use crate::output::{Output, Verdict, progress};
 
@@ -45,7 +45,7 @@ impl Tail {
         let log = kafka.follow(&self.topic, self.from_beginning).await?;
         drop(waiting);
         let mut records = log.records.take(self.count.unwrap_or(usize::MAX));
-        let (stop, mut any_bad) = (signal::stop()?, false);
+        let (stop, mut any_bad) = (shutdown_signal()?, false);
         if std::io::stderr().is_terminal() {
             writeln!(std::io::stderr(), "Following {}; Ctrl-C stops.", self.topic)?;
         }

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use esp_catalog::__private::read_text;
 use esp_catalog::render::{ForeignTopic, RustSource};
+use esp_core::__private::setup::read_text;
 use serde_json::json;
 
 use crate::catalogs::read_catalogs;

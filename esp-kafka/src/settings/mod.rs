@@ -110,6 +110,10 @@ impl fmt::Debug for Settings {
     }
 }
 
+pub(crate) fn names_brokers(name: &str) -> bool {
+    names::canonical(name) == "bootstrap.servers"
+}
+
 /// Catches what librdkafka would accept, only to retry for ever.
 fn check_connection(config: &ClientConfig, has_tokens: bool) -> Result<(), Error> {
     let brokers = config.get("bootstrap.servers").unwrap_or_default();

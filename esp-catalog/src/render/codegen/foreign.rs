@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use esp_avro::{Limits, Schema};
+use esp_core::__private::setup::read_text;
 use esp_core::Error;
 use serde::de::IgnoredAny;
 
@@ -10,7 +11,7 @@ use super::module::{Body, ItemId, Module, Ty};
 use super::names::last_two;
 use super::syntax::indented;
 use super::{Fault, RustSource};
-use crate::file::{located, read_text};
+use crate::file::located;
 use crate::model::Name;
 use crate::render::invalid;
 use crate::render::shape::{Shape, split_name};

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
+use esp_kafka::shutdown_signal;
 use esp_outbox::Database;
 use esp_outbox::archive::Archive;
 use serde_json::json;
 use tempfile::NamedTempFile;
 
 use crate::operate::intervention::Warrant;
-use crate::operate::signal;
 use crate::output::{Output, Verdict, progress};
 
 #[derive(Args)]
@@ -34,7 +34,10 @@ impl Export {
         let (name, by) = (self.out.display(), self.warrant.authorisation());
         ensure!(!self.out.exists(), "{name} already exists");
         let unwritable = || format!("cannot write {name}");
-        let (stop, folder) = (signal::stop()?, self.out.parent().unwrap_or(Path::new(".")));
+        let (stop, folder) = (
+            shutdown_signal()?,
+            self.out.parent().unwrap_or(Path::new(".")),
+        );
         let (file, partial) =
             (NamedTempFile::new_in(folder).with_context(unwritable)?).into_parts();
         let mut file = tokio::fs::File::from_std(file);

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use esp_kafka::shutdown_signal;
 use esp_outbox::Database;
 use esp_outbox::archive::{Archive, Head};
 use futures_util::StreamExt;
 use serde_json::json;
 
-use crate::operate::signal;
 use crate::output::{Output, Verdict, progress};
 
 #[derive(Args)]
@@ -34,7 +34,7 @@ impl Seal {
             return print(head).map(|()| Verdict::Clean);
         };
         ensure!(!pause.is_zero(), "--every must be longer than zero");
-        let mut heads = pin!(archive.sealer(pause).take_until(signal::stop()?));
+        let mut heads = pin!(archive.sealer(pause).take_until(shutdown_signal()?));
         while let Some(sealed) = heads.next().await {
             match sealed {
                 Ok(head) => print(head)?,
