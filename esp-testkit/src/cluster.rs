@@ -91,6 +91,9 @@ impl TestCluster {
 
     /// Cuts every connection and refuses new ones. Records and offsets are kept.
     ///
+    /// librdkafka aborts if another thread is starting a process at that instant, because the child
+    /// still has the port. In such a test, drop the cluster instead.
+    ///
     /// # Errors
     ///
     /// If the cluster's thread has died.

@@ -110,19 +110,19 @@ fn avro_needs_a_registry() {
 
 #[test]
 fn a_cluster_that_is_down_ends_both_commands_with_the_cause() {
-    let cluster = TestCluster::start().unwrap();
-    cluster.go_down().unwrap();
+    // It stops as soon as it has given its address.
+    let brokers = TestCluster::start().unwrap().brokers().to_owned();
     let files = Files::new(&[edited(&orders(), |it| {
         it["products"][0]["format"] = json!("json")
     })]);
     for command in ["provision", "audit"] {
-        let args = [command, "--brokers", cluster.brokers(), "--timeout=1s"];
+        let args = [command, "--brokers", &brokers, "--timeout=1s"];
         let stderr = ends(2, &mut files.esp(&args)).stderr;
         let last = stderr.lines().last().unwrap();
         assert!(
             last.starts_with("esp: cannot list Kafka's topics within 1s: "),
             "{stderr}"
         );
-        assert!(last.contains(cluster.brokers()), "{stderr}");
+        assert!(last.contains(&brokers), "{stderr}");
     }
 }

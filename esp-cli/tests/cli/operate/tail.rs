@@ -157,7 +157,7 @@ async fn an_outage_is_not_blamed_on_a_record() {
         "{}",
         ended.stderr
     );
-    shop.stack.test_cluster().unwrap().go_down().unwrap();
+    drop(shop.stack);
     assert!(ends(2, &mut tail).stderr.contains("did not describe"));
 }
 
