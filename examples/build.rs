@@ -18,6 +18,7 @@ const TOPICS: &[&str] = &[
     "federation",
     "formation",
     "gate",
+    "observability",
     "outbox",
     "reconciliation",
     "replay",

@@ -20,6 +20,8 @@ pub struct Change<T: Table> {
 }
 
 /// What happened to a row, or to its table. A change of primary key is a delete and an insert.
+///
+/// The list is closed, so that a `match` must say what it does about each.
 pub enum Operation<T: Table> {
     /// A snapshot found the row. Nothing happened to it, and a later snapshot may find it again.
     #[non_exhaustive]

@@ -61,8 +61,8 @@ impl Stack {
             variable(name)?.ok_or_else(|| {
                 let message = format!(
                     "{name} is not set, and real servers need both {KAFKA_BROKERS} and \
-                     {REGISTRY_URL}: run `scripts/services up`, then \
-                     `eval \"$(scripts/services env)\"`"
+                     {REGISTRY_URL}: set them to your own, or in a clone of esp run \
+                     `scripts/services up`, then `eval \"$(scripts/services env)\"`"
                 );
                 Error::new(ErrorKind::Config, message)
             })

@@ -335,6 +335,26 @@ async fn a_consumer_is_not_ready_while_kafka_is_down() {
     until("its end", async || health.is_ready()).await;
 }
 
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs real servers: run scripts/test"]
+async fn a_consumer_is_not_ready_while_one_of_its_topics_is_missing() {
+    LazyLock::force(&METRICS);
+    let world = World::new().await;
+    let ignore = async |_: &Envelope<Scored>, _: Projection<'_, Db>| Ok::<_, HandlerError>(());
+    let consumer = world.consumer("c").project(journal_deposit).project(ignore);
+    let consumer = consumer.build().unwrap();
+    let (health, _running) = (consumer.health(), world.consume(&consumer));
+    shows("esp_consumer_lag_records", &[&world.name("c")], |it| {
+        it == 0.0
+    })
+    .await;
+    world.send(world.sealed([deposited("a", 1)]).await).await;
+    world.journal_reaches(1).await;
+    assert_eq!(health.to_string(), "waiting for Kafka or for a topic");
+    world.create_topic("signals").await;
+    until("readiness", async || health.is_ready()).await;
+}
+
 struct Yes;
 
 impl Evaluator<CreditProposed, Db> for Yes {
@@ -363,6 +383,18 @@ async fn verdicts_executions_and_discrepancies_are_counted() {
     for _ in 0..2 {
         bank.submit(&ruling).await;
     }
+    let mut outdated = bank
+        .gate
+        .unsettled(esp_outbox::Page::first(9))
+        .await
+        .unwrap()
+        .remove(0);
+    outdated.state = esp_outbox::gate::ExecutionState::Pending;
+    let failed = esp_outbox::gate::Outcome::failed("never came");
+    bank.gate
+        .settle(&outdated, failed, &operator())
+        .await
+        .unwrap_err();
     let side = |subjects: &[&str]| {
         stream::iter(Vec::from_iter(
             subjects.iter().map(|it| Ok::<_, Error>(State::new(*it, 1))),
@@ -381,6 +413,7 @@ async fn verdicts_executions_and_discrepancies_are_counted() {
         r#"esp_verdicts_total{action="test.credit",verdict="ADMISSIBLE"} 1"#,
         r#"esp_executions_total{action="test.credit",state="in-doubt"} 1"#,
         r#"esp_denials_total{action="test.credit",denial="already-executed"} 1"#,
+        r#"esp_denials_total{action="test.credit",denial="conflict"} 1"#,
         r#"esp_executions_in_doubt{action="test.credit"} 1"#,
         r#"esp_reconciliation_discrepancies{reconciliation="balances",difference="missing"} 2"#,
         "# HELP esp_verdicts_total Rulings",

@@ -7,7 +7,7 @@ use esp_core::transport::Range;
 use esp_core::{Actor, ErrorKind, Event, ExecutionStatus, Producer, Product, Ruling, Verdict};
 use esp_outbox::gate::{Check, Denial, ExecutionState, Gate, GateBuilder, Outcome, OutsidePermit};
 use esp_outbox::{
-    Consumer, ConsumerBuilder, Database, Evaluator, HandlerError, Page, Projection, Reaction, Ruler,
+    Consumer, ConsumerBuilder, Database, Evaluator, HandlerError, Page, Projection, Reaction,
 };
 use esp_testkit::{Sandbox, strategy};
 use proptest::prelude::*;
@@ -97,6 +97,13 @@ async fn a_dead_letter_fails_an_expectation_and_what_it_holds_follows_its_discar
     );
 
     let (id, by) = (settled.dead_letters()[0].id, operator());
+    assert_eq!(sandbox.settle().await.unwrap().dead_letters().len(), 0);
+    sandbox
+        .outbox()
+        .redrive_dead_letter("scorer", id, &by)
+        .await
+        .unwrap();
+    assert_eq!(sandbox.settle().await.unwrap().dead_letters().len(), 1);
     sandbox
         .outbox()
         .discard_dead_letter("scorer", id, &by)
@@ -160,6 +167,15 @@ async fn a_signed_derived_event_that_is_only_consumed_here_can_be_given_at_the_s
     assert!(seen.load(SeqCst));
 }
 
+#[tokio::test]
+async fn what_is_published_with_no_outbox_is_among_the_events_that_follow() {
+    let mut sandbox = Sandbox::new().await.unwrap();
+    let draft = sandbox.draft(scored("a", 0.5)).unwrap();
+    draft.publish(&sandbox.publisher()).await.unwrap();
+    let settled = sandbox.given([scored("b", 0.1)]).await.unwrap();
+    settled.expect([scored("a", 0.5)]).unwrap();
+}
+
 struct UpTo(i64);
 
 impl Evaluator<CreditProposed, Db> for UpTo {
@@ -180,9 +196,7 @@ impl Evaluator<CreditProposed, Db> for UpTo {
 /// A sandbox in which `ruler` rules, and a gate that trusts `risk` and has yet to be added.
 async fn ruled_by(ruler: &str) -> (Sandbox, GateBuilder<Credit, Db>) {
     let mut sandbox = Sandbox::new().await.unwrap();
-    let risk = sandbox.producer::<Risk>(Actor::service(ruler)).unwrap();
-    let risk = risk.publishes::<CreditRuled>().start().await.unwrap();
-    let ruler = Ruler::new::<CreditRuled>(sandbox.outbox(), &risk, Default::default(), UpTo(100));
+    let ruler = sandbox.ruler::<CreditRuled, _>(Actor::service(ruler), UpTo(100));
     sandbox.add(
         &consumer(&sandbox, "risk")
             .assess(ruler.unwrap())

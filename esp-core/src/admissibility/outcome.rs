@@ -13,7 +13,7 @@ use crate::content::check_action;
 use crate::contract::derived::{Bindings, Content};
 use crate::transport::Record;
 use crate::wire::{Attribute, Reason, Refusal, check_text};
-use crate::{Action, Context, Data, Draft, Envelope, Error, ErrorKind, EventRef, OwnedBy};
+use crate::{Action, Context, Data, Draft, Envelope, Error, ErrorKind, EventRef};
 use crate::{Metadata, Producer, Proposes, Wraps, class};
 
 /// A ruling on one proposal. It carries that proposal's signed bytes, so that the executor needs
@@ -227,7 +227,7 @@ impl<C: Context> Producer<C> {
     #[doc(hidden)]
     pub fn ruling<R, P>(&self, proposal: &Envelope<P>, mut ruling: Ruling) -> Draft<R>
     where
-        R: RulesOn + OwnedBy<C>,
+        R: RulesOn,
         P: Proposes<Action = R::Action>,
     {
         let (evidence, valid_for) = (std::mem::take(&mut ruling.evidence), ruling.valid_for);

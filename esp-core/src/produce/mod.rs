@@ -69,7 +69,7 @@ impl<C: Context> Producer<C> {
     }
 
     #[doc(hidden)]
-    pub fn check_publishes<E: OwnedBy<C>>(&self) -> Result<(), Error> {
+    pub fn check_publishes<E: crate::Event>(&self) -> Result<(), Error> {
         self.publication::<E>().map(drop)
     }
 

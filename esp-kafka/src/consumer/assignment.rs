@@ -65,7 +65,7 @@ impl Progress for Account {
 }
 
 pub(super) struct Assignment {
-    /// Whether the group has ever given it an assignment, even an empty one.
+    /// Whether the group has given it an assignment, even an empty one, and has not thrown it out.
     pub(super) has_joined: bool,
     bound: Load,
     accounts: HashMap<Arc<str>, HashMap<i32, Arc<Account>>>,

@@ -35,6 +35,7 @@ impl ConsumerContext for Context<Mutex<Assignment>> {
             }
             Rebalance::Revoke(partitions) => {
                 let lost = client.assignment_lost();
+                assignment.has_joined &= !lost;
                 let mut revoked = Vec::new();
                 for entry in partitions.elements() {
                     info!(

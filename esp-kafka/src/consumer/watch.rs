@@ -17,7 +17,7 @@ use crate::client::lock;
 
 const LAG: &str = "esp_consumer_lag_records";
 const INTERVAL: Duration = Duration::from_secs(5);
-const WHILE_APART: Duration = Duration::from_millis(200);
+const WHILE_APART: Duration = Duration::from_millis(500);
 const TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) struct Watch<'a> {
@@ -50,11 +50,20 @@ impl Watch<'_> {
         let (mut lags, mut rest) = (Lags::new(), WHILE_APART);
         while stop.recv_timeout(rest) == Err(RecvTimeoutError::Timeout) {
             let has_joined = lock(&self.client.context().state).has_joined;
-            let is_connected = has_joined && self.measure(&mut lags).is_ok();
+            let is_connected =
+                has_joined && self.measure(&mut lags).is_ok() && self.finds_its_topics();
             self.is_connected.send_replace(is_connected);
             rest = if is_connected { INTERVAL } else { WHILE_APART };
         }
         lags.values().for_each(|lag| lag.set(0));
+    }
+
+    /// A group is given the partitions of the topics that exist, and says nothing of the others.
+    fn finds_its_topics(&self) -> bool {
+        self.topics.iter().all(|topic| {
+            let found = self.client.fetch_metadata(Some(topic), TIMEOUT);
+            found.is_ok_and(|it| it.topics().iter().all(|topic| topic.error().is_none()))
+        })
     }
 
     fn measure(&self, lags: &mut Lags) -> KafkaResult<()> {
@@ -62,12 +71,9 @@ impl Watch<'_> {
         for account in lock(&self.client.context().state).accounts() {
             asked.add_partition_offset(&account.topic, account.partition, Offset::End)?;
         }
-        let ends = if asked.count() == 0 {
-            self.client
-                .fetch_metadata(self.topics.first().map(String::as_str), TIMEOUT)?;
-            asked
-        } else {
-            self.client.offsets_for_times(asked, TIMEOUT)?
+        let ends = match asked.count() {
+            0 => asked,
+            _ => self.client.offsets_for_times(asked, TIMEOUT)?,
         };
         let mut gone = std::mem::take(lags);
         for end in ends.elements() {

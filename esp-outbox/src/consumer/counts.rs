@@ -79,6 +79,7 @@ impl Counters {
     pub(super) fn new(consumer: &str, replay: Option<ReplayMode>) -> Self {
         let name = || consumer.to_owned();
         let of_ending = |ending| match replay {
+            None if ending == "withheld" => Counter::noop(),
             None => counter!(names::RECORDS, "consumer" => name(), "ending" => ending),
             Some(mode) => {
                 counter!(names::REPLAYED, "consumer" => name(), "mode" => mode.as_str(), "ending" => ending)

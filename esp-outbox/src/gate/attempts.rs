@@ -64,6 +64,9 @@ pub(super) async fn log<A: Action, Db: Database>(
         "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING"
     ]);
     let action = A::CONTRACT.name();
+    // Like the log line, before the commit: one conflict too many is better than one that is missed.
+    let labels = [("action", action), ("denial", denial.as_str())];
+    metrics::counter!(crate::telemetry::names::DENIALS, &labels).increment(1);
     match denial {
         Denial::Conflict => tracing::error!(action, "the ledger has a conflict: {detail}"),
         _ => tracing::info!(action, %denial, "the gate lent no permit: {detail}"),

@@ -35,16 +35,11 @@ pub(super) enum Effect<A: Action, Db: Database> {
 
 impl<A: Action, Db: Database> Shared<A, Db> {
     pub(super) async fn submit(&self, record: &Record) -> Result<Ending, HandlerError> {
-        let (ending, action) = (self.hear(record).await?, A::CONTRACT.name());
-        let counter = match &ending {
-            Ending::Executed(it) => {
-                counter!(names::EXECUTIONS, "action" => action, "state" => it.state.as_str())
-            }
-            Ending::Denied(it) => {
-                counter!(names::DENIALS, "action" => action, "denial" => it.denial.as_str())
-            }
-        };
-        counter.increment(1);
+        let ending = self.hear(record).await?;
+        if let Ending::Executed(execution) = &ending {
+            let (action, state) = (A::CONTRACT.name(), execution.state.as_str());
+            counter!(names::EXECUTIONS, "action" => action, "state" => state).increment(1);
+        }
         Ok(ending)
     }
 

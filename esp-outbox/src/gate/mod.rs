@@ -59,7 +59,7 @@ pub(crate) struct Shared<A: Action, Db: Database> {
 
 /// How the gate answered.
 #[derive(Debug, Clone)]
-#[must_use = "the gate may have refused"]
+#[must_use = "the gate may have denied it"]
 pub enum Ending {
     /// It lent a permit. The execution's state says what came of that, which may be a failure.
     Executed(Box<Execution>),
@@ -83,7 +83,7 @@ impl<A: Action, Db: Database> Gate<A, Db> {
     ///
     /// # Errors
     ///
-    /// A refusal is not an error. After an error, submit the record again:
+    /// A denial is not an error. After an error, submit the record again:
     /// [`Handler`](esp_core::ErrorKind::Handler) means that a check or the execution failed and was
     /// rolled back. In a replay it is [`Forbidden`](esp_core::ErrorKind::Forbidden).
     pub async fn submit(&self, record: &Record) -> Result<Ending, Error> {

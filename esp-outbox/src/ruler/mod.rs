@@ -81,6 +81,17 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
     where
         R: RulesOn<Action = P::Action> + OwnedBy<Owner<R>>,
     {
+        Self::stand_in::<R>(outbox, producer, access, evaluator)
+    }
+
+    /// For the testkit, which plays the owners of products that are `consume_only`.
+    #[doc(hidden)]
+    pub fn stand_in<R: RulesOn<Action = P::Action>>(
+        outbox: &Outbox<Db>,
+        producer: &Producer<Owner<R>>,
+        access: Access,
+        evaluator: impl Evaluator<P, Db>,
+    ) -> Result<Self, Error> {
         let mut subscriptions = Subscriptions::new(producer.deployment());
         subscriptions.add::<Envelope<P>>();
         subscriptions.access(access);
@@ -183,7 +194,7 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
 
 fn drafter<R, P, C>(producer: Producer<C>) -> Box<DraftRuling<P>>
 where
-    R: RulesOn<Action = P::Action> + OwnedBy<C>,
+    R: RulesOn<Action = P::Action>,
     P: Proposes,
     C: Context,
 {

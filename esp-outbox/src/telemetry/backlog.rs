@@ -43,16 +43,16 @@ impl<Db: Database> Outbox<Db> {
 }
 
 fn report(status: &Status, raised: &mut BTreeMap<(&'static str, String), Gauge>) {
-    let count = |tally: &Tally| tally.count as f64;
-    let age = |tally: &Tally| (status.at - tally.oldest).as_seconds_f64().max(0.0);
-    let series: [(_, _, _, &dyn Fn(&Tally) -> f64); 7] = [
-        (BACKLOG, "topic", &status.pending, &count),
-        (BACKLOG_AGE, "topic", &status.pending, &age),
-        (PARKED, "topic", &status.parked, &count),
-        (STORED_LETTERS, "consumer", &status.dead_letters, &count),
-        (IN_DOUBT, "action", &status.in_doubt, &count),
-        (PENDING, "action", &status.pending_executions, &count),
-        (ESCALATIONS, "type", &status.escalations, &count),
+    let count: &dyn Fn(&Tally) -> f64 = &|tally| tally.count as f64;
+    let age: &dyn Fn(&Tally) -> f64 = &|tally| (status.at - tally.oldest).as_seconds_f64().max(0.0);
+    let series = [
+        (BACKLOG, "topic", &status.pending, count),
+        (BACKLOG_AGE, "topic", &status.pending, age),
+        (PARKED, "topic", &status.parked, count),
+        (STORED_LETTERS, "consumer", &status.dead_letters, count),
+        (IN_DOUBT, "action", &status.in_doubt, count),
+        (PENDING, "action", &status.pending_executions, count),
+        (ESCALATIONS, "type", &status.escalations, count),
     ];
     let mut gone = std::mem::take(raised);
     for (name, label, tallies, value) in series {

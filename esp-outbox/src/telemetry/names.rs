@@ -27,7 +27,7 @@ names! {
         REPLAYED = "esp_replayed_records_total": "Records that replays have finished",
         VERDICTS = "esp_verdicts_total": "Rulings that were committed",
         EXECUTIONS = "esp_executions_total": "Permits that a gate lent, by how they first ended",
-        DENIALS = "esp_denials_total": "Records for which a gate lent no permit",
+        DENIALS = "esp_denials_total": "Records for which a gate lent no permit, and conflicts in its ledger",
     }
     describe_gauge! {
         SLO_MAX_LAG = "esp_slo_max_lag_seconds": "The max_lag that a product declares",

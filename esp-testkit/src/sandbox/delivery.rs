@@ -1,5 +1,6 @@
 //! Running the relay, and each consumer, for just as long as it has work.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
@@ -36,7 +37,8 @@ pub(super) struct Reader<Db: Database> {
     pub(super) consumer: Consumer<Db>,
     pub(super) is_busy: bool,
     next: usize,
-    last_letter: i64,
+    /// The dead letters from before this settling: each one's id, and whether it was waiting to run.
+    known: HashSet<(i64, bool)>,
 }
 
 struct Unfinished(AtomicUsize);
@@ -58,7 +60,7 @@ impl<Db: Database> Reader<Db> {
             consumer: consumer.clone(),
             is_busy: false,
             next: 0,
-            last_letter: 0,
+            known: HashSet::new(),
         }
     }
 
@@ -97,13 +99,26 @@ impl<Db: Database> Reader<Db> {
         Ok(true)
     }
 
-    pub(super) async fn new_letters(
-        &mut self,
-        outbox: &Outbox<Db>,
-    ) -> Result<Vec<DeadLetter>, Error> {
-        let page = Page::first(usize::MAX).after(self.last_letter);
-        let letters = outbox.dead_letters(self.consumer.group(), page).await?;
-        self.last_letter = letters.last().map_or(self.last_letter, |letter| letter.id);
+    pub(super) async fn note_letters(&mut self, outbox: &Outbox<Db>) -> Result<(), Error> {
+        self.known = self
+            .letters(outbox)
+            .await?
+            .iter()
+            .map(|it| (it.id, it.waiting))
+            .collect();
+        Ok(())
+    }
+
+    /// Those that were stored since, or that were tried again and failed.
+    pub(super) async fn new_letters(&self, outbox: &Outbox<Db>) -> Result<Vec<DeadLetter>, Error> {
+        let mut letters = self.letters(outbox).await?;
+        letters.retain(|it| !self.known.contains(&(it.id, it.waiting)));
         Ok(letters)
+    }
+
+    async fn letters(&self, outbox: &Outbox<Db>) -> Result<Vec<DeadLetter>, Error> {
+        outbox
+            .dead_letters(self.consumer.group(), Page::first(usize::MAX))
+            .await
     }
 }

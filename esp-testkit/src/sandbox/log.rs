@@ -15,6 +15,8 @@ pub(super) struct Log(Mutex<Entries>);
 struct Entries {
     records: Vec<(Position, Record)>,
     ends: HashMap<String, i64>,
+    /// What was published, as opposed to given, and has yet to be reported.
+    news: Vec<(Position, Record)>,
 }
 
 impl Log {
@@ -31,12 +33,12 @@ impl Log {
         self.entries().records.len()
     }
 
-    pub(super) fn since(&self, start: usize) -> Vec<(Position, Record)> {
-        self.entries().records.iter().skip(start).cloned().collect()
+    pub(super) fn take_news(&self) -> Vec<(Position, Record)> {
+        std::mem::take(&mut self.entries().news)
     }
 
     pub(super) fn of_topics(&self, topics: &[String], start: usize) -> Vec<(Position, Record)> {
-        let mut records = self.since(start);
+        let mut records = Vec::from_iter(self.entries().records.iter().skip(start).cloned());
         records.retain(|(_, record)| topics.iter().any(|topic| topic == record.topic()));
         records
     }
@@ -63,6 +65,9 @@ impl Log {
 #[async_trait]
 impl Publish for Log {
     async fn publish(&self, record: &Record) -> Result<Position, Error> {
-        Ok(self.append(record.clone()))
+        esp_core::__private::refuse_in_replay()?;
+        let position = self.append(record.clone());
+        self.entries().news.push((position, record.clone()));
+        Ok(position)
     }
 }

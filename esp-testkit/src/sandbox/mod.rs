@@ -12,11 +12,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 use esp_core::class::Authored;
-use esp_core::transport::{Bounds, Excerpt, History, Receive, Record};
+use esp_core::transport::{Bounds, Excerpt, History, Publish, Receive, Record};
 use esp_core::{
     Actor, Context, Deployment, Draft, Error, ErrorKind, Event, Producer, ProducerBuilder,
+    Proposes, RulesOn,
 };
-use esp_outbox::{Consumer, Database, Outbox};
+use esp_outbox::{Consumer, Database, Evaluator, Outbox, Ruler};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 use sqlx::{Pool, Sqlite};
 use tempfile::TempDir;
@@ -107,6 +108,35 @@ impl<Db: Database> Sandbox<Db> {
         Ok(Producer::builder(&self.deployment, actor).signer(key))
     }
 
+    /// A real ruler that publishes `R` as `actor`, even if that type is `consume_only` here. It is
+    /// for an executor's tests, in which another team rules.
+    ///
+    /// # Errors
+    ///
+    /// As [`Ruler::new`].
+    pub fn ruler<R, P>(
+        &self,
+        actor: Actor,
+        evaluator: impl Evaluator<P, Db>,
+    ) -> Result<Ruler<P, Db>, Error>
+    where
+        R: RulesOn<Action = P::Action>,
+        P: Proposes,
+    {
+        let producer = owners::at_once(self.producer(actor)?.stands_in_for::<R>().start())?;
+        Ruler::stand_in::<R>(
+            &self.outbox,
+            &producer,
+            settled::full_access::<P>(),
+            evaluator,
+        )
+    }
+
+    /// The way into the log for code that [publishes](Draft::publish) with no outbox.
+    pub fn publisher(&self) -> impl Publish + use<Db> {
+        Arc::clone(&self.log)
+    }
+
     /// Makes a draft as the event's owner would, even of a type that is `consume_only` here.
     ///
     /// # Errors
@@ -186,6 +216,9 @@ impl<Db: Database> Sandbox<Db> {
     /// reactions feed each other.
     pub async fn settle(&mut self) -> Result<Settled, Error> {
         let start = self.log.len();
+        for reader in &mut self.readers {
+            reader.note_letters(&self.outbox).await?;
+        }
         let rounds = tokio::time::timeout(PATIENCE, self.run_until_quiet()).await;
         rounds.map_err(|_| self.restless(start))??;
         let mut dead_letters = Vec::new();
@@ -194,7 +227,7 @@ impl<Db: Database> Sandbox<Db> {
         }
         Ok(Settled::new(
             &self.deployment,
-            self.log.since(start),
+            self.log.take_news(),
             dead_letters,
         ))
     }

@@ -73,7 +73,8 @@ impl Settled {
         self.records.iter().map(|(_, record)| record)
     }
 
-    /// The new dead letters of every consumer, with the events that are held behind them.
+    /// The dead letters of every consumer that are new or failed again, with the events newly held
+    /// behind them.
     pub fn dead_letters(&self) -> &[DeadLetter] {
         &self.dead_letters
     }
@@ -84,14 +85,9 @@ pub(crate) fn open<'a, E: Event>(
     deployment: &Deployment,
     records: impl Iterator<Item = &'a (Position, Record)>,
 ) -> Result<Vec<Envelope<E>>, Error> {
-    let purpose = E::CONTRACT
-        .product()
-        .purposes()
-        .first()
-        .unwrap_or(&"testing");
     let mut subscriptions = Subscriptions::new(deployment);
     subscriptions.add::<Envelope<E>>();
-    subscriptions.access(Access::new(*purpose, Classification::Restricted));
+    subscriptions.access(full_access::<E>());
     let opener = subscriptions.finish()?;
     let refused = |why| {
         Error::new(
@@ -109,6 +105,11 @@ pub(crate) fn open<'a, E: Event>(
         }
     }
     Ok(events)
+}
+
+pub(super) fn full_access<E: Event>() -> Access {
+    let purpose = E::CONTRACT.product().purposes().first();
+    Access::new(*purpose.unwrap_or(&"testing"), Classification::Restricted)
 }
 
 fn by_subject<'a, E: Event>(events: impl Iterator<Item = &'a E>) -> Vec<&'a E> {
