@@ -1,0 +1,8 @@
+//! What the fuzz targets share. See `docs/fuzzing.md`.
+
+pub mod input;
+pub mod mutation;
+#[path = "../../tests/suite/peers/payments.rs"]
+pub mod payments;
+pub mod records;
+pub mod repository;
