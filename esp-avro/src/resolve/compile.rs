@@ -157,7 +157,10 @@ impl Compiler<'_> {
             let step = self.pair(written, targets[index]);
             return Some(Step::Branch { index, step });
         }
-        choices.iter().flatten().next()?;
+        // An empty union has no datum to refuse.
+        if !choices.is_empty() && choices.iter().all(Option::is_none) {
+            return None;
+        }
         let branches = sources.iter().zip(choices).map(|(source, index)| {
             let index = index?;
             let step = self.pair(*source, targets[index]);

@@ -187,6 +187,13 @@ fn a_value_moves_into_and_out_of_a_union() {
 }
 
 #[test]
+fn an_empty_union_agrees_with_any_type_and_has_no_datum() {
+    let writer = array(json!([]));
+    assert_eq!(read::<Vec<i64>>(&writer, &[0]).unwrap(), [0_i64; 0]);
+    assert_refused(read::<Vec<i64>>(&writer, &[2, 0, 0]), Some("[0]"), "lacks");
+}
+
+#[test]
 fn a_branch_that_the_writer_lacks_is_refused_though_the_reader_has_it() {
     let writer = json!([entry("bank.Entry.Debit")]);
     assert_refused(read::<Entry>(&writer, &longs(&[1, 5])), None, "lacks");

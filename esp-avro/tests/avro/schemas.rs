@@ -110,6 +110,15 @@ fn what_other_implementations_register_is_accepted() {
 }
 
 #[test]
+fn a_default_keeps_its_last_digit() {
+    for default in ["9.265066237858661e-31", "9.410135113054553e-31"] {
+        let field = format!(r#"{{"name":"rate","type":"double","default":{default}}}"#);
+        let text = format!(r#"{{"type":"record","name":"Loan","fields":[{field}]}}"#);
+        assert_eq!(parse(&text).unwrap().json(), text);
+    }
+}
+
+#[test]
 fn invalid_schemas_are_refused_with_the_reason() {
     let int = || json!("int");
     let enumeration = |symbols| json!({"type": "enum", "name": "E", "symbols": symbols});

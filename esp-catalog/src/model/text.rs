@@ -89,7 +89,7 @@ impl FromStr for Retention {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let rule = r#"a duration such as "30d", "forever" or "compacted""#;
+        let rule = r#"a duration of whole milliseconds such as "30d", "forever" or "compacted""#;
         Ok(Self(match text {
             "forever" => esp_core::Retention::Forever,
             "compacted" => esp_core::Retention::Compacted,
@@ -114,7 +114,9 @@ impl FromStr for Lag {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let time = humantime::parse_duration(text).ok();
         let time = time.filter(|time| (1..=i64::MAX as u128).contains(&time.as_millis()));
-        time.map(Self).ok_or(r#"a duration such as "5s""#)
+        let time = time.filter(|time| time.subsec_nanos().is_multiple_of(1_000_000));
+        time.map(Self)
+            .ok_or(r#"a duration of whole milliseconds, such as "5s""#)
     }
 }
 

@@ -162,6 +162,8 @@ fn a_broken_file_is_refused_with_its_name_and_line() {
             "unknown field `retension`",
         ),
         (r#""30d""#, br#""a while""#, "is not a duration"),
+        (r#""30d""#, br#""30d 1ns""#, "whole milliseconds"),
+        (r#""5s""#, br#""1500us""#, "whole milliseconds"),
         (r#""internal""#, br#""secret""#, "`restricted`"),
         (r#""99.9%""#, br#""101%""#, "is not a percentage"),
         (r#""1.0""#, br#""1""#, "is not a version"),
