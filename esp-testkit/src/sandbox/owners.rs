@@ -50,9 +50,12 @@ pub(crate) fn draft<E: Event<Class: Authored>>(
     Ok(producer.draft(event).with_stand_in_lineage())
 }
 
-/// Private keys in PEM, by principal and context.
+/// A private key in PEM, and its entry in the keyring.
+type Issued = (String, Key);
+
+/// By principal and context.
 #[derive(Clone, Default)]
-pub(crate) struct Keys(Arc<Mutex<BTreeMap<(String, String), (String, Key)>>>);
+pub(crate) struct Keys(Arc<Mutex<BTreeMap<(String, String), Issued>>>);
 
 impl Keys {
     /// It sees each new key at once.
