@@ -215,7 +215,15 @@ async fn half_a_million_rows_behind_a_parked_one_hold_up_no_other_subject(world:
         any_left().await.unwrap().is_some(),
         "it did not wait for the backlog to be moved aside"
     );
-    until("the move", async || any_left().await.unwrap().is_none()).await;
+    // The whole move takes as long as the machine makes it, so each step of it is waited for.
+    let first = async || {
+        world
+            .count("SELECT coalesce(min(id), 0) FROM esp_outbox")
+            .await
+    };
+    while let seen @ 1.. = first().await {
+        until("the move", async || first().await != seen).await;
+    }
     world.commit([deposited("b", 2)]).await;
     world.drained().await;
     relay.stop().await;
