@@ -95,8 +95,9 @@ fn parse(text: &str, references: &[&str]) -> Option<Schema> {
 
 /// What is registered is what a consumer gets back.
 fn check_schema(schema: &Schema) {
-    let again = Schema::parse(schema.json(), &[], &Limits::default()).expect(schema.json());
-    assert_eq!(again.json(), schema.json());
+    let text = schema.json();
+    let again = Schema::parse(text, &[], &Limits::default()).expect(text);
+    assert_eq!(again.json(), text);
     assert_eq!(again.fingerprint(), schema.fingerprint());
     assert_eq!(again.mismatches(schema), [], "it cannot read itself");
 }

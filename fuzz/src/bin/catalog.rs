@@ -87,7 +87,8 @@ fn render(catalog: &Catalog) {
         check_references(&document);
     }
     if let Ok(source) = RustSource::from_catalogs(slice::from_ref(catalog), &[]) {
-        syn::parse_file(source.text()).expect(source.text());
+        let text = source.text();
+        syn::parse_file(text).expect(text);
     }
     let site = SCRATCH.join("site");
     for page in write_site(slice::from_ref(catalog), &site).unwrap_or_default() {
