@@ -82,6 +82,13 @@ pub mod __private {
     pub use esp_avro as avro;
     pub use serde;
 
+    /// Between a transport and a consumer's stored positions.
+    pub mod positions {
+        pub use crate::transport::positions::{
+            Anchor, Bookmark, GroupOffset, KeepPositions, NotAuthorised, Origin,
+        };
+    }
+
     /// Variables and text files.
     pub mod setup {
         pub use crate::setup::*;
@@ -105,7 +112,7 @@ pub mod __private {
         Connect, FOREIGN_SOURCE, Identity, Misread, Opened, Opener, Subscribe, Subscriptions,
         Unopened, Unpack, Verbatim,
     };
-    pub use crate::produce::{Sealed, stable_id, with_max_lags};
+    pub use crate::produce::{Emission, Sealed, stable_id, with_max_lags};
     pub use crate::refusal::one_line;
     pub use crate::replaying::{in_replay, refuse_in_replay};
     pub use crate::usage::{Catalogued, Declaration, Reading, Usage};

@@ -24,7 +24,15 @@ pub(crate) struct Blueprint {
     config: ClientConfig,
     settings: Settings,
     tokens: Option<TokenSource>,
-    logs_warnings: bool,
+    logged: Logged,
+}
+
+/// Which of librdkafka's lines the user wants. We ask for more, for what they tell us.
+#[derive(Clone, Copy)]
+struct Logged {
+    /// A syslog level.
+    level: u64,
+    debugging: bool,
 }
 
 impl Blueprint {
@@ -37,18 +45,17 @@ impl Blueprint {
             config: settings.resolve(role, tokens.is_some())?,
             settings: settings.clone(),
             tokens: tokens.map(TokenProvider::on_current_runtime).transpose()?,
-            logs_warnings: true,
+            logged: Logged {
+                level: 7,
+                debugging: false,
+            },
+        };
+        blueprint.logged = Logged {
+            level: blueprint.number("log_level").unwrap_or(7),
+            debugging: blueprint.has("debug"),
         };
         // rdkafka overrides `log_level` by asking the `log` crate, which we do not write to.
-        let level = match blueprint.number("log_level") {
-            // A warning is how librdkafka tells of an offset reset, so we always ask for those.
-            Some(..=4) => RDKafkaLogLevel::Warning,
-            Some(5) => RDKafkaLogLevel::Notice,
-            Some(6) => RDKafkaLogLevel::Info,
-            _ => RDKafkaLogLevel::Debug,
-        };
-        blueprint.logs_warnings = !matches!(blueprint.number("log_level"), Some(..=3));
-        blueprint.config.set_log_level(level);
+        blueprint.config.set_log_level(RDKafkaLogLevel::Debug);
         Ok(blueprint)
     }
 
@@ -56,6 +63,14 @@ impl Blueprint {
     pub(crate) fn with(mut self, name: &str, value: &str) -> Self {
         self.config.set(name, value);
         self
+    }
+
+    /// Has the client tell when a topic's id changes. rdkafka has no call that gives the id, and
+    /// librdkafka reads a new topic on from the old one's offset, so its debug log is the only news.
+    pub(crate) fn watching_topic_ids(self) -> Self {
+        let asked = self.config.get("debug").filter(|it| !it.trim().is_empty());
+        let contexts = asked.map_or("metadata".into(), |asked| format!("{asked},metadata"));
+        self.with("debug", &contexts)
     }
 
     pub(crate) fn has(&self, name: &str) -> bool {
@@ -80,9 +95,9 @@ impl Blueprint {
             state,
             settings: self.settings.clone(),
             tokens: self.tokens.clone(),
-            logs_warnings: self.logs_warnings,
+            logged: self.logged,
             trouble: Mutex::default(),
-            resets: Mutex::default(),
+            upsets: Mutex::default(),
         };
         self.config.create_with_context(context).map_err(|error| {
             let reason = self.settings.explain(&error);
@@ -97,9 +112,35 @@ pub(crate) struct Context<S> {
     pub(crate) state: S,
     settings: Settings,
     tokens: Option<TokenSource>,
-    logs_warnings: bool,
+    logged: Logged,
     trouble: Mutex<Option<(Instant, String)>>,
-    resets: Mutex<Vec<String>>,
+    upsets: Mutex<Vec<Upset>>,
+}
+
+/// Something that librdkafka did about a log, and tells of only in a line of its own log. The line
+/// comes before the records that follow.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Upset {
+    /// It could not use an offset. The line names the partition as `topic [0]`.
+    Reset(String),
+    /// This topic was deleted and created again.
+    Remade(String),
+}
+
+impl Upset {
+    fn told_by(level: RDKafkaLogLevel, facility: &str, line: &str) -> Option<Self> {
+        /// A topic has this id until the client has heard of it.
+        const NO_ID: &str = "AAAAAAAAAAAAAAAAAAAAAA";
+        match (facility, level) {
+            ("OFFSET", RDKafkaLogLevel::Warning) => Some(Self::Reset(line.into())),
+            ("METADATA", _) => {
+                let (before, ids) = line.split_once(" changed id from ")?;
+                let topic = before.rsplit(' ').next().filter(|_| !ids.contains(NO_ID))?;
+                Some(Self::Remade(topic.into()))
+            }
+            _ => None,
+        }
+    }
 }
 
 impl<S> Context<S> {
@@ -109,10 +150,8 @@ impl<S> Context<S> {
         (when.elapsed() < TROUBLE_LASTS).then_some(what)
     }
 
-    /// Takes what librdkafka has said of offsets that it could not use. Each line comes before the
-    /// records that follow the reset, and names its partition as `topic [0]`.
-    pub(crate) fn take_resets(&self) -> Vec<String> {
-        std::mem::take(&mut lock(&self.resets))
+    pub(crate) fn take_upsets(&self) -> Vec<Upset> {
+        std::mem::take(&mut lock(&self.upsets))
     }
 }
 
@@ -121,12 +160,17 @@ impl<S: Send + Sync> ClientContext for Context<S> {
 
     fn log(&self, level: RDKafkaLogLevel, facility: &str, line: &str) {
         use RDKafkaLogLevel::{Alert, Critical, Debug, Emerg, Error, Info, Notice, Warning};
-        if facility == "OFFSET" && matches!(level, Warning) {
-            lock(&self.resets).push(line.to_owned());
+        if let Some(upset) = Upset::told_by(level, facility, line) {
+            lock(&self.upsets).push(upset);
+        }
+        // Errors are always logged.
+        if level as u64 > self.logged.level.max(3)
+            || (matches!(level, Debug) && !self.logged.debugging)
+        {
+            return;
         }
         let line = self.settings.redact(line);
         match level {
-            Warning if !self.logs_warnings => {}
             Emerg | Alert | Critical => error!(target: "librdkafka", facility, "{line}"),
             // Its errors are lost connections and the like, which it mends by itself.
             Error | Warning => warn!(target: "librdkafka", facility, "{line}"),

@@ -1,6 +1,7 @@
 //! The description of a cluster, from which clients are made.
 
 use std::error::Error as StdError;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -76,11 +77,13 @@ impl Kafka {
         self
     }
 
-    /// Bounds the time from a consumer's shutdown signal to its end. The default is 20 seconds.
+    /// Bounds the time from a consumer's shutdown signal to its end. Running handlers get the first
+    /// three quarters, and the last commit gets the rest.
     ///
-    /// Running handlers get the first three quarters, and the last commit gets the rest.
+    /// The default is 20 seconds, and longer while a gate has an outside call to finish and record.
+    /// A deadline that you set also cuts such a call short, which leaves it in doubt.
     pub fn shutdown_deadline(mut self, deadline: Duration) -> Self {
-        self.consuming.shutdown_deadline = deadline;
+        self.consuming.shutdown_deadline = Some(deadline);
         self
     }
 
@@ -131,7 +134,8 @@ impl Kafka {
 
     /// Feeds `receiver` from its topics, as a member of its group, until `shutdown` resolves.
     ///
-    /// A partition's offset is committed up to its first unfinished record. Outages and missing
+    /// A partition's offset is committed up to its first unfinished record, after the receiver has
+    /// [stored](Receive::positions) it. Outages and missing
     /// topics are logged and waited out. After `shutdown`, the future ends within the
     /// [deadline](Self::shutdown_deadline), and with `Ok` even if that cut a handler or the last
     /// commit short: those records are delivered again. Dropping the future abandons running work
@@ -156,7 +160,14 @@ impl Kafka {
         let kafka = self.clone();
         async move {
             let blueprint = kafka.blueprint(Role::Consumer)?;
-            consumer::run(blueprint, kafka.consuming, receiver, shutdown).await
+            consumer::run(
+                blueprint,
+                kafka.consuming,
+                Arc::new(kafka),
+                receiver,
+                shutdown,
+            )
+            .await
         }
     }
 

@@ -29,6 +29,7 @@ const ALL: &[(i64, &str, Sql)] = &[
     migration!(3, "0003_sequences"),
     migration!(4, "0004_reconciliation"),
     migration!(5, "0005_archive"),
+    migration!(6, "0006_recovery"),
 ];
 
 /// One step of the schema, for those who apply migrations with a tool of their own.

@@ -4,8 +4,8 @@ use chrono::{DateTime, Utc};
 use esp_core::Error;
 use serde::Serialize;
 
-use crate::Outbox;
 use crate::database::{Database, Sql, sql};
+use crate::{Outbox, Recovery, recoveries};
 
 /// What is waiting in a service's database. Its parts are read one after another.
 #[derive(Debug, Clone, Serialize)]
@@ -27,6 +27,24 @@ pub struct Status {
     pub pending_executions: Vec<Tally>,
     /// Proposals that wait for a person, by type.
     pub escalations: Vec<Tally>,
+    /// The consumers that are paused.
+    pub paused: Vec<Paused>,
+    /// Offsets that are yet to be read again because the database forgot them, by consumer.
+    pub recovering: Vec<Tally>,
+    /// The recoveries of the last day, newest first, and at most a hundred.
+    pub recoveries: Vec<Recovery>,
+}
+
+/// The event on which a consumer has been paused longest, in any of its running replicas.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Paused {
+    /// The consumer's name.
+    pub consumer: String,
+    /// The event's place and id, and what it first failed with.
+    pub detail: String,
+    /// Since when it has waited.
+    pub since: DateTime<Utc>,
 }
 
 /// How many things wait under one name.
@@ -55,6 +73,10 @@ impl<Db: Database> Outbox<Db> {
     /// If the database is unavailable.
     pub async fn status(&self) -> Result<Status, Error> {
         const RELAYS: Sql = sql!("SELECT" NOW ", count(*) FROM esp_relays WHERE expires_at >" NOW);
+        const RECOVERING: Sql = sql!(
+            "SELECT consumer, CAST(sum(catch_up_to - next_offset) AS bigint), min(stored_at)"
+            "FROM esp_positions WHERE next_offset < catch_up_to GROUP BY 1 ORDER BY 1"
+        );
         let relays = RELAYS.list(self.pool(), &[], |mut row| Ok((row.get()?, row.get()?)));
         let (at, relays) = relays.await?.pop().unwrap_or_default();
         Ok(Status {
@@ -85,7 +107,28 @@ impl<Db: Database> Outbox<Db> {
             escalations: self
                 .tally(tally!("proposal_type", "escalated_at", "esp_escalations"))
                 .await?,
+            paused: self.paused().await?,
+            recovering: self.tally(&RECOVERING).await?,
+            recoveries: recoveries::recent(self.pool()).await?,
         })
+    }
+
+    async fn paused(&self) -> Result<Vec<Paused>, Error> {
+        const PAUSED: Sql = sql!(
+            "SELECT consumer, paused_on, paused_since FROM esp_replicas"
+            "WHERE paused_since IS NOT NULL AND expires_at >" NOW "ORDER BY 1, 3"
+        );
+        let paused = PAUSED.list(self.pool(), &[], |mut row| {
+            let (consumer, detail, since) = (row.get()?, row.get()?, row.get()?);
+            Ok(Paused {
+                consumer,
+                detail,
+                since,
+            })
+        });
+        let mut paused = paused.await?;
+        paused.dedup_by(|later, longest| later.consumer == longest.consumer);
+        Ok(paused)
     }
 
     async fn tally(&self, rows: &Sql) -> Result<Vec<Tally>, Error> {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::marker::PhantomData;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 use esp_avro::{Limits, Reader, Redacted, Schema};
@@ -11,6 +12,7 @@ use esp_avro::{Limits, Reader, Redacted, Schema};
 use super::{Condition, Ruling, Verdict};
 use crate::content::check_action;
 use crate::contract::derived::{Bindings, Content};
+use crate::produce::stable_id;
 use crate::transport::Record;
 use crate::wire::{Attribute, Reason, Refusal, check_text};
 use crate::{Action, Context, Data, Draft, Envelope, Error, ErrorKind, EventRef};
@@ -163,6 +165,14 @@ impl<A: Action> AdmissibilityOutcome<A> {
         })
     }
 
+    /// The proposal, the verdict and the conditions, but not the words or the times.
+    fn decision(&self) -> String {
+        // A condition that cannot be written makes the whole draft invalid.
+        let conditions = BASE64_STANDARD.encode(datum(&self.conditions).unwrap_or_default());
+        let (source, id) = (self.proposal.source(), self.proposal.id());
+        stable_id(&[source, id, self.verdict.as_str(), &conditions])
+    }
+
     fn check(&self) -> Result<(), Refusal> {
         check_action::<A>(&self.action_name, &self.executor)?;
         for text in [self.proposal.source(), self.proposal.id()] {
@@ -202,9 +212,9 @@ fn signed_headers(record: &Record, event: &Metadata) -> Vec<Header> {
         .collect()
 }
 
-fn datum<A: Action>(action: &A) -> Result<Vec<u8>, esp_avro::Error> {
+fn datum(data: &impl Data) -> Result<Vec<u8>, esp_avro::Error> {
     let mut datum = Vec::new();
-    esp_avro::encode(action, &mut datum, usize::MAX, &Limits::default()).map(|()| datum)
+    esp_avro::encode(data, &mut datum, usize::MAX, &Limits::default()).map(|()| datum)
 }
 
 #[diagnostic::do_not_recommend]
@@ -238,8 +248,9 @@ impl<C: Context> Producer<C> {
                 return Draft::new(R::CONTRACT.name(), Err(Error::new(ErrorKind::Invalid, why)));
             }
         };
-        let verdict = outcome.verdict;
+        let (verdict, decision) = (outcome.verdict, outcome.decision());
         let draft = (self.draft(&R::wrap(outcome)))
+            .deciding(decision)
             .rules(R::Action::CONTRACT.name(), verdict)
             .occurred_at(evaluated_at)
             .caused_by(proposal.metadata())

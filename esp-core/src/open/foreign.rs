@@ -212,6 +212,8 @@ impl<T: DeserializeOwned + 'static> ForeignFormat<T> for Json {
 pub(super) trait Route: Send + Sync {
     fn topic(&self) -> Arc<str>;
     fn event_type(&self) -> Option<&'static str>;
+    /// The CloudEvents type, or the name of the Avro record.
+    async fn type_of(&self, arrival: &Arrival<'_>) -> Result<Option<String>, Unopened>;
     async fn open(&self, arrival: &Arrival<'_>) -> Result<Opened, Unopened>;
 }
 
@@ -275,16 +277,8 @@ impl<T: ForeignEvent> Typed<T> {
         let Some(wanted) = T::TYPE else {
             return Ok(true);
         };
-        if let Some(found) = arrival.event.get(Attribute::Type) {
-            return Ok(found == wanted);
-        }
         let nameless = || Refusal::new(Reason::NotACloudEvent, "nothing in it names its type");
-        Ok(self
-            .decoder
-            .type_name(arrival)
-            .await?
-            .ok_or_else(nameless)?
-            == wanted)
+        Ok(self.type_of(arrival).await?.ok_or_else(nameless)? == wanted)
     }
 }
 
@@ -296,6 +290,13 @@ impl<T: ForeignEvent> Route for Typed<T> {
 
     fn event_type(&self) -> Option<&'static str> {
         T::TYPE
+    }
+
+    async fn type_of(&self, arrival: &Arrival<'_>) -> Result<Option<String>, Unopened> {
+        match arrival.event.get(Attribute::Type) {
+            Some(found) => Ok(Some(found.into())),
+            None => Ok(self.decoder.type_name(arrival).await?.map(Into::into)),
+        }
     }
 
     async fn open(&self, arrival: &Arrival<'_>) -> Result<Opened, Unopened> {

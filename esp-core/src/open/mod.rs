@@ -9,7 +9,7 @@ mod registries;
 mod subscriptions;
 
 use std::any::Any;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
@@ -22,7 +22,7 @@ pub(crate) use registries::{Registries, fingerprint, look_up};
 pub use subscriptions::{Input, Subscriptions};
 
 use crate::transport::{Position, Record};
-use crate::wire::{CloudEvent, Reason, Refusal};
+use crate::wire::{Attribute, CloudEvent, Reason, Refusal};
 use crate::{Draft, Error, ErrorKind, EventRef, Limits, ProductContract, ReplayMode};
 
 type Erased = Box<dyn Any + Send + Sync>;
@@ -156,6 +156,45 @@ impl Opener {
         topics
     }
 
+    /// A name for each type that has a handler, to compare with other replicas'.
+    pub fn handled_types(&self) -> BTreeSet<String> {
+        let foreign = self.topics.values().flat_map(|topic| match topic {
+            Topic::Foreign(routes) => &routes[..],
+            Topic::Governed(_) => &[],
+        });
+        let foreign = foreign.filter_map(|it| Some(foreign_type(&it.topic(), it.event_type()?)));
+        self.governed
+            .types()
+            .map(Into::into)
+            .chain(foreign)
+            .collect()
+    }
+
+    /// That name, for the type that a record claims to be.
+    pub async fn type_of(&self, record: &Record) -> Result<Option<String>, Unopened> {
+        let mut arrival = self.arrival(record, None);
+        arrival.event.read(record)?;
+        Ok(match self.topics.get(record.topic()) {
+            Some(Topic::Foreign(routes)) => match routes.first() {
+                Some(route) => route.type_of(&arrival).await?,
+                None => None,
+            }
+            .map(|name| foreign_type(record.topic(), &name)),
+            _ => arrival.event.get(Attribute::Type).map(Into::into),
+        })
+    }
+
+    /// Verifies an event whose type has no handler here. Only its own type can identify a foreign one.
+    pub async fn identify(&self, record: &Record) -> Result<Option<Identity>, Unopened> {
+        let Some(Topic::Governed(place)) = self.topics.get(record.topic()) else {
+            return Ok(None);
+        };
+        let mut arrival = self.arrival(record, None);
+        arrival.event.read(record)?;
+        arrival.place = Some(place);
+        self.governed.identify(place, &arrival).await.map(Some)
+    }
+
     /// Judges one record. It calls the registry only for a schema that it has not seen.
     pub async fn open(&self, record: &Record, position: Position) -> Result<Opened, Unopened> {
         let mut arrival = self.arrival(record, Some(position));
@@ -191,6 +230,11 @@ impl Opener {
             access: &self.access,
         }
     }
+}
+
+/// No topic's name has a space.
+fn foreign_type(topic: &str, event_type: &str) -> String {
+    format!("{topic} {event_type}")
 }
 
 /// A parsed record on its way through the checks.

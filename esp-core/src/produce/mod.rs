@@ -3,6 +3,7 @@
 mod builder;
 mod deprecation;
 mod draft;
+mod emission;
 mod objectives;
 mod provenance;
 mod sealing;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 pub use builder::ProducerBuilder;
 pub use draft::{AnyEvent, Draft};
+pub use emission::Emission;
 pub use objectives::with_max_lags;
 pub(crate) use provenance::Formation;
 pub use provenance::stable_id;

@@ -128,13 +128,15 @@ impl<'a> Formation<'a> {
 
 /// A version 8 UUID that depends on `parts` alone. Others store it, so it must never change.
 pub fn stable_id(parts: &[&str]) -> String {
+    let id = uuid::Builder::from_custom_bytes(digest_of(parts));
+    id.into_uuid().to_string()
+}
+
+pub(super) fn digest_of(parts: &[&str]) -> [u8; 16] {
     let mut digest = Sha256::new();
     for part in parts {
         digest.update((part.len() as u64).to_be_bytes());
         digest.update(part);
     }
-    let bytes = digest.finalize().first_chunk().copied().unwrap_or_default();
-    uuid::Builder::from_custom_bytes(bytes)
-        .into_uuid()
-        .to_string()
+    digest.finalize().first_chunk().copied().unwrap_or_default()
 }

@@ -19,6 +19,8 @@ pub(crate) struct Body {
     pub(super) signed: bool,
     pub(super) terms: &'static ProductTerms,
     pub(super) verdict: Option<(&'static str, Verdict)>,
+    /// Goes into a derived id. Only rulings and outcomes have one.
+    pub(super) decision: String,
     pub(super) metadata: Metadata,
     pub(super) newest: Payload,
     /// Newest first.

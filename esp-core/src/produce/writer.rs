@@ -196,6 +196,7 @@ impl<E: Event> Publication<E> {
             terms: E::CONTRACT.product().terms(),
             largest_field: large.then(|| largest_field(event, limits)).flatten(),
             verdict: None,
+            decision: String::new(),
             metadata,
             newest,
             older,

@@ -38,6 +38,9 @@ pub enum Bounds {
     Times(ops::Range<DateTime<Utc>>),
     /// These offsets of these partitions of these topics, and no other partition.
     Offsets(Vec<(String, i32, ops::Range<i64>)>),
+    /// What retention has left of such offsets. The excerpt says where it was cut short.
+    #[doc(hidden)]
+    Surviving(Vec<(String, i32, ops::Range<i64>)>),
 }
 
 /// The part of the log that a replay reads.
@@ -100,7 +103,9 @@ impl fmt::Display for Range {
         match &self.bounds {
             Bounds::All => f.write_str("the whole log")?,
             Bounds::Times(times) => write!(f, "the times {times:?}")?,
-            Bounds::Offsets(spans) => write!(f, "the offsets {spans:?}")?,
+            Bounds::Offsets(spans) | Bounds::Surviving(spans) => {
+                write!(f, "the offsets {spans:?}")?
+            }
         }
         match &self.subjects {
             Some(subjects) => write!(f, ", for the subjects {subjects:?}"),

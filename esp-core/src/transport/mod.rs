@@ -5,12 +5,14 @@
 
 mod headers;
 mod history;
+pub(crate) mod positions;
 mod publish;
 mod receive;
 mod record;
 
 pub use headers::Headers;
 pub use history::{Bounds, Excerpt, History, Range};
+pub use positions::Positions;
 pub use publish::Publish;
 pub use receive::{Delivery, Progress, Receive};
 pub use record::{Position, Record};

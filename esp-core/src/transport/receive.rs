@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
 
-use super::{Position, Record};
+use super::{Position, Positions, Record};
 use crate::Error;
 
 /// Something that takes responsibility for records. `esp_outbox::Consumer` is the real one.
@@ -23,6 +23,18 @@ pub trait Receive: Send + Sync + 'static {
     /// Hears whether the transport can reach its log. It must not block. A transport that never says
     /// is taken to be connected.
     fn set_connected(&self, _is_connected: bool) {}
+
+    /// The receiver's own record of where it stands. With one, `esp_kafka` reads again what the
+    /// receiver's database forgets in a failover or a restore. A wrapper must pass this on.
+    fn positions(&self) -> Option<Positions> {
+        None
+    }
+
+    /// Until when it may need for work that a shutdown should not cut short, such as an outside
+    /// call whose answer only it will have. It must not block. A wrapper must pass this on.
+    fn busy_until(&self) -> Option<Instant> {
+        None
+    }
 
     /// Works through `deliveries`, which come in offset order within each partition.
     ///
@@ -52,6 +64,16 @@ pub trait Progress: Send + Sync + 'static {
     /// Whether the partition has been taken away. Once true, it stays true: a partition that
     /// comes back gets a new account.
     fn is_revoked(&self) -> bool;
+
+    /// The start of the receiver's database under which the partition was resumed.
+    #[doc(hidden)]
+    fn server_start(&self) -> Option<i64> {
+        None
+    }
+
+    /// Revokes this account, and has the partition resumed again.
+    #[doc(hidden)]
+    fn start_over(&self) {}
 }
 
 /// A record that a receiver has yet to finish. Dropping it leaves the record unfinished.
@@ -91,6 +113,11 @@ impl Delivery {
     /// Whether the partition has gone to another consumer, which will deliver the record again.
     pub fn is_revoked(&self) -> bool {
         self.progress.is_revoked()
+    }
+
+    #[doc(hidden)]
+    pub fn progress(&self) -> &dyn Progress {
+        &*self.progress
     }
 
     /// Lets the partition's offset move past this record.

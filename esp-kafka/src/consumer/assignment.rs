@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
+use esp_core::__private::positions::Anchor;
 use esp_core::transport::Progress;
 
 use super::bound::{self, Level, Load};
@@ -21,14 +22,33 @@ pub(super) struct Account {
     offsets: Mutex<Offsets>,
     /// Of every account that is not revoked. Locked only while `offsets` is.
     total: Arc<Mutex<Load>>,
-    /// Set only while `offsets` is locked.
+    /// Set only while `offsets` is locked. An account that is revoked while its partition is still
+    /// assigned is replaced by the keeper.
     revoked: AtomicBool,
+    /// Set when its stored position has been read.
+    pub(super) server_start: OnceLock<i64>,
 }
 
 impl Account {
-    pub(super) fn deliver(&self, offset: i64, bytes: usize) {
+    pub(super) fn deliver(&self, record: Anchor, bytes: usize) {
         let mut offsets = lock(&self.offsets);
-        *lock(&self.total) += offsets.deliver(offset, bytes);
+        if !self.is_revoked() {
+            *lock(&self.total) += offsets.deliver(record, bytes);
+        }
+    }
+
+    pub(super) fn pass_over(&self, record: Anchor) {
+        lock(&self.offsets).pass_over(record);
+    }
+
+    pub(super) fn first_delivered(&self) -> Option<i64> {
+        lock(&self.offsets).first_delivered
+    }
+
+    /// Where a successor should start, and a record by which it can know the log.
+    pub(super) fn position(&self) -> (Option<i64>, Option<Anchor>) {
+        let offsets = lock(&self.offsets);
+        (offsets.resume_at(), offsets.anchor())
     }
 
     pub(super) fn pass_to(&self, offset: i64) {
@@ -46,8 +66,9 @@ impl Account {
 
     fn revoke(&self) {
         let offsets = lock(&self.offsets);
-        self.revoked.store(true, Ordering::Relaxed);
-        *lock(&self.total) -= offsets.load();
+        if !self.revoked.swap(true, Ordering::Relaxed) {
+            *lock(&self.total) -= offsets.load();
+        }
     }
 }
 
@@ -62,11 +83,21 @@ impl Progress for Account {
     fn is_revoked(&self) -> bool {
         self.revoked.load(Ordering::Relaxed)
     }
+
+    fn server_start(&self) -> Option<i64> {
+        self.server_start.get().copied()
+    }
+
+    fn start_over(&self) {
+        self.revoke();
+    }
 }
 
 pub(super) struct Assignment {
     /// Whether the group has given it an assignment, even an empty one, and has not thrown it out.
     pub(super) has_joined: bool,
+    /// Whether the receiver stores positions, so that only the keeper may have offsets committed.
+    pub(super) is_kept: bool,
     bound: Load,
     accounts: HashMap<Arc<str>, HashMap<i32, Arc<Account>>>,
     partitions: usize,
@@ -78,6 +109,7 @@ impl Assignment {
     pub(super) fn new(bound: Load) -> Self {
         Self {
             has_joined: false,
+            is_kept: false,
             bound,
             accounts: HashMap::new(),
             partitions: 0,
@@ -95,6 +127,7 @@ impl Assignment {
             offsets: Mutex::default(),
             total: self.total.clone(),
             revoked: AtomicBool::new(false),
+            server_start: OnceLock::new(),
         });
         let accounts = self.accounts.entry(account.topic.clone()).or_default();
         accounts.insert(partition, account.clone());
@@ -151,6 +184,10 @@ mod tests {
 
     use super::*;
 
+    fn at(offset: i64) -> Anchor {
+        Anchor { offset, time: 0 }
+    }
+
     fn assignment(records: usize, partitions: i32) -> Assignment {
         let bytes = usize::MAX;
         let mut assignment = Assignment::new(Load { records, bytes });
@@ -162,11 +199,11 @@ mod tests {
     fn work_from_before_a_partition_was_lost_cannot_move_its_offset() {
         let mut assignment = assignment(10, 1);
         let old = assignment.account("t", 0).unwrap();
-        old.deliver(5, 1);
+        old.deliver(at(5), 1);
         assignment.revoke("t", 0);
         assignment.assign("t", 0);
         let new = assignment.account("t", 0).unwrap();
-        new.deliver(5, 1);
+        new.deliver(at(5), 1);
 
         old.finish(5);
 
@@ -191,7 +228,7 @@ mod tests {
                 if finishing {
                     held[partition].pop().into_iter().for_each(|offset| account.finish(offset));
                 } else if assignment.is_under(Level::Full, &account) {
-                    account.deliver(offset, 1);
+                    account.deliver(at(offset), 1);
                     held[partition].push(offset);
                 } else {
                     prop_assert!(held[partition].len() >= (bound / 2 / count).max(1));

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use esp_core::__private::positions::Anchor;
 use esp_core::{Error, ErrorKind};
 
 /// Where a partition should go on from.
@@ -18,11 +19,20 @@ pub(super) enum Expected {
     Next(i64),
 }
 
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Default)]
 pub(super) struct Place {
     pub(super) expected: Expected,
     /// librdkafka has reset the partition, and we have yet to find out what that cost.
     pub(super) was_reset: bool,
+    /// A record that was stored with the position, and has yet to be read again.
+    pub(super) anchor: Option<Anchor>,
+    /// A loss that the log's bounds would not show, and that is yet to be dealt with.
+    pub(super) loss: Option<Loss>,
+    /// Whether the position is one that only the database has, and is yet to be borne out. Kafka
+    /// drops a group's offsets with their topic, so a log that then differs is a new topic's.
+    pub(super) is_unknown_to_kafka: bool,
+    /// Where the next account of this partition is to begin, whatever is stored, and why.
+    pub(super) restart: Option<(i64, String)>,
 }
 
 impl Place {
@@ -32,10 +42,21 @@ impl Place {
         }
     }
 
+    /// Notes what a record shows of the log. After a truncation, librdkafka goes back without a word.
+    pub(super) fn inspect(&mut self, record: Anchor) {
+        let anchor = self.anchor.take_if(|anchor| anchor.offset <= record.offset);
+        let differs = anchor.is_some_and(|it| it.offset == record.offset && it != record);
+        if differs || matches!(self.expected, Expected::Next(next) if record.offset < next) {
+            let offset = record.offset;
+            self.loss.get_or_insert(Loss::Rewritten { offset });
+        }
+    }
+
     /// Whether a record at `offset` is in order, with no need to ask the cluster. Compaction and
     /// transactions leave gaps, far too many to ask about each.
-    pub(super) fn admits(self, offset: i64) -> bool {
+    pub(super) fn admits(&self, offset: i64) -> bool {
         match self.expected {
+            _ if self.loss.is_some() => false,
             Expected::Unknown => false,
             Expected::Anything => true,
             Expected::Start(start) => offset == start,
@@ -44,12 +65,16 @@ impl Place {
     }
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub(super) enum Loss {
     /// These offsets were removed before they were read.
     Removed(Range<i64>),
     /// The log has been replaced or cut back.
     BeyondEnd { offset: i64, end: i64 },
+    /// The same, and it has since grown again.
+    Rewritten { offset: i64 },
+    /// The topic is another one of the same name.
+    Remade,
 }
 
 impl Loss {
@@ -65,12 +90,20 @@ impl Loss {
         match self {
             Self::Removed(Range { start, end }) => format!(
                 "offsets {start} to {} of `{topic}` partition {partition} were removed from the \
-                 log before this group read them",
+                 log before this group read them, or before its database forgot them",
                 end - 1
             ),
             Self::BeyondEnd { offset, end } => format!(
                 "this group is at offset {offset} of `{topic}` partition {partition}, but the log \
                  ends at {end}: the topic was created again or cut back"
+            ),
+            Self::Rewritten { offset } => format!(
+                "offset {offset} of `{topic}` partition {partition} is no longer the record that \
+                 this group read there: the topic was created again or cut back"
+            ),
+            Self::Remade => format!(
+                "`{topic}` was deleted and created again, so what this group had not read of the \
+                 old partition {partition} is gone"
             ),
         }
     }
@@ -88,6 +121,27 @@ impl Loss {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_log_is_rewritten_if_it_goes_back_or_has_another_record_at_the_anchor() {
+        let loss = |expected, offset, time| {
+            let anchor = Some(Anchor { offset: 4, time: 1 });
+            let mut place = Place {
+                expected,
+                anchor,
+                ..Place::default()
+            };
+            place.inspect(Anchor { offset, time });
+            place.loss
+        };
+        let rewritten = |offset| Some(Loss::Rewritten { offset });
+        assert_eq!(loss(Expected::Start(5), 4, 1), None);
+        assert_eq!(loss(Expected::Start(5), 4, 2), rewritten(4));
+        // Compaction may have removed the anchor.
+        assert_eq!(loss(Expected::Start(5), 5, 2), None);
+        assert_eq!(loss(Expected::Next(9), 9, 2), None);
+        assert_eq!(loss(Expected::Next(9), 8, 2), rewritten(8));
+    }
 
     #[test]
     fn both_ends_of_the_log_are_within_it() {

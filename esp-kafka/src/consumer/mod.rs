@@ -7,32 +7,39 @@
 mod assignment;
 mod bound;
 mod continuity;
+mod keeper;
 mod loss;
 mod offsets;
+mod origin;
 mod poller;
 mod rebalance;
 mod start;
 mod watch;
 
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
-use esp_core::transport::Receive;
+use esp_core::transport::{History, Receive};
 use esp_core::{Error, ErrorKind};
 use futures_util::{FutureExt, StreamExt, stream};
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, timeout, timeout_at};
 use tracing::warn;
 
 pub(crate) use self::bound::Load;
+use self::keeper::Keeper;
 use self::poller::PollerHandle;
 use crate::client::Blueprint;
 use crate::topic;
 
+/// Inside the thirty seconds that Kubernetes allows before it kills.
+const SHUTDOWN_DEADLINE: Duration = Duration::from_secs(20);
+
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Options {
     pub(crate) bound: Load,
-    pub(crate) shutdown_deadline: Duration,
+    pub(crate) shutdown_deadline: Option<Duration>,
     pub(crate) start_at_end: bool,
     pub(crate) skip_lost_offsets: bool,
 }
@@ -44,8 +51,7 @@ impl Default for Options {
                 records: 10_000,
                 bytes: 32 << 20,
             },
-            // Inside the thirty seconds that Kubernetes allows before it kills.
-            shutdown_deadline: Duration::from_secs(20),
+            shutdown_deadline: None,
             start_at_end: false,
             skip_lost_offsets: false,
         }
@@ -55,6 +61,7 @@ impl Default for Options {
 pub(crate) async fn run(
     blueprint: Blueprint,
     options: Options,
+    log: Arc<dyn History>,
     receiver: impl Receive,
     shutdown: impl Future<Output = ()>,
 ) -> Result<(), Error> {
@@ -62,8 +69,17 @@ pub(crate) async fn run(
     let topics = check_subscription(group, topics)?;
     let (deliveries, mut delivered) = mpsc::unbounded_channel();
     let (is_connected, mut connection) = tokio::sync::watch::channel(false);
-    let mut poller =
-        PollerHandle::spawn(blueprint, options, group, topics, deliveries, is_connected)?;
+    let keeper = (receiver.positions())
+        .map(|positions| Keeper::new(positions, log, topics.clone(), options.start_at_end));
+    let mut poller = PollerHandle::spawn(
+        blueprint,
+        options,
+        group,
+        topics,
+        keeper,
+        deliveries,
+        is_connected,
+    )?;
     let report_connection = async {
         loop {
             receiver.set_connected(*connection.borrow_and_update());
@@ -91,9 +107,21 @@ pub(crate) async fn run(
     let stopping = Instant::now();
     poller.stop_delivering();
     drop(stop);
+    let deadline = options.shutdown_deadline.unwrap_or(SHUTDOWN_DEADLINE);
     if received.is_none() {
-        let grace = options.shutdown_deadline / 4 * 3;
-        received = timeout(grace, &mut receiving).await.ok();
+        received = timeout(deadline / 4 * 3, &mut receiving).await.ok();
+    }
+    while received.is_none()
+        && options.shutdown_deadline.is_none()
+        && let Some(until) = receiver.busy_until().map(Instant::from_std)
+        && until > Instant::now()
+    {
+        warn!(
+            group,
+            "the shutdown waits for an outside call and its record"
+        );
+        let look_again = until.min(Instant::now() + deadline / 4);
+        received = timeout_at(look_again, &mut receiving).await.ok();
     }
     drop(receiving);
     if received.is_none() {
@@ -103,7 +131,9 @@ pub(crate) async fn run(
         );
     }
 
-    let left = options.shutdown_deadline.saturating_sub(stopping.elapsed());
+    let left = deadline
+        .saturating_sub(stopping.elapsed())
+        .max(deadline / 4);
     match timeout(left, poller.close()).await {
         Ok(closed) => polled = polled.and(closed),
         Err(_) => warn!(

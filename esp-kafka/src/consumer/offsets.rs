@@ -2,14 +2,19 @@
 
 use std::collections::BTreeMap;
 
+use esp_core::__private::positions::Anchor;
+
 use super::bound::Load;
 
 /// The unfinished records of a partition. Finished ones take no room, however many pile up behind
 /// one that is stuck.
 #[derive(Debug, Default)]
 pub(super) struct Offsets {
-    /// An offset has two records if the log was cut back and rewritten while we held the first.
-    unfinished: BTreeMap<i64, Load>,
+    /// Each with its timestamp. An offset has two records if the log was cut back and rewritten
+    /// while we held the first.
+    unfinished: BTreeMap<i64, (Load, i64)>,
+    pub(super) first_delivered: Option<i64>,
+    last_read: Option<Anchor>,
     load: Load,
     after_last: Option<i64>,
     reported: Option<i64>,
@@ -17,12 +22,30 @@ pub(super) struct Offsets {
 
 impl Offsets {
     /// Notes a delivery, and returns the load that it adds.
-    pub(super) fn deliver(&mut self, offset: i64, bytes: usize) -> Load {
-        let added = Load { records: 1, bytes };
-        *self.unfinished.entry(offset).or_default() += added;
+    pub(super) fn deliver(&mut self, record: Anchor, bytes: usize) -> Load {
+        let (Anchor { offset, time }, added) = (record, Load { records: 1, bytes });
+        self.unfinished
+            .entry(offset)
+            .or_insert((Load::default(), time))
+            .0 += added;
+        self.first_delivered.get_or_insert(offset);
+        self.last_read = Some(record);
         self.load += added;
         self.after_last = Some(offset.saturating_add(1));
         added
+    }
+
+    /// Notes a record that was finished before this reader began.
+    pub(super) fn pass_over(&mut self, record: Anchor) {
+        self.last_read = Some(record);
+    }
+
+    /// The record at which a successor should start, or else the last one before that.
+    pub(super) fn anchor(&self) -> Option<Anchor> {
+        let first_unfinished = self.unfinished.first_key_value();
+        let first_unfinished =
+            first_unfinished.map(|(&offset, &(_, time))| Anchor { offset, time });
+        first_unfinished.or(self.last_read)
     }
 
     /// Notes that nothing more will be delivered below `offset`.
@@ -32,10 +55,11 @@ impl Offsets {
 
     /// Notes that a delivery is finished, and returns the load that this frees.
     pub(super) fn finish(&mut self, offset: i64) -> Load {
-        let mut freed = self.unfinished.remove(&offset).unwrap_or_default();
+        let (mut freed, time) = self.unfinished.remove(&offset).unwrap_or_default();
         if freed.records > 1 {
             let (records, bytes) = (freed.records - 1, freed.bytes);
-            self.unfinished.insert(offset, Load { records, bytes });
+            self.unfinished
+                .insert(offset, (Load { records, bytes }, time));
             freed = Load {
                 records: 1,
                 bytes: 0,
@@ -84,7 +108,7 @@ mod tests {
             let (mut last, mut held, mut committed) = (1000, Vec::new(), None);
             for (step, finished) in steps {
                 last += step;
-                offsets.deliver(last, 10);
+                offsets.deliver(Anchor { offset: last, time: 0 }, 10);
                 held.push(last);
                 if let Some(index) = finished {
                     offsets.finish(held.swap_remove(index.index(held.len())));

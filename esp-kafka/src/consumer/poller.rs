@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::watch::Watch;
+use esp_core::__private::positions::Anchor;
 use esp_core::transport::Delivery;
 use esp_core::{Error, ErrorKind};
 use rdkafka::Message;
@@ -19,7 +19,9 @@ use tracing::{debug, info_span, warn};
 use super::assignment::{Account, Assignment};
 use super::bound::Level;
 use super::continuity::Continuity;
+use super::keeper::Keeper;
 use super::rebalance::{self, Client};
+use super::watch::Watch;
 use super::{Options, start};
 use crate::client::{self, Blueprint, lock};
 use crate::{fetch, message};
@@ -52,6 +54,7 @@ impl PollerHandle {
         options: Options,
         group: &str,
         topics: Vec<String>,
+        keeper: Option<Keeper>,
         deliveries: UnboundedSender<Delivery>,
         is_connected: watch::Sender<bool>,
     ) -> Result<Self, Error> {
@@ -61,17 +64,20 @@ impl PollerHandle {
             orders: orders.clone(),
             failures,
         };
-        let blueprint = blueprint.with("group.id", group);
+        let blueprint = blueprint.with("group.id", group).watching_topic_ids();
         let (span, group) = (info_span!("consumer", group), group.to_owned());
         client::spawn_thread("esp-consumer", move || {
             let _entered = span.enter();
-            match blueprint.create(Mutex::new(Assignment::new(options.bound))) {
+            let mut assignment = Assignment::new(options.bound);
+            assignment.is_kept = keeper.is_some();
+            match blueprint.create(Mutex::new(assignment)) {
                 Ok(client) => {
                     let poller = Poller {
                         client,
                         orders,
                         deliveries,
                         skip_lost_offsets: options.skip_lost_offsets,
+                        is_kept: keeper.is_some(),
                     };
                     let (client, group, topics, is_connected) =
                         (&poller.client, &*group, &*topics, &is_connected);
@@ -81,7 +87,7 @@ impl PollerHandle {
                         topics,
                         is_connected,
                     };
-                    watch.beside(|| poller.run(topics, options.start_at_end, &failed));
+                    watch.beside(|| poller.run(topics, options.start_at_end, keeper, &failed));
                 }
                 Err(error) => drop(failed.send(error)),
             }
@@ -122,19 +128,29 @@ struct Poller {
     orders: Arc<Orders>,
     deliveries: UnboundedSender<Delivery>,
     skip_lost_offsets: bool,
+    is_kept: bool,
 }
 
 impl Poller {
-    fn run(&self, topics: &[String], start_at_end: bool, failed: &UnboundedSender<Error>) {
+    fn run(
+        &self,
+        topics: &[String],
+        start_at_end: bool,
+        mut keeper: Option<Keeper>,
+        failed: &UnboundedSender<Error>,
+    ) {
         let joined = self.join(topics, start_at_end);
-        if let Err(error) = joined.and_then(|()| self.poll_until_closed()) {
+        if let Err(error) = joined.and_then(|()| self.poll_until_closed(&mut keeper)) {
             let _ = failed.send(error);
             // Handlers get their time to finish, so that the last commit covers their work.
             while !self.is_closing() {
                 thread::sleep(TICK);
             }
         }
-        rebalance::store_offsets(&self.client, self.assignment().accounts());
+        match keeper {
+            Some(keeper) => keeper.close(&self.client),
+            None => rebalance::store_offsets(&self.client, self.assignment().accounts()),
+        }
     }
 
     fn join(&self, topics: &[String], start_at_end: bool) -> Result<(), Error> {
@@ -158,7 +174,7 @@ impl Poller {
         })
     }
 
-    fn poll_until_closed(&self) -> Result<(), Error> {
+    fn poll_until_closed(&self, keeper: &mut Option<Keeper>) -> Result<(), Error> {
         let (mut last_tick, mut last_survey) = (Instant::now(), Instant::now());
         while !self.is_closing() {
             match self.client.poll(TICK) {
@@ -167,7 +183,11 @@ impl Poller {
                 None => {}
             }
             if last_tick.elapsed() >= TICK {
-                self.tick()?;
+                match keeper {
+                    Some(keeper) => keeper.tick(&self.continuity(), self.is_delivering())?,
+                    None => rebalance::store_offsets(&self.client, self.assignment().accounts()),
+                }
+                self.resume_drained()?;
                 last_tick = Instant::now();
             }
             // Once records are being dropped, the client's position says nothing of ours.
@@ -188,14 +208,18 @@ impl Poller {
             return Ok(());
         };
         // No later record is delivered either, so the offset cannot pass this one.
-        if !self.is_delivering() {
+        if !self.is_delivering() || self.continuity().is_waiting(&account) {
             return self.pause(account);
         }
-        let Some(account) = self.continuity().admit(account, message.offset())? else {
-            return Ok(());
+        let anchor = Anchor {
+            offset: message.offset(),
+            time: message.timestamp().to_millis().unwrap_or(-1),
         };
+        if !self.continuity().admit(&account, anchor)? {
+            return Ok(());
+        }
         let (position, record) = message::read(account.topic.clone(), message);
-        account.deliver(position.offset(), record.size());
+        account.deliver(anchor, record.size());
         // If the receiver has gone, the record stays unfinished.
         let _ = self
             .deliveries
@@ -232,13 +256,14 @@ impl Poller {
         Ok(())
     }
 
-    fn tick(&self) -> Result<(), Error> {
+    fn resume_drained(&self) -> Result<(), Error> {
         let mut assignment = self.assignment();
-        rebalance::store_offsets(&self.client, assignment.accounts());
         if !assignment.has_paused() || !self.is_delivering() {
             return Ok(());
         }
-        let drained = assignment.take_paused(|all, account| all.is_under(Level::Half, account));
+        let drained = assignment.take_paused(|all, account| {
+            !self.continuity().is_waiting(account) && all.is_under(Level::Half, account)
+        });
         rebalance::resume(&self.client, &drained).map_err(flow_error)
     }
 
@@ -246,6 +271,7 @@ impl Poller {
         Continuity {
             client: &self.client,
             skips: self.skip_lost_offsets,
+            is_kept: self.is_kept,
         }
     }
 

@@ -7,7 +7,7 @@
 use std::sync::{Arc, Mutex};
 
 use esp_core::transport::Progress;
-use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, Rebalance};
 use rdkafka::error::KafkaResult;
 use rdkafka::{Offset, TopicPartitionList};
 use tracing::{debug, info, warn};
@@ -46,14 +46,10 @@ impl ConsumerContext for Context<Mutex<Assignment>> {
                     );
                     revoked.extend(assignment.revoke(entry.topic(), entry.partition()));
                 }
-                if !lost {
+                if !lost && !assignment.is_kept {
                     store_offsets(client, &revoked);
                 }
-                // A pause outlives the assignment, and would silence the partition on its return.
-                let gone = |_: &Assignment, account: &Account| account.is_revoked();
-                if let Err(error) = resume(client, &assignment.take_paused(gone)) {
-                    warn!("cannot resume revoked partitions: {error}");
-                }
+                resume_revoked(client, &mut assignment);
             }
             Rebalance::Error(error) => warn!("a rebalance failed: {error}"),
         }
@@ -83,6 +79,20 @@ pub(super) fn store_offsets<'a>(
         && let Err(error) = listed.and_then(|()| client.store_offsets(&moved))
     {
         warn!("cannot store offsets, so finished records may come again: {error}");
+    }
+}
+
+/// Sets the group's offsets at once. librdkafka's own commits never go backwards.
+pub(super) fn commit_now(client: &Client, offsets: &TopicPartitionList) -> KafkaResult<()> {
+    client.store_offsets(offsets)?;
+    client.commit(offsets, CommitMode::Sync)
+}
+
+/// A pause outlives an account, and would silence the partition under the next.
+pub(super) fn resume_revoked(client: &Client, assignment: &mut Assignment) {
+    let gone = assignment.take_paused(|_, account| account.is_revoked());
+    if let Err(error) = resume(client, &gone) {
+        warn!("cannot resume revoked partitions: {error}");
     }
 }
 

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use esp_core::__private::positions::Origin;
 use rdkafka::consumer::{CommitMode, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{Offset, TopicPartitionList};
 
+use super::origin;
 use super::rebalance::Client;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -27,18 +29,29 @@ pub(super) fn commit_ends_if_new(client: &Client, topics: &[String]) -> KafkaRes
             return Ok(());
         }
     }
-    for mut entry in partitions.elements() {
-        let (_, end) = client.fetch_watermarks(entry.topic(), entry.partition(), TIMEOUT)?;
-        entry.set_offset(Offset::Offset(end))?;
+    let mut ends = TopicPartitionList::new();
+    for entry in partitions.elements() {
+        let (topic, partition) = (entry.topic(), entry.partition());
+        let (_, start) = client.fetch_watermarks(topic, partition, TIMEOUT)?;
+        let log_id = None;
+        origin::add_offset(
+            &mut ends,
+            (topic, partition),
+            start,
+            Origin { start, log_id },
+        )?;
     }
-    match client.commit(&partitions, CommitMode::Sync) {
+    match client.commit(&ends, CommitMode::Sync) {
         // The group has members, so where it starts has been settled without us.
         Err(KafkaError::ConsumerCommit(Code::UnknownMemberId)) => Ok(()),
         result => result,
     }
 }
 
-fn existing_partitions(client: &Client, topics: &[String]) -> KafkaResult<TopicPartitionList> {
+pub(super) fn existing_partitions(
+    client: &Client,
+    topics: &[String],
+) -> KafkaResult<TopicPartitionList> {
     let mut partitions = TopicPartitionList::new();
     for name in topics {
         for topic in client.fetch_metadata(Some(name), TIMEOUT)?.topics() {

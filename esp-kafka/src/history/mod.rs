@@ -11,6 +11,7 @@ mod survey;
 
 use std::time::Duration;
 
+use esp_core::__private::positions::NotAuthorised;
 use esp_core::transport::{Bounds, Excerpt};
 use esp_core::{Error, ErrorKind};
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
@@ -91,6 +92,11 @@ async fn start(
 
 fn thread_died() -> Error {
     Error::new(ErrorKind::Unavailable, "the thread that reads the log died")
+}
+
+fn not_authorised(topic: &str) -> Error {
+    let message = format!("this client may not read `{topic}`; check its ACLs");
+    Error::new(ErrorKind::Unavailable, message).caused_by(NotAuthorised)
 }
 
 /// Adds what the client last complained of, which is usually the real reason.

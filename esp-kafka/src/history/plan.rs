@@ -46,6 +46,7 @@ impl Plan {
                     topic.add_onward(survey, &partitions, *from_beginning)?;
                 }
                 Wanted::Offsets(spans) => topic.add_offsets(survey, &partitions, spans)?,
+                Wanted::Surviving(spans) => topic.add_surviving(survey, &partitions, spans)?,
             }
             let cut_short = topic.cut_short.iter().map(|&id| (name.clone(), id));
             plan.cut_short.extend(cut_short);
@@ -134,6 +135,25 @@ impl TopicPlan {
                 check_held(&self.name, partition, &rest, &held)?;
             }
             self.cursors.insert(partition, cursor);
+        }
+        Ok(())
+    }
+
+    fn add_surviving(
+        &mut self,
+        survey: &Survey,
+        existing: &[i32],
+        spans: &Spans,
+    ) -> Result<(), Error> {
+        let partitions = Vec::from_iter(spans.keys().copied().filter(|id| existing.contains(id)));
+        let ends = survey.ends(&self.name, &partitions)?;
+        for (partition, held) in self.held(survey, &partitions, ends)? {
+            let spans = spans.get(&partition).into_iter().flatten();
+            if spans.clone().any(|span| span.start < held.start) {
+                self.cut_short.push(partition);
+            }
+            let left = spans.map(|span| span.start.max(held.start)..span.end.min(held.end));
+            self.cursors.insert(partition, Cursor::new(left));
         }
         Ok(())
     }

@@ -167,6 +167,10 @@ impl Reader<'_> {
 
     fn judge(&self, error: &KafkaError) -> Result<(), Error> {
         let in_topic = |error: Error| error.during(format_args!("`{}`", self.topic));
+        // A client that may write a topic may also describe it, and is refused only now.
+        if error.rdkafka_error_code() == Some(Code::TopicAuthorizationFailed) {
+            return Err(super::not_authorised(&self.topic));
+        }
         if error.rdkafka_error_code() != Some(Code::AutoOffsetReset) {
             return fetch::judge(self.client.client(), error).map_err(in_topic);
         }

@@ -18,6 +18,8 @@ pub(super) enum Wanted {
     /// In Kafka's milliseconds.
     Times(Range<i64>),
     Offsets(Spans),
+    /// What retention has left of them.
+    Surviving(Spans),
     /// With no end.
     Onward {
         from_beginning: bool,
@@ -29,7 +31,7 @@ pub(super) struct Request(pub(super) Vec<(String, Wanted)>);
 
 impl Request {
     pub(super) fn check(topics: &[String], bounds: &Bounds) -> Result<Self, Error> {
-        if let Bounds::Offsets(spans) = bounds
+        if let Bounds::Offsets(spans) | Bounds::Surviving(spans) = bounds
             && let Some((stray, ..)) = spans.iter().find(|(name, ..)| !topics.contains(name))
         {
             return Err(invalid(format!(
@@ -57,6 +59,7 @@ fn wanted_of(topic: &str, bounds: &Bounds) -> Result<Wanted, Error> {
         Bounds::All => Ok(Wanted::All),
         Bounds::Times(times) => Ok(Wanted::Times(millis(times.start)..millis(times.end))),
         Bounds::Offsets(spans) => spans_of(topic, spans).map(Wanted::Offsets),
+        Bounds::Surviving(spans) => spans_of(topic, spans).map(Wanted::Surviving),
         _ => Err(invalid(format!("esp-kafka cannot read {bounds:?}"))),
     }
 }

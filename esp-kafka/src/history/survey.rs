@@ -10,7 +10,7 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::outlet::Interest;
-use super::{Client, Unaffiliated, unavailable};
+use super::{Client, Unaffiliated, not_authorised, unavailable};
 use crate::client::Blueprint;
 use crate::fetch;
 
@@ -114,10 +114,7 @@ impl Survey {
                     let message = format!("there is no topic `{topic}`");
                     return Err(Error::new(ErrorKind::NotFound, message));
                 }
-                Some(Code::TopicAuthorizationFailed) => {
-                    let message = format!("this client may not read `{topic}`; check its ACLs");
-                    return Err(Error::new(ErrorKind::Unavailable, message));
-                }
+                Some(Code::TopicAuthorizationFailed) => return Err(not_authorised(topic)),
                 _ if started.elapsed() >= self.timeout => {
                     let timeout = self.timeout;
                     let message =

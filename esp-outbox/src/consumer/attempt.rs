@@ -7,7 +7,7 @@ use esp_core::{Reason, Refusal};
 use tokio::time::timeout;
 
 use super::Shared;
-use super::job::Job;
+use super::job::{Blame, Job, Task};
 use super::sharing::Report;
 use crate::HandlerError;
 use crate::backoff::Backoff;
@@ -22,6 +22,8 @@ pub(super) struct Left {
     pub(super) wait: Option<Duration>,
     /// Whether the whole consumer should pause.
     pub(super) outage: bool,
+    /// Whether the events behind them may wait in the database, so that others get their room.
+    pub(super) may_defer: bool,
     pub(super) report: Option<Report>,
 }
 
@@ -41,7 +43,7 @@ pub(super) async fn failed<Db: Database>(
     error: HandlerError,
 ) -> Left {
     // In a shared transaction, one handler's fault can surface in another's statement.
-    if jobs.len() > 1 && error.next != Next::Pause {
+    if jobs.len() > 1 && !matches!(error.next, Next::Pause | Next::Outage) {
         jobs.iter_mut().for_each(|job| job.suspect = true);
         let report = (error.next == Next::Again).then_some(Report::Clashed);
         return Left {
@@ -50,15 +52,22 @@ pub(super) async fn failed<Db: Database>(
         };
     }
     let next = match error.next {
-        Next::Retry if !database_answers(consumer).await => Next::Pause,
+        Next::Retry | Next::Outage if !database_answers(consumer).await => {
+            jobs.iter_mut().for_each(|job| job.blame = Blame::None);
+            Next::Pause
+        }
+        Next::Outage if is_to_blame(&mut jobs, consumer.counters.read().handled) => Next::Retry,
         next => next,
     };
+    let is_pause = matches!(next, Next::Pause | Next::Outage);
     let mut wait = None;
     for job in &mut jobs {
         job.setbacks = job.setbacks.saturating_add(1);
         job.attempts += u32::from(next == Next::Retry);
         // If it is only this event that keeps pausing, the others get past it.
         job.suspect = true;
+        let begin = || consumer.pauses.begin(&job.origin, &error);
+        job.pause = is_pause.then(|| job.pause.take().unwrap_or_else(begin));
         match next {
             Next::Reject => job.bury(Refusal::new(Reason::Rejected, &error)),
             Next::Retry if job.attempts >= consumer.tuning.attempts => {
@@ -68,7 +77,9 @@ pub(super) async fn failed<Db: Database>(
             Next::Retry => {
                 wait = Some(consumer.unless_hurried(consumer.tuning.backoff.after(job.attempts)))
             }
-            Next::Again | Next::Pause => wait = Some(Backoff::OUTAGE.after(job.setbacks)),
+            Next::Again | Next::Pause | Next::Outage => {
+                wait = Some(Backoff::OUTAGE.after(job.setbacks))
+            }
         }
     }
     if let Some((job, wait)) = jobs.first().zip(wait) {
@@ -85,9 +96,24 @@ pub(super) async fn failed<Db: Database>(
     Left {
         jobs,
         wait,
-        outage: next == Next::Pause,
+        outage: is_pause,
+        may_defer: next != Next::Pause,
         report: None,
     }
+}
+
+/// Notes a failure that looks like an outage though the database answers, and says whether it is
+/// one event's own. A job that is only to be marked or stored has no handler left to blame.
+fn is_to_blame(jobs: &mut [Job], handled: u64) -> bool {
+    let is_alone = jobs.len() == 1;
+    for job in &mut *jobs {
+        job.blame = match job.blame {
+            Blame::None => Blame::Suspected(handled),
+            Blame::Suspected(before) if is_alone && handled > before => Blame::Proven,
+            unchanged => unchanged,
+        };
+    }
+    matches!(jobs, [job] if job.blame == Blame::Proven && matches!(job.task, Task::Handle(_)))
 }
 
 /// A handler may hide an outage inside an error of its own, or hang in one. Neither is the

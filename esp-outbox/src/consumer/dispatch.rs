@@ -184,7 +184,7 @@ impl<Db: Database> Dispatcher<Db> {
                 Some(wait) => {
                     let rest = self.resting.insert(lane, wait);
                     // A replay has nothing that would read them back.
-                    if !left.outage && self.consumer.replaying.is_none() {
+                    if left.may_defer && self.consumer.replaying.is_none() {
                         self.retrying.insert(lane, rest);
                         self.relieve(lane);
                     }

@@ -9,7 +9,7 @@ use super::attempt::{self, Left};
 use super::job::{Job, Origin, Task};
 use super::{obstacles, span};
 use crate::HandlerError;
-use crate::database::{Database, Session};
+use crate::database::{Database, Session, server_start};
 use crate::dead_letters::queue;
 use crate::handler::{Erased, guard};
 
@@ -29,10 +29,15 @@ async fn advance<Db: Database>(consumer: &Shared<Db>, job: &mut Job) -> Result<(
         return Ok(());
     };
     let identity = opened.identity.clone();
-    if !is_due(consumer, &job.origin, &identity)
+    let (is_due, server_start) = look_up(consumer, &job.origin, &identity)
         .await
-        .map_err(HandlerError::ours)?
-    {
+        .map_err(HandlerError::ours)?;
+    // What a dead letter's gate writes now may be forgotten, and then its mark must not follow.
+    if job.origin.letter().is_some() {
+        job.server_start = Some(server_start);
+    }
+    // The transaction drops a job that is outdated.
+    if !is_due || job.is_outdated(server_start) {
         job.task = Task::Defer(identity);
         return Ok(());
     }
@@ -56,21 +61,23 @@ async fn advance<Db: Database>(consumer: &Shared<Db>, job: &mut Job) -> Result<(
     Ok(())
 }
 
-/// Whether the event is not done, not behind a dead letter and not too old to tell.
-async fn is_due<Db: Database>(
+/// Whether the event is not done, not behind a dead letter and not too old to tell; and the
+/// database's start.
+async fn look_up<Db: Database>(
     consumer: &Shared<Db>,
     origin: &Origin,
     event: &Identity,
-) -> Result<bool, Error> {
+) -> Result<(bool, i64), Error> {
     let mut session = Session::open(consumer.outbox.pool()).await?;
     let conn = session.conn()?;
     let mut is_due = match origin.letter() {
-        Some(letter) => queue::is_next::<Db>(conn, letter.id).await?,
+        Some(letter) => queue::is_next::<Db>(conn, letter).await?,
         None => true,
     };
     if is_due && !origin.is_claimed() {
         is_due = obstacles::none_to_unmarked::<Db>(conn, &consumer.name, event).await?;
     }
+    let server_start = server_start::<Db>(conn).await?;
     session.finish();
-    Ok(is_due)
+    Ok((is_due, server_start))
 }

@@ -6,7 +6,7 @@ use esp_core::__private::Identity;
 use esp_core::{Error, EventRef};
 use sqlx::Pool;
 
-use crate::database::{Arg, Column, Database, Sql, sql};
+use crate::database::{Arg, Column, Database, Plan, Sql, sql};
 
 /// Which of the events that were claimed had no mark.
 pub(super) enum Fresh {
@@ -49,13 +49,8 @@ pub(super) async fn claim<Db: Database>(
     }
     let mut events = events.to_vec();
     events.sort_by_key(|e| (e.event.source(), e.event.id()));
-    let table = Arg::Table(vec![
-        Column::Text(events.iter().map(|e| e.event.source()).collect()),
-        Column::Text(events.iter().map(|e| e.event.id()).collect()),
-        Column::Time(events.iter().map(|e| e.recorded_at).collect()),
-    ]);
     let rows = CLAIM
-        .rows::<Db>(conn, &[consumer.into(), table])
+        .rows::<Db>(conn, &[consumer.into(), table(&events)])
         .await?
         .into_iter();
     let fresh: Option<_> = rows.map(|mut row| row.event()).collect::<Result<_, _>>()?;
@@ -71,6 +66,33 @@ pub(super) async fn contains<Db: Database>(
         sql!("SELECT 1 FROM esp_inbox WHERE consumer = $1 AND source = $2 AND event_id = $3");
     let args = [consumer, event.source(), event.id()].map(Into::into);
     Ok(FIND.row::<Db>(conn, &args).await?.is_some())
+}
+
+/// Those of these events that have no mark, and are too young for it to have been purged.
+pub(super) async fn unmarked<Db: Database>(
+    pool: &Pool<Db>,
+    consumer: &str,
+    events: &[&Identity],
+) -> Result<HashSet<EventRef>, Error> {
+    const FIND: Sql = sql!(
+        "SELECT source, event_id FROM"
+        ["unnest($2::text[], $3::text[], $4::timestamptz[]) AS e (source, event_id, recorded_at)"
+         | "(SELECT value ->> 0 AS source, value ->> 1 AS event_id, value ->> 2 AS recorded_at FROM json_each($2)) e"]
+        "WHERE (SELECT 1 FROM esp_inbox i WHERE i.consumer = $1 AND i.source = e.source AND i.event_id = e.event_id) IS NULL"
+        "AND NOT EXISTS (SELECT 1 FROM esp_watermarks w"
+        "WHERE w.consumer = $1 AND w.source = e.source AND e.recorded_at < w.purged_before)"
+    );
+    let args = [consumer.into(), table(events)];
+    let found = FIND.list_with(Plan::Afresh, pool, &args, |mut row| row.event());
+    Ok(found.await?.into_iter().flatten().collect())
+}
+
+fn table<'a>(events: &[&'a Identity]) -> Arg<'a> {
+    Arg::Table(vec![
+        Column::Text(events.iter().map(|e| e.event.source()).collect()),
+        Column::Text(events.iter().map(|e| e.event.id()).collect()),
+        Column::Time(events.iter().map(|e| e.recorded_at).collect()),
+    ])
 }
 
 /// Whether a consumer of this name has dealt with any event.

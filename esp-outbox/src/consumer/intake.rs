@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use esp_core::__private::Unopened;
+use esp_core::__private::{Opened, Unopened};
 use esp_core::transport::Delivery;
 use esp_core::{Reason, Refusal};
 use futures_util::StreamExt;
@@ -11,11 +11,13 @@ use tokio::time::sleep;
 
 use super::counts::Ending;
 use super::job::{Job, Origin, Task};
+use super::replicas::Handler;
 use super::{Shared, redrive};
 use crate::backoff::Backoff;
 use crate::database::Database;
-use crate::patience;
+use crate::handler::Erased;
 use crate::telemetry::Trouble;
+use crate::{DeadLetter, patience};
 
 pub(super) fn live<'a, Db: Database>(
     consumer: &'a Shared<Db>,
@@ -32,6 +34,18 @@ pub(super) fn redriven<Db: Database>(consumer: &Shared<Db>) -> BoxStream<'_, Job
         .boxed()
 }
 
+/// Tells a dead letter that waits for another replica from one that is merely held.
+const LEFT_TO_ANOTHER: &str = "it waits for a replica that has a handler for its type";
+
+/// What is to become of a record.
+enum Admission {
+    Run(Task),
+    Skip,
+    /// It is a dead letter that another replica will run.
+    Leave,
+    Wait(Trouble, String),
+}
+
 /// Opens a record, waiting out the registry or the keyring if need be. Later records wait too,
 /// which keeps order.
 async fn admit<Db: Database>(
@@ -39,60 +53,34 @@ async fn admit<Db: Database>(
     arrived: Instant,
     origin: Origin,
 ) -> Option<Job> {
-    let mut failures = 0_u32;
+    let (mut failures, mut waiting) = (0_u32, None);
     let task = loop {
+        // What is no longer ours stays unfinished, for its new owner.
         if origin.is_revoked() {
-            break None;
+            return None;
         }
-        let (record, position) = origin.record();
-        let open = || consumer.opener.open(record, position);
-        match patience::open(
-            open,
-            arrived,
-            consumer.unless_hurried(consumer.tuning.schema_wait),
-        )
-        .await
-        {
-            Ok(opened) => {
-                consumer.deprecations.heed_record(&consumer.name, record);
-                break Some(Task::Handle(opened));
+        match open(consumer, &origin, arrived).await {
+            Admission::Run(task) => break task,
+            Admission::Leave => return None,
+            Admission::Skip => {
+                origin.finish(Ending::Skipped, consumer);
+                return None;
             }
-            Err(Unopened::Skipped) if origin.letter().is_some() => {
-                let detail = "this consumer has no handler for this type and version";
-                break Some(Task::Bury(
-                    None,
-                    Refusal::new(Reason::UnsupportedVersion, detail),
-                ));
-            }
-            Err(Unopened::Skipped) => {
-                break None;
-            }
-            Err(Unopened::Unreadable(identity, refusal)) => {
-                break Some(Task::Bury(Some(*identity), refusal));
-            }
-            Err(Unopened::Refused(refusal) | Unopened::Missing(refusal)) => {
-                break Some(Task::Bury(None, refusal));
-            }
-            Err(Unopened::Unavailable(error)) => {
+            Admission::Wait(trouble, why) => {
                 tracing::warn!(
                     consumer = consumer.name,
-                    "paused until a record can be opened: {error:#}"
+                    "paused until a record can be opened: {why}"
                 );
+                waiting.get_or_insert_with(|| {
+                    (
+                        consumer.health.during(trouble),
+                        consumer.pauses.begin(&origin, why),
+                    )
+                });
                 failures = failures.saturating_add(1);
-                consumer.health.set(Trouble::Lookup, true);
                 sleep(Backoff::OUTAGE.after(failures)).await;
             }
         }
-    };
-    if failures > 0 {
-        consumer.health.set(Trouble::Lookup, false);
-    }
-    let Some(task) = task else {
-        // What is no longer ours stays unfinished, for its new owner.
-        if !origin.is_revoked() {
-            origin.finish(Ending::Skipped, consumer);
-        }
-        return None;
     };
     let job = Job::new(origin, task);
     match left_out_of_replay(consumer, &job) {
@@ -101,6 +89,75 @@ async fn admit<Db: Database>(
             None
         }
         None => Some(job),
+    }
+}
+
+async fn open<Db: Database>(consumer: &Shared<Db>, origin: &Origin, arrived: Instant) -> Admission {
+    let (record, position) = origin.record();
+    let wait = consumer.unless_hurried(consumer.tuning.schema_wait);
+    let passing =
+        match patience::open(|| consumer.opener.open(record, position), arrived, wait).await {
+            Ok(opened) => {
+                consumer.deprecations.heed_record(&consumer.name, record);
+                if !matches!(consumer.handlers[opened.route], Erased::Passing) {
+                    return Admission::Run(Task::Handle(opened));
+                }
+                Some(opened)
+            }
+            Err(Unopened::Skipped) => None,
+            Err(unopened) => return refuse(unopened),
+        };
+    // Boxed, so that the records which have a handler do not carry this future about.
+    match Box::pin(consumer.handler_of(record, arrived)).await {
+        Ok(handler) => without_handler(origin.letter(), handler, passing),
+        Err(unopened) => refuse(unopened),
+    }
+}
+
+/// `passing` is there if the record only moves its subject's sequence on.
+fn without_handler(
+    letter: Option<&DeadLetter>,
+    handler: Handler,
+    passing: Option<Opened>,
+) -> Admission {
+    let was_left = letter.is_some_and(|letter| letter.refusal.detail() == LEFT_TO_ANOTHER);
+    match (handler, passing) {
+        (Handler::Elsewhere(_), _) if letter.is_some_and(|it| it.event.is_some()) => {
+            Admission::Leave
+        }
+        (Handler::Elsewhere(Some(identity)), _) => {
+            let left = Refusal::new(Reason::Held, LEFT_TO_ANOTHER);
+            Admission::Run(Task::Bury(Some(identity), left))
+        }
+        (Handler::Elsewhere(None), _) if letter.is_some() => Admission::Leave,
+        // With no subject to hold back, only waiting keeps it in order.
+        (Handler::Elsewhere(None), _) => {
+            let why = "only another replica has a handler for its type: finish the deploy";
+            Admission::Wait(Trouble::OtherReplica, why.into())
+        }
+        (Handler::Nobody, Some(opened)) if !was_left => Admission::Run(Task::Handle(opened)),
+        (Handler::Nobody, _) if letter.is_some() => {
+            let detail =
+                "no running replica of this consumer has a handler for this type and version";
+            Admission::Run(Task::Bury(
+                None,
+                Refusal::new(Reason::UnsupportedVersion, detail),
+            ))
+        }
+        (Handler::Nobody, _) => Admission::Skip,
+    }
+}
+
+fn refuse(unopened: Unopened) -> Admission {
+    match unopened {
+        Unopened::Skipped => Admission::Skip,
+        Unopened::Unreadable(identity, refusal) => {
+            Admission::Run(Task::Bury(Some(*identity), refusal))
+        }
+        Unopened::Refused(refusal) | Unopened::Missing(refusal) => {
+            Admission::Run(Task::Bury(None, refusal))
+        }
+        Unopened::Unavailable(error) => Admission::Wait(Trouble::Lookup, format!("{error:#}")),
     }
 }
 

@@ -9,6 +9,7 @@ use esp_core::{Reason, Refusal};
 use super::Shared;
 use super::counts::Ending;
 use super::lanes::Mode;
+use super::pauses::Pause;
 use super::redrive::Holding;
 use crate::DeadLetter;
 use crate::database::Database;
@@ -22,6 +23,20 @@ pub(super) struct Job {
     pub(super) setbacks: u32,
     /// It was in a shared transaction that failed.
     pub(super) suspect: bool,
+    pub(super) blame: Blame,
+    pub(super) pause: Option<Pause>,
+    /// The start of the database under which it is known to be next in its subject.
+    pub(super) server_start: Option<i64>,
+}
+
+/// Whether failures that look like an outage are this event's own doing.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Blame {
+    None,
+    /// It failed while the database answered, when the consumer had handled this many events.
+    Suspected(u64),
+    /// It failed again after others had succeeded.
+    Proven,
 }
 
 pub(super) enum Origin {
@@ -93,6 +108,12 @@ impl Origin {
 impl Job {
     pub(super) fn new(origin: Origin, task: Task) -> Self {
         Self {
+            server_start: match &origin {
+                Origin::Live(delivery) => delivery.progress().server_start(),
+                Origin::Stored(..) => None,
+            },
+            blame: Blame::None,
+            pause: None,
             origin,
             task,
             attempts: 0,
@@ -118,6 +139,18 @@ impl Job {
             Task::Handle(opened) if consumer.handlers[opened.route].runs_outside() => Mode::Outside,
             _ if self.suspect => Mode::Alone,
             _ => Mode::Shared,
+        }
+    }
+
+    /// Whether the database has started anew since, and so may have forgotten events before this one.
+    pub(super) fn is_outdated(&self, server_start: i64) -> bool {
+        self.server_start.is_some_and(|known| known != server_start)
+    }
+
+    /// Leaves it unfinished. A live one comes again, from its partition's stored position.
+    pub(super) fn start_over(self) {
+        if let Origin::Live(delivery) = self.origin {
+            delivery.progress().start_over();
         }
     }
 

@@ -2,7 +2,8 @@
 //!
 //! `intake` opens records, and the dead letters that `redrive` finds, in order. `lanes` queues them by
 //! subject, and `dispatch` hands them to workers. `transaction` and `effect` are the workers, and
-//! `attempt` decides what follows a failure.
+//! `attempt` decides what follows a failure. `resume` tells the transport where each partition goes
+//! on, which is how a database that went back in time gets its events again.
 
 mod attempt;
 mod builder;
@@ -16,22 +17,26 @@ mod intake;
 mod job;
 mod lanes;
 mod obstacles;
+mod pauses;
 mod plan;
 mod redrive;
 mod replay;
+mod replicas;
+mod resume;
 mod sequence;
 mod sharing;
 mod span;
 mod transaction;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use esp_core::__private::{Opened, Opener, in_replay};
-use esp_core::transport::{Delivery, Receive};
+use esp_core::__private::{Emission, Opened, Opener, in_replay};
+use esp_core::transport::{Delivery, Positions, Receive};
 use esp_core::{Deployment, Draft, Error, ReplayMode};
 use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
@@ -72,6 +77,9 @@ struct Shared<Db: Database> {
     deprecations: deprecation::Warnings,
     /// Says that a dead letter may have become due.
     letter_due: Notify,
+    handled_types: BTreeSet<String>,
+    elsewhere: replicas::HandledElsewhere,
+    pauses: pauses::Pauses,
     replaying: Option<replay::Replaying>,
 }
 
@@ -112,8 +120,9 @@ impl<Db: Database> Shared<Db> {
         conn: &mut Db::Connection,
         events: &[&Opened],
     ) -> Result<Vec<Draft>, HandlerError> {
-        let Some(Erased::Transactional { run, .. }) =
-            events.first().map(|first| &self.handlers[first.route])
+        let Some((first, Erased::Transactional { run, .. })) = events
+            .first()
+            .map(|first| (first, &self.handlers[first.route]))
         else {
             return Err(HandlerError::misrouted());
         };
@@ -132,7 +141,9 @@ impl<Db: Database> Shared<Db> {
             Some(_) => in_replay(running).await?,
             None => running.await?,
         }
-        Ok(drafts)
+        // A handler that takes batches emits nothing.
+        let mut emission = Emission::new(&self.name, &first.identity.event);
+        Ok(drafts.into_iter().map(|it| emission.identify(it)).collect())
     }
 }
 
@@ -197,14 +208,38 @@ impl<Db: Database> Receive for Consumer<Db> {
         self.shared.health.set(Trouble::Kafka, !is_connected);
     }
 
+    fn positions(&self) -> Option<Positions> {
+        let resumer = resume::Resumer::new(Arc::clone(&self.shared));
+        Some(Positions(Arc::new(resumer)))
+    }
+
+    fn busy_until(&self) -> Option<Instant> {
+        (self.shared.gates.iter())
+            .filter_map(|gate| gate.busy_until())
+            .max()
+    }
+
     async fn receive(
         &self,
         deliveries: BoxStream<'static, Delivery>,
-        stop: BoxFuture<'static, ()>,
+        mut stop: BoxFuture<'static, ()>,
     ) -> Result<(), Error> {
         let _running = self.shared.health.start();
         self.shared.opener.check_keyring().await?;
-        dispatch::run(&self.shared, deliveries, stop).await
+        let mut presence = replicas::Presence::new(&self.shared);
+        let has_joined = tokio::select! {
+            () = presence.join() => true,
+            () = &mut stop => false,
+        };
+        let mut ended = Ok(());
+        if has_joined {
+            tokio::select! {
+                result = dispatch::run(&self.shared, deliveries, stop) => ended = result,
+                never = presence.keep() => match never {},
+            }
+        }
+        presence.leave().await;
+        ended
     }
 }
 

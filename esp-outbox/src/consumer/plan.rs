@@ -144,21 +144,19 @@ impl<'a, Db: Database> Planner<'a, Db> {
         };
         if let Some(Stop::Hold(refusal)) = stop {
             return Ok(Some(
-                match queue::fail_again::<Db>(conn, letter.id, &refusal).await? {
+                match queue::fail_again::<Db>(conn, letter, &refusal).await? {
                     true => Step::FailAgain(refusal),
                     false => Step::Nothing(Ending::NotItsTurn),
                 },
             ));
         }
-        Ok(
-            match (queue::take::<Db>(conn, letter.id).await?, &job.task) {
-                (false, _) => Some(Step::Nothing(Ending::NotItsTurn)),
-                _ if !is_claimed => None,
-                _ if stop.is_some() => Some(Step::Nothing(Ending::Stale)),
-                (_, Task::Handle(opened)) => Some(self.handle(opened)),
-                _ => Some(Step::Nothing(Ending::Handled)),
-            },
-        )
+        Ok(match (queue::take::<Db>(conn, letter).await?, &job.task) {
+            (false, _) => Some(Step::Nothing(Ending::NotItsTurn)),
+            _ if !is_claimed => None,
+            _ if stop.is_some() => Some(Step::Nothing(Ending::Stale)),
+            (_, Task::Handle(opened)) => Some(self.handle(opened)),
+            _ => Some(Step::Nothing(Ending::Handled)),
+        })
     }
 
     async fn first_copy(
@@ -211,7 +209,7 @@ impl<'a, Db: Database> Planner<'a, Db> {
         let consumer = &self.consumer.name;
         let (_, lowest) = queue::numbers::<Db>(conn, consumer, event).await?;
         let is_in_the_way = lowest.is_some() && lowest < event.sequence;
-        if is_in_the_way && queue::take::<Db>(conn, letter.id).await? {
+        if is_in_the_way && queue::take::<Db>(conn, letter).await? {
             let record = (&letter.record, letter.position);
             queue::store::<Db>(conn, consumer, record, Some(event), &held()).await?;
         }

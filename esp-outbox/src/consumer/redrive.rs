@@ -103,6 +103,7 @@ async fn next_run<Db: Database>(consumer: &Shared<Db>, hand: &Hand) -> Vec<Origi
                 consumer.outbox.pool(),
                 &consumer.name,
                 in_hand,
+                &consumer.elsewhere.types(),
                 lease(consumer),
             )
             .await;

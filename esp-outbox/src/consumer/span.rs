@@ -5,6 +5,7 @@ use tracing::{Instrument, Span, field};
 
 use super::Shared;
 use super::job::Job;
+use crate::handler::Next;
 use crate::{Database, HandlerError};
 
 /// As many as OpenTelemetry keeps by default.
@@ -18,7 +19,10 @@ pub(super) async fn process<'a, Db: Database, T>(
 ) -> Result<T, HandlerError> {
     let span = span(consumer, jobs);
     let result = work.instrument(span.clone()).await;
-    result.inspect_err(|error| trace::note_failure(&span, error.next))
+    result.inspect_err(|error| match error.next {
+        Next::Outage => trace::note_failure(&span, Next::Pause),
+        next => trace::note_failure(&span, next),
+    })
 }
 
 /// A span has one parent, so a batch has links. So has a replay, whose events' traces ended long ago.

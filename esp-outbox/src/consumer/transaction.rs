@@ -15,7 +15,7 @@ use super::sequence::withheld_from;
 use super::sharing::Report;
 use super::{Shared, inbox, redrive, span};
 use crate::HandlerError;
-use crate::database::{Database, Dialect, Session};
+use crate::database::{Database, Dialect, Session, server_start};
 use crate::dead_letters::queue;
 use crate::outbox::seal_all;
 
@@ -27,7 +27,14 @@ pub(super) async fn run<Db: Database>(consumer: &Shared<Db>, mut jobs: Vec<Job>)
     jobs.sort_by_key(|job| job.origin.letter().is_none());
     let started = Instant::now();
     match commit(consumer, &jobs).await {
-        Ok(endings) => {
+        Ok(Err(StartedAnew(server_start))) => {
+            let (outdated, rest): (Vec<_>, _) = jobs
+                .into_iter()
+                .partition(|job| job.is_outdated(server_start));
+            outdated.into_iter().for_each(Job::start_over);
+            Left::at_once(rest)
+        }
+        Ok(Ok(endings)) => {
             let report = Report::Committed {
                 events: jobs.len(),
                 took: started.elapsed(),
@@ -62,16 +69,25 @@ fn report_dead_letter<Db: Database>(consumer: &Shared<Db>, job: &Job, step: &Ste
     );
 }
 
+/// The database's start, which is not the one that some job counts on.
+struct StartedAnew(i64);
+
 async fn commit<Db: Database>(
     consumer: &Shared<Db>,
     jobs: &[Job],
-) -> Result<Vec<Ending>, HandlerError> {
+) -> Result<Result<Vec<Ending>, StartedAnew>, HandlerError> {
     let ours = HandlerError::ours;
     let mut session = Session::open(consumer.outbox.pool()).await.map_err(ours)?;
     let mut tx = session
         .begin_for(consumer.tuning.deadline)
         .await
         .map_err(ours)?;
+    if jobs.iter().any(|job| job.server_start.is_some()) {
+        let now = server_start::<Db>(&mut tx).await.map_err(ours)?;
+        if jobs.iter().any(|job| job.is_outdated(now)) {
+            return Ok(Err(StartedAnew(now)));
+        }
+    }
     let plan = plan(&mut *tx, consumer, jobs).await.map_err(ours)?;
     let (steps, sequences) = (&plan.steps, &plan.sequences);
 
@@ -114,7 +130,7 @@ async fn commit<Db: Database>(
         report_dead_letter(consumer, job, step);
     }
     sequences.report(consumer);
-    Ok(steps.iter().map(Step::ending).collect())
+    Ok(Ok(steps.iter().map(Step::ending).collect()))
 }
 
 /// Lets the live consumer go on from where its rebuild has come to.

@@ -32,6 +32,8 @@ pub trait Driver: sqlx::Database {
     /// Reads what `array_agg` or `group_concat` made of integers.
     fn ints(row: &Self::Row, index: usize) -> Cell<Vec<i64>>;
     fn time(row: &Self::Row, index: usize) -> Cell<DateTime<Utc>>;
+    /// Reads what they made of times.
+    fn times(row: &Self::Row, index: usize) -> Cell<Vec<DateTime<Utc>>>;
 }
 
 /// The methods whose text is the same for every database, though sqlx's bounds keep them from

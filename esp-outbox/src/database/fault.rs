@@ -15,6 +15,8 @@ pub(crate) fn fault(error: sqlx::Error) -> Error {
 pub(crate) fn classify(error: &sqlx::Error) -> ErrorKind {
     use sqlx::Error as E;
     match error {
+        // sqlx reports a statement with over 65,535 binds as it does a broken connection.
+        E::Protocol(why) if why.contains("too many arguments") => ErrorKind::Database,
         E::Io(_) | E::Tls(_) | E::Protocol(_) => ErrorKind::Unavailable,
         E::PoolTimedOut | E::PoolClosed | E::WorkerCrashed => ErrorKind::Unavailable,
         E::Database(error) => match error.code() {

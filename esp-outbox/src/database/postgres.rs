@@ -29,6 +29,10 @@ impl Driver for Postgres {
     fn time(row: &PgRow, index: usize) -> Result<Option<DateTime<Utc>>, sqlx::Error> {
         row.try_get(index)
     }
+
+    fn times(row: &PgRow, index: usize) -> Result<Option<Vec<DateTime<Utc>>>, sqlx::Error> {
+        row.try_get(index)
+    }
 }
 
 fn bind_table<'q>(query: Query<'q>, columns: &[Column<'_>]) -> Query<'q> {

@@ -2,18 +2,19 @@
 //!
 //! After a failover a connection can go silent, and a handler's statement can outlast the handler.
 //! So we stop waiting, the server gives the transaction up by itself, and a connection that was
-//! left in mid-sentence goes back to the pool only if it still answers.
+//! left in mid-sentence goes back to the pool only if it still answers, and can still write.
 
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
 use esp_core::{Error, ErrorKind};
+use futures_util::future::join_all;
 use sqlx::pool::PoolConnection;
 use sqlx::{AssertSqlSafe, Connection, Pool, Transaction};
 use tokio::runtime::Handle;
 use tokio::time::timeout;
 
-use super::{Database, Dialect, fault};
+use super::{Database, Dialect, Sql, fault, sql};
 
 /// How long one of our own statements may take.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(15);
@@ -37,6 +38,7 @@ pub(crate) async fn patiently<T>(
 pub(crate) struct Session<Db: Database> {
     /// `None` only once it is being dropped.
     conn: Option<PoolConnection<Db>>,
+    pool: Pool<Db>,
     finished: bool,
 }
 
@@ -44,6 +46,7 @@ impl<Db: Database> Session<Db> {
     pub(crate) async fn open(pool: &Pool<Db>) -> Result<Self, Error> {
         Ok(Self {
             conn: Some(pool.acquire().await.map_err(fault)?),
+            pool: pool.clone(),
             finished: false,
         })
     }
@@ -109,22 +112,40 @@ impl<Db: Database> Session<Db> {
 
 impl<Db: Database> Drop for Session<Db> {
     fn drop(&mut self) {
-        let Some(mut conn) = self.conn.take().filter(|_| !self.finished) else {
+        let Some(conn) = self.conn.take().filter(|_| !self.finished) else {
             return;
         };
-        // The pool would wait for this answer without a limit, and be a connection short meanwhile.
         match Handle::try_current() {
-            Ok(runtime) => drop(runtime.spawn(async move {
-                if !matches!(
-                    timeout(Duration::from_secs(2), conn.ping()).await,
-                    Ok(Ok(()))
-                ) {
-                    drop(conn.detach());
-                }
-            })),
+            Ok(runtime) => drop(runtime.spawn(weed(self.pool.clone(), conn))),
             Err(_) => drop(conn.detach()),
         }
     }
+}
+
+/// Closes `suspect` unless it can write. If it leads to a server that was demoted, so may the
+/// pool's idle connections, and they would fail everybody's writes for the rest of their lives.
+async fn weed<Db: Database>(pool: Pool<Db>, suspect: PoolConnection<Db>) {
+    if keep_if_writable(suspect).await == Some(false) {
+        let idle: Vec<_> = std::iter::from_fn(|| pool.try_acquire()).collect();
+        join_all(idle.into_iter().map(keep_if_writable)).await;
+    }
+}
+
+/// `None` if it does not answer. The pool would wait for that answer without a limit, and be a
+/// connection short meanwhile.
+async fn keep_if_writable<Db: Database>(mut conn: PoolConnection<Db>) -> Option<bool> {
+    const IS_WRITABLE: Sql =
+        sql!("SELECT"["current_setting('transaction_read_only') = 'off'" | "true"]);
+    let ask = async {
+        conn.ping().await.map_err(fault)?;
+        IS_WRITABLE.one::<Db>(&mut conn, &[]).await?.get()
+    };
+    let answer = timeout(Duration::from_secs(2), ask).await.ok();
+    let is_writable = answer.and_then(Result::ok);
+    if is_writable != Some(true) {
+        drop(conn.detach());
+    }
+    is_writable
 }
 
 /// A transaction, which is rolled back if it is dropped.

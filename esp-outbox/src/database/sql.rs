@@ -32,14 +32,22 @@ pub(crate) struct Sql {
 }
 
 /// Writes a [`Sql`], either once for each dialect or as one list of parts. Among the parts, `NOW`
-/// is the database's running clock, `[postgres | sqlite]` differs by dialect, and `(IN "$1")`
-/// tests for membership in a [table](Arg::Table) of one column.
+/// is the database's running clock, `SERVER_START` is [that number](super::server_start),
+/// `[postgres | sqlite]` differs by dialect, and `(IN "$1")` tests for membership in a
+/// [table](Arg::Table) of one column.
 macro_rules! sql {
     (postgres: $postgres:expr, sqlite: $sqlite:expr $(,)?) => {
         Sql { postgres: $postgres, sqlite: $sqlite }
     };
     (@postgres NOW) => { "clock_timestamp()" };
     (@sqlite NOW) => { "CAST(unixepoch('subsec') * 1e6 AS INTEGER)" };
+    (@postgres SERVER_START) => {
+        "hashtextextended(concat_ws(' ', date_part('epoch', pg_postmaster_start_time()),
+            pg_relation_filenode('esp_positions'),
+            CASE WHEN current_setting('server_version_num')::int >= 150000
+                THEN date_part('epoch', pg_stat_get_bgwriter_stat_reset_time()) END), 0)"
+    };
+    (@sqlite SERVER_START) => { "(SELECT schema_version FROM pragma_schema_version)" };
     (@postgres (IN $table:literal)) => { concat!("IN (SELECT unnest(", $table, "))") };
     (@sqlite (IN $table:literal)) => { concat!("IN (SELECT value ->> 0 FROM json_each(", $table, "))") };
     (@postgres [$postgres:literal | $sqlite:literal]) => { $postgres };
@@ -108,6 +116,15 @@ impl Sql {
             .await
             .map(drop)
             .map_err(fault)
+    }
+
+    /// Runs outside any transaction, for its effect alone.
+    pub(crate) async fn apply<Db: Database>(
+        &self,
+        pool: &Pool<Db>,
+        args: &[Arg<'_>],
+    ) -> Result<(), Error> {
+        self.list(pool, args, |_| Ok(())).await.map(drop)
     }
 
     /// Runs outside any transaction, and reads each row with `read`.
@@ -188,6 +205,7 @@ macro_rules! args_from {
 
 args_from! {
     Int(i64),
+    Int(Option<i64>),
     Bool(bool),
     Text(&'a str),
     Text(Option<&'a str>),
@@ -244,6 +262,7 @@ cells! {
     Vec<u8> => bytes,
     Vec<i64> => ints,
     DateTime<Utc> => time,
+    Vec<DateTime<Utc>> => times,
 }
 
 impl<Db: Database> Row<Db> {

@@ -30,6 +30,15 @@ impl Driver for Sqlite {
     fn time(row: &SqliteRow, index: usize) -> Result<Option<DateTime<Utc>>, sqlx::Error> {
         Ok(Self::int(row, index)?.and_then(DateTime::from_timestamp_micros))
     }
+
+    fn times(row: &SqliteRow, index: usize) -> Result<Option<Vec<DateTime<Utc>>>, sqlx::Error> {
+        let micros = Self::ints(row, index)?;
+        Ok(micros.and_then(|all| {
+            all.into_iter()
+                .map(DateTime::from_timestamp_micros)
+                .collect()
+        }))
+    }
 }
 
 fn stored_time(time: DateTime<Utc>) -> i64 {

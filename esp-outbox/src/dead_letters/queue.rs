@@ -4,9 +4,10 @@
 //! the first row due if it is waiting. So of two that race, the later sees what the earlier did,
 //! and no row is stranded.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use esp_core::__private::Identity;
+use esp_core::__private::{Identity, check_text};
 use esp_core::transport::{Position, Record};
 use esp_core::{Error, EventRef, Reason, Refusal};
 use sha2::{Digest, Sha256};
@@ -49,8 +50,8 @@ pub(crate) async fn store<Db: Database>(
 ) -> Result<bool, Error> {
     const INSERT: Sql = sql!(
         "INSERT INTO esp_dead_letters (consumer, digest, topic, record_partition, record_offset,"
-        "key, headers, value, source, event_id, subject, reason, detail, waiting, sequence)"
-        "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)"
+        "key, headers, value, source, event_id, subject, reason, detail, waiting, sequence, event_type)"
+        "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)"
         "ON CONFLICT (consumer, digest) DO NOTHING RETURNING id"
     );
     let digest = digest(record, position, genuine.is_some());
@@ -71,8 +72,14 @@ pub(crate) async fn store<Db: Database>(
         refusal.detail().into(),
         waiting.into(),
         Arg::Int(genuine.and_then(|e| e.sequence)),
+        event_type(record).filter(|_| genuine.is_some()).into(),
     ];
     Ok(INSERT.row::<Db>(conn, &args).await?.is_some())
+}
+
+fn event_type(record: &Record) -> Option<&str> {
+    let claimed = str::from_utf8(record.headers().get("ce_type")?).ok();
+    claimed.filter(|name| check_text("", name).is_ok())
 }
 
 /// Puts a readable copy of an event in the place of one whose major version could not be read.
@@ -193,7 +200,8 @@ pub(crate) async fn advance_subject<Db: Database>(
         .await
 }
 
-/// Reads the next row that is due, and the rows that wait behind it, up to about 4 MiB.
+/// Reads the next row that is due, and the rows that wait behind it, up to about 4 MiB. It leaves
+/// those whose types are in `left_to_others`.
 ///
 /// Other replicas are kept off it for the time of `lease`. That only saves work: it is [`take`] that
 /// lets a row run once, and in its turn.
@@ -201,22 +209,31 @@ pub(crate) async fn next_run<Db: Database>(
     pool: &Pool<Db>,
     consumer: &str,
     in_hand: Vec<i64>,
+    left_to_others: &BTreeSet<String>,
     lease: Duration,
 ) -> Result<Vec<DeadLetter>, Error> {
     const ANY: Sql = sql!(
         "SELECT id FROM esp_dead_letters WHERE consumer = $1 AND due_at <=" ["now()" | "unixepoch('subsec') * 1e6"]
-        "AND id NOT" (IN "$2") "ORDER BY due_at LIMIT 1"
+        "AND id NOT" (IN "$2") "AND coalesce(event_type, '') NOT" (IN "$3") "ORDER BY due_at LIMIT 1"
     );
     const LEASE: Sql = with_columns!([
         "UPDATE esp_dead_letters SET due_at =" NOW ["+ $2 * interval '1 microsecond'" | "+ $2"]
-        "WHERE id = $1 AND due_at <=" NOW "RETURNING"
+        "WHERE id = $1 AND consumer = $3 AND due_at <=" NOW "RETURNING"
     ]);
     const BEHIND: Sql = with_columns!(
         ["SELECT"] "FROM (SELECT *, sum(length(headers) + coalesce(length(value), 0)) OVER (ORDER BY id) AS bytes"
         "FROM (SELECT * FROM esp_dead_letters WHERE consumer = $1 AND source = $2 AND subject = $3"
         "AND id > $4 ORDER BY id LIMIT 500) later) run WHERE bytes < 4194304 ORDER BY id"
     );
-    let args = [consumer.into(), Column::Int(in_hand.clone()).into()];
+    let types = Column::Text(left_to_others.iter().map(String::as_str).collect());
+    let args = [
+        consumer.into(),
+        Column::Int(in_hand.clone()).into(),
+        types.into(),
+    ];
+    let is_ours = |letter: &DeadLetter| {
+        event_type(&letter.record).is_none_or(|it| !left_to_others.contains(it))
+    };
     // Reading first keeps an idle consumer from taking SQLite's write lock.
     while let Some(id) = ANY
         .list(pool, &args, |mut row| row.get::<i64>())
@@ -224,7 +241,11 @@ pub(crate) async fn next_run<Db: Database>(
         .pop()
     {
         let mut run = LEASE
-            .list(pool, &[id.into(), lease.into()], DeadLetter::read)
+            .list(
+                pool,
+                &[id.into(), lease.into(), consumer.into()],
+                DeadLetter::read,
+            )
             .await?;
         let Some(first) = run.first() else { continue };
         let (source, subject) = (
@@ -233,54 +254,59 @@ pub(crate) async fn next_run<Db: Database>(
         );
         let behind = [consumer.into(), source.into(), subject.into(), id.into()];
         let behind = BEHIND.list(pool, &behind, DeadLetter::read).await?;
-        run.extend(
-            behind
-                .into_iter()
-                .take_while(|letter| letter.waiting && !in_hand.contains(&letter.id)),
-        );
+        run.extend(behind.into_iter().take_while(|letter| {
+            letter.waiting && !in_hand.contains(&letter.id) && is_ours(letter)
+        }));
         return Ok(run);
     }
     Ok(Vec::new())
 }
 
-/// A statement on row `$1`, which does nothing unless that row is waiting and first in its subject.
+/// A statement on the row that [`which`] names. It does nothing unless that row is waiting and
+/// first in its subject.
 macro_rules! in_its_turn {
     ($statement:literal $($after:literal)?) => {
         sql!(
-            $statement "WHERE id = $1 AND waiting AND NOT EXISTS (SELECT 1 FROM esp_dead_letters earlier"
+            $statement "WHERE id = $1 AND stored_at = $2 AND waiting"
+            "AND NOT EXISTS (SELECT 1 FROM esp_dead_letters earlier"
             "WHERE earlier.consumer = esp_dead_letters.consumer AND earlier.source = esp_dead_letters.source"
             "AND earlier.subject = esp_dead_letters.subject AND earlier.id < $1)" $($after)?
         )
     };
 }
 
+/// An id alone could be another row's by now, if the database has gone back in time.
+fn which(letter: &DeadLetter) -> [Arg<'static>; 2] {
+    [letter.id.into(), letter.stored_at.into()]
+}
+
 pub(crate) async fn is_next<Db: Database>(
     conn: &mut Db::Connection,
-    id: i64,
+    letter: &DeadLetter,
 ) -> Result<bool, Error> {
     const FIND: Sql = in_its_turn!("SELECT id FROM esp_dead_letters");
-    Ok(FIND.row::<Db>(conn, &[id.into()]).await?.is_some())
+    Ok(FIND.row::<Db>(conn, &which(letter)).await?.is_some())
 }
 
 /// Removes a row so as to run it, or says that it is not its turn.
-pub(crate) async fn take<Db: Database>(conn: &mut Db::Connection, id: i64) -> Result<bool, Error> {
+pub(crate) async fn take<Db: Database>(
+    conn: &mut Db::Connection,
+    letter: &DeadLetter,
+) -> Result<bool, Error> {
     const TAKE: Sql = in_its_turn!("DELETE FROM esp_dead_letters" "RETURNING id");
-    Ok(TAKE.row::<Db>(conn, &[id.into()]).await?.is_some())
+    Ok(TAKE.row::<Db>(conn, &which(letter)).await?.is_some())
 }
 
 /// Leaves a row that was tried again where it is, with its new reason, or says that it is not its turn.
 pub(crate) async fn fail_again<Db: Database>(
     conn: &mut Db::Connection,
-    id: i64,
+    letter: &DeadLetter,
     refusal: &Refusal,
 ) -> Result<bool, Error> {
     const FAIL: Sql = in_its_turn!(
-        "UPDATE esp_dead_letters SET reason = $2, detail = $3, waiting = false, due_at = NULL" "RETURNING id"
+        "UPDATE esp_dead_letters SET reason = $3, detail = $4, waiting = false, due_at = NULL" "RETURNING id"
     );
-    let args = [
-        id.into(),
-        refusal.reason().as_str().into(),
-        refusal.detail().into(),
-    ];
+    let why = [refusal.reason().as_str(), refusal.detail()].map(Arg::from);
+    let args = Vec::from_iter(which(letter).into_iter().chain(why));
     Ok(FAIL.row::<Db>(conn, &args).await?.is_some())
 }

@@ -78,6 +78,9 @@ pub(super) async fn log<A: Action, Db: Database>(
     ]
     .map(Into::into);
     let events = [about.proposal.as_ref(), about.ruling.as_ref()].map(reference);
+    if about.proposal.is_none() && about.ruling.is_none() {
+        make_room::<A, Db>(conn).await?;
+    }
     read(
         INSERT
             .one::<Db>(
@@ -88,8 +91,21 @@ pub(super) async fn log<A: Action, Db: Database>(
     )
 }
 
+/// Anybody who can reach the gate can send it garbage, so it keeps only the newest thousand attempts
+/// of which nothing was verified. The metric still counts them all.
+async fn make_room<A: Action, Db: Database>(conn: &mut Db::Connection) -> Result<(), Error> {
+    const TRIM: Sql = sql!(
+        "DELETE FROM esp_attempts WHERE id IN (SELECT id FROM esp_attempts WHERE id IN"
+        "(SELECT id FROM esp_attempts WHERE executor = $1 AND action = $2"
+        "AND proposal_id IS NULL AND ruling_id IS NULL ORDER BY id DESC LIMIT 100 OFFSET 999)"
+        ["FOR UPDATE SKIP LOCKED)" | ")"]
+    );
+    TRIM.run::<Db>(conn, &scoped::<A>([])).await
+}
+
 impl<A: Action, Db: Database> Gate<A, Db> {
-    /// Lists what the gate has turned away, and its conflicts.
+    /// Lists what the gate has turned away, and its conflicts. Of records in which nothing could be
+    /// verified, it has the newest thousand.
     ///
     /// # Errors
     ///

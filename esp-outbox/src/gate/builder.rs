@@ -10,6 +10,7 @@ use esp_core::{Proposes, Retraction, RulesOn, Settles, Wraps};
 
 use super::case::{Role, Source};
 use super::decide::{ConditionCheck, Effect, Recheck};
+use super::recovery::Outcomes;
 use super::{Check, Execute, Gate, Outcome, OutsidePermit, Permit, Shared};
 use crate::backoff::bounded;
 use crate::database::Database;
@@ -25,6 +26,7 @@ pub struct GateBuilder<A: Action, Db: Database> {
     conditions: Vec<ConditionCheck<A, Db>>,
     recheck: Option<Recheck<A, Db>>,
     announce: Result<Box<dyn Fn(Settlement) -> Draft + Send + Sync>, Error>,
+    outcomes: Result<Outcomes, Error>,
     deadline: Duration,
 }
 
@@ -35,6 +37,7 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
     {
         let subscriptions = Subscriptions::new(executor.deployment());
         let publishes = executor.check_publishes::<O>();
+        let outcomes = Outcomes::new::<O>(executor.deployment());
         let announce = move |settlement: Settlement| settlement.draft::<O, _>(&executor).erase();
         Self {
             outbox,
@@ -43,6 +46,7 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
             conditions: Vec::new(),
             recheck: None,
             announce: publishes.map(|()| Box::new(announce) as _),
+            outcomes,
             deadline: Duration::from_secs(10),
         }
     }
@@ -168,6 +172,9 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
                     effect,
                     announce: self.announce?,
                     deadline: self.deadline,
+                    outcomes: self.outcomes?,
+                    calls: Default::default(),
+                    fence: Default::default(),
                 })
             })
         };

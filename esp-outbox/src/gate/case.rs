@@ -9,6 +9,7 @@ use esp_core::{Action, AdmissibilityOutcome, Envelope, Error, EventContract, Eve
 use esp_core::{Proposes, Retraction, RulesOn, Wraps};
 
 use super::denial::Denied;
+use super::execution::Intent;
 use super::{Denial, Shared};
 use crate::database::Database;
 use crate::patience::{self, WAIT_FOR_MISSING};
@@ -131,6 +132,20 @@ impl<'a, A: Action> Case<'a, A> {
             action,
             business_key: action.key(),
         })
+    }
+
+    pub(super) fn intent(&self) -> Intent {
+        let (proposal, ruling) = (self.proposal.identity(), self.ruling);
+        Intent {
+            business_key: self.business_key.clone(),
+            subject: ruling.subject().into(),
+            proposal: proposal.clone(),
+            ruling: ruling.identity().clone(),
+            ruling_record: self.record.clone(),
+            classification: ruling.classification(),
+            correlation_id: ruling.correlation_id().unwrap_or(proposal.id()).into(),
+            started_at: None,
+        }
     }
 
     pub(super) fn about(&self) -> About {

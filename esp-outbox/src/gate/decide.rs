@@ -1,14 +1,18 @@
 //! The gate's transaction.
 
+use std::fmt;
+use std::time::Duration;
+
 use esp_core::__private::Opened;
 use esp_core::transport::Record;
-use esp_core::{Action, AdmissibilityOutcome, Condition, EventRef, Metadata, Verdict};
+use esp_core::{Action, AdmissibilityOutcome, Condition, Error, EventRef, Metadata, Verdict};
 use futures_util::future::BoxFuture;
-use tokio::time::Instant;
 
 use super::case::{About, Case, Role, check_trust};
 use super::denial::Denied;
-use super::rules::{self, Uses};
+use super::ledger::OfKey;
+use super::recovery::Recover;
+use super::rules::{self, Standing, Uses};
 use super::{
     Attempt, Check, Denial, Ending, Outcome, OutsidePermit, Permit, Shared, attempts, ledger,
 };
@@ -35,7 +39,13 @@ pub(super) enum Effect<A: Action, Db: Database> {
 
 impl<A: Action, Db: Database> Shared<A, Db> {
     pub(super) async fn submit(&self, record: &Record) -> Result<Ending, HandlerError> {
-        let ending = self.hear(record).await?;
+        self.note_still_whole().await;
+        let ending = loop {
+            match self.hear(record).await? {
+                Some(ending) => break ending,
+                None => self.get_past_fence().await.map_err(HandlerError::pause)?,
+            }
+        };
         if let Ending::Executed(execution) = &ending {
             let (action, state) = (A::CONTRACT.name(), execution.state.as_str());
             counter!(names::EXECUTIONS, "action" => action, "state" => state).increment(1);
@@ -43,8 +53,9 @@ impl<A: Action, Db: Database> Shared<A, Db> {
         Ok(ending)
     }
 
-    async fn hear(&self, record: &Record) -> Result<Ending, HandlerError> {
-        let opened = match self.open(record).await.map_err(HandlerError::ours)? {
+    /// Gives `None` if it was stopped at the [fence](Self::is_fenced).
+    async fn hear(&self, record: &Record) -> Result<Option<Ending>, HandlerError> {
+        let opened = match self.open(record).await.map_err(HandlerError::pause)? {
             Ok(opened) => opened,
             Err(denied) => return self.turn_away(&About::default(), denied).await,
         };
@@ -83,7 +94,7 @@ impl<A: Action, Db: Database> Shared<A, Db> {
         let carried = self
             .open(&ruling.1.proposal_record())
             .await
-            .map_err(HandlerError::ours)?;
+            .map_err(HandlerError::pause)?;
         let case = match &carried {
             Ok(carried) => self
                 .proposal(carried)
@@ -105,7 +116,10 @@ impl<A: Action, Db: Database> Shared<A, Db> {
         }
     }
 
-    fn proposal<'a>(&self, carried: &'a Opened) -> Result<(&'a Metadata, &'a A), Denied> {
+    pub(super) fn proposal<'a>(
+        &self,
+        carried: &'a Opened,
+    ) -> Result<(&'a Metadata, &'a A), Denied> {
         let proposal = match &self.sources[carried.route].role {
             Role::Proposal(view) => view(&*carried.input),
             _ => None,
@@ -119,7 +133,11 @@ impl<A: Action, Db: Database> Shared<A, Db> {
             .map_err(HandlerError::ours)
     }
 
-    async fn turn_away(&self, about: &About, denied: Denied) -> Result<Ending, HandlerError> {
+    async fn turn_away(
+        &self,
+        about: &About,
+        denied: Denied,
+    ) -> Result<Option<Ending>, HandlerError> {
         let mut session = self.session().await?;
         deny::<A, Db>(
             session.begin().await.map_err(HandlerError::ours)?,
@@ -128,12 +146,13 @@ impl<A: Action, Db: Database> Shared<A, Db> {
             Uses::Nothing,
         )
         .await
+        .map(Some)
     }
 
     async fn retract(
         &self,
         (retraction, proposal): (&Metadata, &EventRef),
-    ) -> Result<Ending, HandlerError> {
+    ) -> Result<Option<Ending>, HandlerError> {
         let about = About {
             proposal: Some(proposal.clone()),
             ..About::default()
@@ -151,52 +170,102 @@ impl<A: Action, Db: Database> Shared<A, Db> {
         about: &About,
         denial: Denial,
         detail: String,
-    ) -> Result<Ending, HandlerError> {
+    ) -> Result<Option<Ending>, HandlerError> {
         let mut session = self.session().await?;
         let mut tx = session.begin().await.map_err(HandlerError::ours)?;
+        if self.is_fenced(&mut tx).await.map_err(HandlerError::ours)? {
+            return Ok(None);
+        }
         let standing = ledger::lock::<A, Db>(&mut tx, about)
             .await
             .map_err(HandlerError::ours)?;
         let (denial, uses) = rules::close(denial, standing);
-        deny::<A, Db>(tx, about, denial.because(detail), uses).await
+        deny::<A, Db>(tx, about, denial.because(detail), uses)
+            .await
+            .map(Some)
     }
 
-    async fn decide(&self, case: &Case<'_, A>) -> Result<Ending, HandlerError> {
+    async fn decide(&self, case: &Case<'_, A>) -> Result<Option<Ending>, HandlerError> {
         let (about, ours) = (case.about(), HandlerError::ours);
         let mut session = self.session().await?;
         let mut tx = session.begin_for(self.deadline).await.map_err(ours)?;
-        let standing = ledger::lock::<A, Db>(&mut tx, &about).await.map_err(ours)?;
+        if self.is_fenced(&mut tx).await.map_err(ours)? {
+            return Ok(None);
+        }
+        let mut standing = ledger::lock::<A, Db>(&mut tx, &about).await.map_err(ours)?;
         ledger::check_key_fields::<A, Db>(&mut tx)
             .await
             .map_err(ours)?;
-        let (verdict, expired) = (
-            case.outcome.verdict(),
-            self.has_expired(&mut tx, case).await?,
-        );
-        if let Some((denial, uses)) = rules::judge(verdict, standing, expired) {
-            let detail = ruled((case.ruling, case.outcome));
-            return deny::<A, Db>(tx, &about, denial.because(detail), uses).await;
+        let is_rerun =
+            standing.key_taken && self.free_for_rerun(&mut tx, case).await.map_err(ours)?;
+        if is_rerun {
+            standing = ledger::lock::<A, Db>(&mut tx, &about).await.map_err(ours)?;
         }
 
-        savepoint::set::<Db>(&mut tx).await.map_err(ours)?;
-        if let Some(denied) = self.check(&mut tx, case).await? {
-            savepoint::undo::<Db>(&mut tx).await.map_err(ours)?;
-            return deny::<A, Db>(tx, &about, denied, Uses::Ruling).await;
+        if let Some((denied, uses)) = self.denial(&mut tx, case, standing).await? {
+            if is_rerun {
+                let doubt = cannot_rerun(format_args!("{}: {}", denied.denial, denied.detail));
+                let (intent, at_once) = (case.intent(), Duration::ZERO);
+                (ledger::insert::<A, Db>(&mut tx, &intent, &doubt, at_once, false).await)
+                    .map_err(ours)?;
+            }
+            return deny::<A, Db>(tx, &about, denied, uses).await.map(Some);
         }
         match &self.effect {
-            Effect::InDatabase(execute) => self.execute(tx, case, execute).await,
+            Effect::InDatabase(execute) => self.execute(tx, case, execute, is_rerun).await,
             Effect::Outside(call) => {
                 savepoint::keep::<Db>(&mut tx).await?;
-                // Taken before the ledger's own, so that we stop waiting before anyone may settle.
-                let deadline = Instant::now() + self.deadline;
-                let intent = ledger::take::<A, Db>(&mut tx, case, self.deadline)
-                    .await
-                    .map_err(ours)?;
-                tx.commit().await?;
+                let taken = self.commit_intent(tx, case).await?;
                 drop(session);
-                self.call_outside(case, intent, deadline, call).await
+                self.call_outside(case, taken, call).await
             }
         }
+        .map(Some)
+    }
+
+    /// An action in the database is forgotten together with its effect, so it runs again. This
+    /// removes the row that kept its key for it, if there is one.
+    async fn free_for_rerun(
+        &self,
+        conn: &mut Db::Connection,
+        case: &Case<'_, A>,
+    ) -> Result<bool, Error> {
+        if self.calls_outside() {
+            return Ok(false);
+        }
+        let of_key = OfKey::lock::<A, Db>(conn, &case.business_key).await?;
+        match of_key.under(case.ruling.identity()) {
+            Some(kept) if kept.is_forgotten => {
+                ledger::remove::<Db>(conn, kept.id).await.map(|()| true)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    /// With none, it leaves open the savepoint that covers the checks.
+    async fn denial(
+        &self,
+        conn: &mut Db::Connection,
+        case: &Case<'_, A>,
+        standing: Standing,
+    ) -> Result<Option<(Denied, Uses)>, HandlerError> {
+        let expired = self.has_expired(conn, case).await?;
+        if let Some((denial, uses)) = rules::judge(case.outcome.verdict(), standing, expired) {
+            return Ok(Some((
+                denial.because(ruled((case.ruling, case.outcome))),
+                uses,
+            )));
+        }
+        savepoint::set::<Db>(conn)
+            .await
+            .map_err(HandlerError::ours)?;
+        let Some(denied) = self.check(conn, case).await? else {
+            return Ok(None);
+        };
+        savepoint::undo::<Db>(conn)
+            .await
+            .map_err(HandlerError::ours)?;
+        Ok(Some((denied, Uses::Ruling)))
     }
 
     /// Runs the conditions' checks and the executor's own.
@@ -259,10 +328,12 @@ impl<A: Action, Db: Database> Shared<A, Db> {
         mut tx: Tx<'_, Db>,
         case: &Case<'_, A>,
         execute: &InDatabase<A, Db>,
+        is_rerun: bool,
     ) -> Result<Ending, HandlerError> {
         let ours = HandlerError::ours;
         // First, so that a handler which commits by mistake commits the ledger's row with its own.
-        let mut intent = ledger::take::<A, Db>(&mut tx, case, self.deadline)
+        let intent = case.intent();
+        let mut taken = ledger::take::<A, Db>(&mut tx, &intent, self.deadline)
             .await
             .map_err(ours)?;
         let permit = Permit {
@@ -276,20 +347,30 @@ impl<A: Action, Db: Database> Shared<A, Db> {
                 .map(|()| Outcome::committed(""))?,
             Some(why) => {
                 savepoint::undo::<Db>(&mut tx).await.map_err(ours)?;
-                intent = ledger::take::<A, Db>(&mut tx, case, self.deadline)
+                taken = ledger::take::<A, Db>(&mut tx, &intent, self.deadline)
                     .await
                     .map_err(ours)?;
-                Outcome::failed(why)
+                if is_rerun {
+                    cannot_rerun(why)
+                } else {
+                    Outcome::failed(why)
+                }
             }
         };
         let execution = self
-            .record(&mut tx, intent, outcome, None)
+            .record(&mut tx, taken, outcome, None)
             .await
             .map_err(ours)?;
         tx.commit().await?;
         self.outbox.wake().notify_one();
         Ok(Ending::Executed(execution.into()))
     }
+}
+
+fn cannot_rerun(why: impl fmt::Display) -> Outcome {
+    Outcome::in_doubt(format_args!(
+        "the database may have forgotten it and its effect, and it cannot run again: {why}"
+    ))
 }
 
 fn ruled<A: Action>((ruling, outcome): (&Metadata, &AdmissibilityOutcome<A>)) -> String {

@@ -43,6 +43,27 @@ labels!(ExecutionState {
 });
 
 impl ExecutionState {
+    pub(super) fn is_unsettled(self) -> bool {
+        matches!(self, Self::Running | Self::InDoubt | Self::Pending)
+    }
+
+    pub(super) fn had_effect(self) -> bool {
+        !self.is_unsettled() && self != Self::Failed
+    }
+
+    /// The state that an outcome's event tells of. A later release may know more of them.
+    pub(super) fn told_by(status: ExecutionStatus) -> Self {
+        let endings = [
+            Self::Committed,
+            Self::Failed,
+            Self::PartiallyCompleted,
+            Self::Compensated,
+            Self::Reversed,
+        ];
+        let told = endings.into_iter().find(|it| it.status() == Some(status));
+        told.unwrap_or(Self::InDoubt)
+    }
+
     /// What is published on reaching it, if anything.
     pub(super) fn status(self) -> Option<ExecutionStatus> {
         match self {
@@ -92,6 +113,7 @@ outcomes! {
     /// It took effect, and was undone.
     pub reversed => Reversed,
     pub(super) in_doubt => InDoubt,
+    pub(super) running => Running,
 }
 
 /// One lending of a permit, as the ledger had it when this was read.
@@ -113,7 +135,8 @@ pub struct Execution {
     pub proposal: EventRef,
     /// The ruling that admitted it.
     pub ruling: EventRef,
-    /// That ruling's signed record, which holds the signed proposal.
+    /// That ruling's signed record, which holds the signed proposal. It is empty if the database
+    /// forgot the execution, and only its outcome was found again.
     pub ruling_record: Record,
     /// Where it stands.
     pub state: ExecutionState,
@@ -127,11 +150,43 @@ pub struct Execution {
     pub deadline: DateTime<Utc>,
     pub(super) is_overdue: bool,
     pub(super) awaits_its_answer: bool,
+    /// All that is known of it is that the database may have forgotten it.
+    pub(super) is_forgotten: bool,
     pub(super) classification: Classification,
     pub(super) correlation_id: String,
 }
 
+/// What an execution is an execution of. Its ruling tells it from all others, as its id does not:
+/// a database that has gone back in time gives that out again.
+#[derive(Clone)]
+pub(super) struct Intent {
+    pub(super) business_key: String,
+    pub(super) subject: String,
+    pub(super) proposal: EventRef,
+    pub(super) ruling: EventRef,
+    pub(super) ruling_record: Record,
+    pub(super) classification: Classification,
+    pub(super) correlation_id: String,
+    /// With none, it starts when it is written.
+    pub(super) started_at: Option<DateTime<Utc>>,
+}
+
 impl Execution {
+    pub(super) fn intent(&self) -> Intent {
+        Intent {
+            business_key: self.business_key.clone(),
+            subject: self.subject.clone(),
+            proposal: self.proposal.clone(),
+            ruling: self.ruling.clone(),
+            ruling_record: self.ruling_record.clone(),
+            classification: self.classification,
+            correlation_id: self.correlation_id.clone(),
+            started_at: Some(self.started_at),
+        }
+    }
+}
+
+impl Intent {
     pub(super) fn about(&self) -> About {
         About {
             business_key: Some(self.business_key.clone()),

@@ -1,15 +1,18 @@
 //! The ledger's statements. In each, `$1` is the executor and `$2` the action.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use esp_core::__private::stable_id;
+use esp_core::transport::Record;
 use esp_core::{Action, Classification, Error, ErrorKind, EventRef};
 use sqlx::Pool;
 
-use super::case::{About, Case};
+use super::case::About;
+use super::execution::Intent;
 use super::rules::Standing;
 use super::{Execution, ExecutionState, Outcome};
-use crate::database::{Arg, Database, Plan, Row, Sql, sql, take_turn};
+use crate::database::{Arg, Column, Database, Plan, Row, Sql, sql, take_turn};
 use crate::{Outbox, Page};
 
 /// `args`, behind the executor and the action.
@@ -60,17 +63,6 @@ pub(super) async fn lock<A: Action, Db: Database>(
     })
 }
 
-pub(super) async fn key_is_free<A: Action, Db: Database>(
-    conn: &mut Db::Connection,
-    of: &Execution,
-) -> Result<bool, Error> {
-    let key = About {
-        business_key: Some(of.business_key.clone()),
-        ..About::default()
-    };
-    Ok(!lock::<A, Db>(conn, &key).await?.key_taken)
-}
-
 async fn lock_key<A: Action, Db: Database>(
     conn: &mut Db::Connection,
     key: &str,
@@ -101,18 +93,17 @@ pub(super) async fn check_key_fields<A: Action, Db: Database>(
     Err(Error::new(ErrorKind::Config, message))
 }
 
-/// Closes a proposal, or spends a ruling.
+/// Closes a proposal, or spends a ruling. Says whether it was open until now.
 pub(super) async fn use_up<A: Action, Db: Database>(
     conn: &mut Db::Connection,
     event: &EventRef,
-) -> Result<(), Error> {
+) -> Result<bool, Error> {
     const INSERT: Sql = sql!(
         "INSERT INTO esp_used_up (executor, action, source, event_id) VALUES ($1, $2, $3, $4)"
-        "ON CONFLICT DO NOTHING"
+        "ON CONFLICT DO NOTHING RETURNING event_id"
     );
-    INSERT
-        .run::<Db>(conn, &scoped::<A>(reference(Some(event))))
-        .await
+    let args = scoped::<A>(reference(Some(event)));
+    Ok(INSERT.row::<Db>(conn, &args).await?.is_some())
 }
 
 /// A statement with the columns that [`read`] takes between two runs of parts.
@@ -122,7 +113,7 @@ macro_rules! with_columns {
             $($before)+
             "id, executor, action, business_key, state, deadline <=" NOW ", subject, proposal_source, proposal_id,"
             "ruling_source, ruling_id, topic, key, headers, value, detail, settled_by, started_at,"
-            "deadline, classification, correlation_id"
+            "deadline, classification, correlation_id, is_forgotten"
             $($after)*
         )
     };
@@ -157,64 +148,125 @@ fn read<Db: Database>(mut row: Row<Db>) -> Result<Execution, Error> {
         deadline: row.get()?,
         classification: row.parse(|label: String| Classification::from_label(&label))?,
         correlation_id: row.get()?,
+        is_forgotten: row.get::<bool>()? && stored == ExecutionState::InDoubt,
     })
 }
 
 /// Spends the ruling and takes the business key.
 pub(super) async fn take<A: Action, Db: Database>(
     conn: &mut Db::Connection,
-    case: &Case<'_, A>,
+    intent: &Intent,
     time_allowed: Duration,
+) -> Result<Execution, Error> {
+    use_up::<A, Db>(conn, &intent.ruling).await?;
+    insert::<A, Db>(conn, intent, &Outcome::running(""), time_allowed, false).await
+}
+
+pub(super) async fn insert<A: Action, Db: Database>(
+    conn: &mut Db::Connection,
+    intent: &Intent,
+    outcome: &Outcome,
+    time_allowed: Duration,
+    is_forgotten: bool,
 ) -> Result<Execution, Error> {
     const INSERT: Sql = with_columns!([
         "INSERT INTO esp_executions (executor, action, business_key, subject, proposal_source,"
-        "proposal_id, ruling_source, ruling_id, classification, correlation_id, topic, key, headers,"
-        "value, state, detail, deadline)"
-        "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, 'running', '',"
-        NOW ["+ $15 * interval '1 microsecond')" | "+ $15)"] "RETURNING"
+        "proposal_id, ruling_source, ruling_id, classification, correlation_id, state, detail,"
+        "topic, key, headers, value, is_forgotten, started_at, deadline)"
+        "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17,"
+        "coalesce($18," NOW ")," NOW ["+ $19 * interval '1 microsecond')" | "+ $19)"] "RETURNING"
     ]);
-    let (proposal, ruling, record) = (
-        case.proposal.identity(),
-        case.ruling.identity(),
-        case.record,
-    );
-    use_up::<A, Db>(conn, ruling).await?;
     let texts = [
-        &case.business_key,
-        case.ruling.subject(),
-        proposal.source(),
-        proposal.id(),
-        ruling.source(),
-        ruling.id(),
-        case.ruling.classification().as_str(),
-        case.ruling.correlation_id().unwrap_or(proposal.id()),
+        &intent.business_key,
+        &intent.subject,
+        intent.proposal.source(),
+        intent.proposal.id(),
+        intent.ruling.source(),
+        intent.ruling.id(),
+        intent.classification.as_str(),
+        &intent.correlation_id,
+        outcome.state.as_str(),
+        &outcome.detail,
     ];
     let args = texts
         .map(Into::into)
         .into_iter()
-        .chain(Arg::record(record))
-        .chain([time_allowed.into()]);
+        .chain(Arg::record(&intent.ruling_record))
+        .chain([
+            is_forgotten.into(),
+            intent.started_at.into(),
+            time_allowed.into(),
+        ]);
     read::<Db>(INSERT.one(conn, &scoped::<A>(args)).await?)
 }
 
-/// Reads an execution, once no other transaction is at its business key.
-pub(super) async fn lock_execution<A: Action, Db: Database>(
-    conn: &mut Db::Connection,
-    id: i64,
-) -> Result<Execution, Error> {
-    const FIND: Sql = with_columns!(["SELECT"] "FROM esp_executions WHERE executor = $1 AND action = $2 AND id = $3");
-    let args = scoped::<A>([id.into()]);
-    let absent = || {
-        Error::new(
-            ErrorKind::NotFound,
-            format!("this gate has no execution {id}"),
-        )
-    };
-    let before = read::<Db>(FIND.row(conn, &args).await?.ok_or_else(absent)?)?;
-    lock_key::<A, Db>(conn, &before.business_key).await?;
-    read::<Db>(FIND.one(conn, &args).await?)
+/// The executions under one business key.
+pub(super) struct OfKey(Vec<Execution>);
+
+impl OfKey {
+    /// Reads them, once no other transaction is at that key.
+    pub(super) async fn lock<A: Action, Db: Database>(
+        conn: &mut Db::Connection,
+        key: &str,
+    ) -> Result<Self, Error> {
+        lock_key::<A, Db>(conn, key).await?;
+        let rows = OF_KEY.rows(conn, &scoped::<A>([key.into()])).await?;
+        rows.into_iter()
+            .map(read::<Db>)
+            .collect::<Result<_, _>>()
+            .map(Self)
+    }
+
+    pub(super) fn under(&self, ruling: &EventRef) -> Option<&Execution> {
+        self.0.iter().find(|execution| execution.ruling == *ruling)
+    }
+
+    /// The one that has the key.
+    pub(super) fn holder(&self) -> Option<&Execution> {
+        (self.0.iter()).find(|execution| execution.state != ExecutionState::Failed)
+    }
 }
 
+/// The stored state of each execution under these keys, by its ruling.
+pub(super) async fn states<A: Action, Db: Database>(
+    pool: &Pool<Db>,
+    keys: Vec<&str>,
+) -> Result<HashMap<EventRef, ExecutionState>, Error> {
+    const LIST: Sql = sql!(
+        "SELECT ruling_source, ruling_id, state FROM esp_executions"
+        "WHERE executor = $1 AND action = $2 AND business_key" (IN "$3")
+    );
+    let args = scoped::<A>([Column::Text(keys).into()]);
+    let states = LIST.list_with(Plan::Afresh, pool, &args, |mut row| {
+        let ruling = EventRef::new(row.get::<String>()?, row.get::<String>()?);
+        Ok((
+            ruling,
+            row.parse(|state: String| ExecutionState::from_label(&state))?,
+        ))
+    });
+    Ok(states.await?.into_iter().collect())
+}
+
+/// Removes an execution that this transaction has read.
+pub(super) async fn remove<Db: Database>(conn: &mut Db::Connection, id: i64) -> Result<(), Error> {
+    const DELETE: Sql = sql!("DELETE FROM esp_executions WHERE id = $1");
+    DELETE.run::<Db>(conn, &[id.into()]).await
+}
+
+/// Gives its ruling's record to an execution that this transaction has read.
+pub(super) async fn attach_ruling<Db: Database>(
+    conn: &mut Db::Connection,
+    id: i64,
+    ruling: &Record,
+) -> Result<(), Error> {
+    const UPDATE: Sql = sql!(
+        "UPDATE esp_executions SET topic = $1, key = $2, headers = $3, value = $4 WHERE id = $5"
+    );
+    let args = Vec::from_iter(Arg::record(ruling).into_iter().chain([id.into()]));
+    UPDATE.run::<Db>(conn, &args).await
+}
+
+/// Changes an execution that this transaction has read.
 pub(super) async fn update<A: Action, Db: Database>(
     conn: &mut Db::Connection,
     id: i64,
@@ -222,7 +274,7 @@ pub(super) async fn update<A: Action, Db: Database>(
     settled_by: Option<&str>,
 ) -> Result<Execution, Error> {
     const UPDATE: Sql = with_columns!([
-        "UPDATE esp_executions SET state = $4, detail = $5, settled_by = $6"
+        "UPDATE esp_executions SET state = $4, detail = $5, settled_by = $6, is_forgotten = false"
         "WHERE executor = $1 AND action = $2 AND id = $3 RETURNING"
     ]);
     let args = [
@@ -251,14 +303,16 @@ pub(super) async fn unsettled<A: Action, Db: Database>(
     .await
 }
 
+const OF_KEY: Sql = with_columns!(
+    ["SELECT"] "FROM esp_executions WHERE executor = $1 AND action = $2 AND business_key = $3 ORDER BY id"
+);
+
 pub(super) async fn of_key<A: Action, Db: Database>(
     pool: &Pool<Db>,
     key: &str,
 ) -> Result<Vec<Execution>, Error> {
-    const LIST: Sql = with_columns!(
-        ["SELECT"] "FROM esp_executions WHERE executor = $1 AND action = $2 AND business_key = $3 ORDER BY id"
-    );
-    LIST.list(pool, &scoped::<A>([key.into()]), read::<Db>)
+    OF_KEY
+        .list(pool, &scoped::<A>([key.into()]), read::<Db>)
         .await
 }
 

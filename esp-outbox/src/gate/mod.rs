@@ -15,6 +15,7 @@ mod execution;
 mod ledger;
 mod outside;
 mod permit;
+mod recovery;
 mod rules;
 mod settle;
 
@@ -32,6 +33,7 @@ pub use builder::GateBuilder;
 pub use denial::Denial;
 pub use execution::{Execution, ExecutionState, Outcome};
 pub use permit::{Check, Execute, OutsidePermit, Permit};
+pub(crate) use recovery::Recover;
 pub use settle::Resolver;
 
 use crate::database::Database;
@@ -55,6 +57,9 @@ pub(crate) struct Shared<A: Action, Db: Database> {
     effect: decide::Effect<A, Db>,
     announce: Box<dyn Fn(Settlement) -> Draft + Send + Sync>,
     deadline: Duration,
+    outcomes: recovery::Outcomes,
+    calls: recovery::Calls,
+    fence: recovery::Fence,
 }
 
 /// How the gate answered.
@@ -85,7 +90,8 @@ impl<A: Action, Db: Database> Gate<A, Db> {
     ///
     /// A denial is not an error. After an error, submit the record again:
     /// [`Handler`](esp_core::ErrorKind::Handler) means that a check or the execution failed and was
-    /// rolled back. In a replay it is [`Forbidden`](esp_core::ErrorKind::Forbidden).
+    /// rolled back, and [`Unavailable`](esp_core::ErrorKind::Unavailable) may mean that the gate is
+    /// [recovering](Self::recover). In a replay it is [`Forbidden`](esp_core::ErrorKind::Forbidden).
     pub async fn submit(&self, record: &Record) -> Result<Ending, Error> {
         refuse_in_replay()?;
         let ending = self.shared.submit(record).await;
@@ -115,7 +121,9 @@ impl<A: Action, Db: Database> fmt::Debug for Gate<A, Db> {
 
 /// A gate with its action forgotten, as a consumer holds it.
 #[async_trait]
-pub(crate) trait AnyGate<Db: Database>: Send + Sync {
+pub(crate) trait AnyGate<Db: Database>: Recover {
+    fn action(&self) -> &'static str;
+
     async fn take(&self, record: &Record) -> Result<(), HandlerError>;
 
     /// Logs a record that the consumer refused before it got here, if it was meant for this gate.
@@ -129,6 +137,10 @@ pub(crate) trait AnyGate<Db: Database>: Send + Sync {
 
 #[async_trait]
 impl<A: Action, Db: Database> AnyGate<Db> for Shared<A, Db> {
+    fn action(&self) -> &'static str {
+        A::CONTRACT.name()
+    }
+
     async fn take(&self, record: &Record) -> Result<(), HandlerError> {
         match self.submit(record).await? {
             // As a dead letter it can be redriven, once the gate has the key or the type it lacks.

@@ -75,6 +75,21 @@ pub(super) fn may_settle(from: ExecutionState, to: ExecutionState) -> bool {
     }
 }
 
+/// Whether an outcome that is in Kafka and says `told` is news to an execution in state `stored`.
+/// The ledger may as well be ahead, with a later outcome that is yet to be published.
+pub(super) fn is_news(stored: ExecutionState, told: ExecutionState, calls_outside: bool) -> bool {
+    use ExecutionState as S;
+    match stored {
+        _ if stored == told => false,
+        // What such an action did is in the database or not, whatever was published.
+        S::Committed => may_settle(stored, told),
+        _ if !calls_outside => false,
+        S::Running => true,
+        S::Failed => told.had_effect(),
+        _ => may_settle(stored, told),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -120,6 +135,22 @@ mod tests {
         assert!(!has_expired(at(11_000), None, now));
         assert!(has_expired(at(11_000), at(10_999), now));
         assert!(has_expired(None, None, now));
+    }
+
+    #[test]
+    fn an_old_outcome_never_takes_an_execution_back() {
+        use ExecutionState as S;
+        for (earlier, later) in [
+            (S::Running, S::Committed),
+            (S::InDoubt, S::Failed),
+            (S::Failed, S::Committed),
+            (S::PartiallyCompleted, S::Committed),
+            (S::Committed, S::Reversed),
+        ] {
+            assert!(is_news(earlier, later, true), "{earlier} to {later}");
+            assert!(earlier.is_unsettled() || !is_news(later, earlier, true));
+        }
+        assert!(!is_news(S::InDoubt, S::Committed, false));
     }
 
     #[test]

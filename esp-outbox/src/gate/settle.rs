@@ -1,8 +1,9 @@
 //! Settling executions: writing an outcome to the ledger, and publishing it with that write.
 
-use esp_core::__private::{Cause, Settlement, refuse_in_replay};
+use esp_core::__private::{Cause, Emission, Settlement, refuse_in_replay};
 use esp_core::{Action, Actor, Error, ErrorKind};
 
+use super::ledger::OfKey;
 use super::rules::may_settle;
 use super::{Denial, Execution, ExecutionState, Gate, Outcome, Shared, attempts, ledger};
 use crate::database::{Database, Session};
@@ -51,6 +52,8 @@ impl<A: Action, Db: Database> Shared<A, Db> {
                 .cloned()
                 .into_iter()
                 .fold(draft, |draft, actor| draft.actor(actor));
+            let draft = draft.deciding(updated.state.as_str().into());
+            let draft = Emission::new(A::CONTRACT.name(), &updated.ruling).identify(draft);
             self.outbox.insert(conn, &[draft.seal().await?]).await?;
         }
         Ok(updated)
@@ -83,7 +86,8 @@ impl<A: Action, Db: Database> Gate<A, Db> {
     ///
     /// [`Conflict`](ErrorKind::Conflict) if its state has changed since `seen` was read, which is
     /// also logged. [`Invalid`](ErrorKind::Invalid) if it cannot go from that state to this
-    /// outcome, or is in doubt and its deadline has not passed.
+    /// outcome, or is in doubt and its deadline has not passed. [`NotFound`](ErrorKind::NotFound)
+    /// if the ledger does not have it.
     pub async fn settle(
         &self,
         seen: &Execution,
@@ -93,7 +97,15 @@ impl<A: Action, Db: Database> Gate<A, Db> {
         refuse_in_replay()?;
         let mut session = Session::open(self.shared.outbox.pool()).await?;
         let mut tx = session.begin().await?;
-        let current = ledger::lock_execution::<A, Db>(&mut tx, seen.id).await?;
+        let of_key = OfKey::lock::<A, Db>(&mut tx, &seen.business_key).await?;
+        let absent = || {
+            let message = format!(
+                "this gate has no execution under the ruling {}",
+                seen.ruling
+            );
+            Error::new(ErrorKind::NotFound, message)
+        };
+        let current = of_key.under(&seen.ruling).ok_or_else(absent)?.clone();
         let (id, from, to) = (current.id, current.state, outcome.state);
         if from != seen.state {
             let detail = format!(
@@ -103,7 +115,7 @@ impl<A: Action, Db: Database> Gate<A, Db> {
             if from != to {
                 attempts::log::<A, Db>(
                     &mut tx,
-                    &current.about(),
+                    &current.intent().about(),
                     &Denial::Conflict.because(&detail),
                 )
                 .await?;
@@ -111,7 +123,7 @@ impl<A: Action, Db: Database> Gate<A, Db> {
             }
             return Err(Error::new(ErrorKind::Conflict, detail));
         }
-        if let Some(obstacle) = obstacle::<A, Db>(&mut tx, &current, to).await? {
+        if let Some(obstacle) = obstacle(&current, to, &of_key) {
             let message = format!("execution {id} cannot go from {from} to {to}{obstacle}");
             return Err(Error::new(ErrorKind::Invalid, message));
         }
@@ -173,19 +185,15 @@ impl<A: Action, Db: Database> Gate<A, Db> {
     }
 }
 
-async fn obstacle<A: Action, Db: Database>(
-    conn: &mut Db::Connection,
-    execution: &Execution,
-    to: ExecutionState,
-) -> Result<Option<&'static str>, Error> {
-    Ok(match execution.state {
+fn obstacle(execution: &Execution, to: ExecutionState, of_key: &OfKey) -> Option<&'static str> {
+    match execution.state {
         ExecutionState::Running | ExecutionState::InDoubt if !execution.is_overdue => {
             Some(" before its deadline, because the call may still arrive")
         }
         from if !may_settle(from, to) => Some(""),
-        ExecutionState::Failed if !ledger::key_is_free::<A, Db>(conn, execution).await? => {
+        ExecutionState::Failed if of_key.holder().is_some() => {
             Some(", because a later execution has taken its business key")
         }
         _ => None,
-    })
+    }
 }

@@ -102,6 +102,10 @@ impl<Db: Database> Erased<Db> {
         matches!(self, Self::Effect(_) | Self::Execution { .. })
     }
 
+    pub(crate) fn calls_outside(&self) -> bool {
+        matches!(self, Self::Execution { gate, .. } if gate.calls_outside())
+    }
+
     pub(crate) fn retracts(&self) -> bool {
         matches!(self, Self::Execution { retracts: true, .. })
     }

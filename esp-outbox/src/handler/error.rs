@@ -13,7 +13,8 @@ type Cause = Box<dyn StdError + Send + Sync>;
 ///
 /// `?` turns any error into a [retry](Self::retry), except that a database or esp error that
 /// reports an outage becomes a [pause](Self::pause), a deadlock is retried without counting,
-/// and what esp forbids is [rejected](Self::reject).
+/// and what esp forbids is [rejected](Self::reject). Such a pause counts as a retry once other
+/// events succeed while this one keeps failing.
 ///
 /// Its text is logged, and stored with a dead letter. Keep sensitive values out of it.
 pub struct HandlerError {
@@ -27,6 +28,8 @@ pub(crate) enum Next {
     /// Nobody is at fault, so it does not count as an attempt.
     Again,
     Pause,
+    /// It looks like an outage, but the event may be what brings it about.
+    Outage,
     Reject,
 }
 
@@ -55,12 +58,16 @@ impl HandlerError {
         }
     }
 
-    /// A failure of our own bookkeeping, for which the event is never to blame.
+    /// A failure of our own bookkeeping. The event can be to blame only if a statement failed.
     pub(crate) fn ours(error: Error) -> Self {
-        match error.kind() {
-            ErrorKind::Conflict => Self::new(Next::Again, error),
-            _ => Self::pause(error),
+        let is_conflict = error.kind() == ErrorKind::Conflict;
+        let mut ours = Self::pause(error);
+        if is_conflict {
+            ours.next = Next::Again;
+        } else if ours.chain().any(|cause| cause.is::<sqlx::Error>()) {
+            ours.next = Next::Outage;
         }
+        ours
     }
 
     /// What a broken invariant gives, in place of a panic.
@@ -78,7 +85,7 @@ impl HandlerError {
     /// For a caller that is not a consumer.
     pub(crate) fn into_error(self) -> Error {
         let (kind, message) = match self.next {
-            Next::Pause => (
+            Next::Pause | Next::Outage => (
                 ErrorKind::Unavailable,
                 "something that is needed is unavailable",
             ),
@@ -105,7 +112,7 @@ impl<E: Into<Cause>> From<E> for HandlerError {
             None => cause.downcast_ref().map(Error::kind),
         });
         error.next = match kind {
-            Some(ErrorKind::Unavailable) => Next::Pause,
+            Some(ErrorKind::Unavailable) => Next::Outage,
             Some(ErrorKind::Conflict) => Next::Again,
             Some(ErrorKind::Forbidden) => Next::Reject,
             _ => Next::Retry,

@@ -15,7 +15,7 @@ use sqlx::pool::PoolOptions;
 use sqlx::{Pool, Transaction};
 use tokio::sync::Notify;
 
-use crate::database::{Database, patiently};
+use crate::database::{Database, Session, patiently, server_start};
 use crate::migrations;
 use crate::telemetry::{Backlog, names};
 
@@ -143,6 +143,13 @@ impl<Db: Database> Outbox<Db> {
         if !events.is_empty() {
             self.wake.notify_one();
         }
+    }
+
+    pub(crate) async fn server_start(&self) -> Result<i64, Error> {
+        let mut session = Session::open(&self.pool).await?;
+        let server_start = server_start::<Db>(session.conn()?).await?;
+        session.finish();
+        Ok(server_start)
     }
 
     pub(crate) fn backlog(&self) -> &Backlog {

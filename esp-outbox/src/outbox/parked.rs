@@ -8,8 +8,8 @@ use esp_core::transport::Record;
 use esp_core::{Error, ErrorKind};
 use sqlx::Pool;
 
-use super::by_id;
-use crate::database::{Column, Database, Session, Sql, sql, take_turn};
+use super::by_id::{self, RowKey};
+use crate::database::{Arg, Database, Session, Sql, sql, take_turn};
 use crate::{Authorisation, Outbox, Page};
 
 const TURN: &str = "parked";
@@ -34,28 +34,33 @@ pub struct Parked {
 /// still behind a parked one.
 pub(crate) async fn park<Db: Database>(
     pool: &Pool<Db>,
-    ids: &[i64],
+    rows: &[RowKey],
     reason: Option<&str>,
 ) -> Result<(), Error> {
     const COPY: Sql = sql!(
         "INSERT INTO esp_parked"
-        "SELECT id, lane, topic, key, headers, value, enqueued_at, $2 FROM esp_outbox o"
-        "WHERE id" (IN "$1") "AND ($2 IS NOT NULL"
+        "SELECT id, lane, topic, key, headers, value, enqueued_at, $1 FROM esp_outbox o"
+        "WHERE (id, enqueued_at) IN (SELECT"
+        ["* FROM unnest($2::bigint[], $3::timestamptz[])" | "value ->> 0, value ->> 1 FROM json_each($2)"]
+        ") AND ($1 IS NOT NULL"
         "OR EXISTS (SELECT 1 FROM esp_parked p WHERE p.lane = o.lane AND p.id < o.id))"
-        "RETURNING id"
+        "RETURNING id, enqueued_at"
     );
     let mut session = Session::open(pool).await?;
     let mut tx = session.begin_planning_afresh().await?;
     take_turn::<Db>(&mut tx, TURN).await?;
     let copied = COPY
-        .rows::<Db>(&mut tx, &[Column::Int(ids.into()).into(), reason.into()])
+        .rows::<Db>(
+            &mut tx,
+            &[reason.into(), Arg::Table(by_id::columns(rows).into())],
+        )
         .await?;
     let copied = copied
         .into_iter()
-        .map(|mut row| row.get())
+        .map(|mut row| RowKey::read(&mut row))
         .collect::<Result<_, _>>()?;
     by_id::DELETE
-        .run::<Db>(&mut tx, &[by_id::runs(copied)])
+        .run::<Db>(&mut tx, &[by_id::deletion::<Db>(copied)])
         .await?;
     tx.commit().await
 }

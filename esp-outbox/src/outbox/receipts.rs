@@ -8,6 +8,7 @@ use esp_core::transport::{Position, Record};
 use esp_core::{Error, ErrorKind, EventRef};
 use sqlx::Pool;
 
+use super::by_id::{self, RowKey};
 use crate::database::{Arg, Column, Database, Plan, Session, Sql, sql};
 use crate::{Authorisation, Outbox};
 
@@ -25,7 +26,7 @@ pub struct Receipt {
 
 /// An outbox row that the broker has acknowledged.
 pub(crate) struct Acknowledged {
-    pub(crate) id: i64,
+    pub(crate) key: RowKey,
     pub(crate) position: Position,
     /// Read only where receipts are kept.
     pub(crate) event_id: Option<String>,
@@ -42,13 +43,16 @@ pub(crate) async fn write<Db: Database>(
         "INSERT INTO esp_receipts (id, event_id, topic, key, headers, value, record_partition, record_offset, expires_at)"
         "SELECT o.id, event_id, topic, o.key, headers, o.value, part, place,"
         NOW ["+ $1 * interval '1 microsecond'" | "+ $1"] "FROM"
-        ["unnest($2::bigint[], $3::text[], $4::bigint[], $5::bigint[]) AS sent (id, event_id, part, place)"
-         | "(SELECT value ->> 0 AS id, value ->> 1 AS event_id, value ->> 2 AS part, value ->> 3 AS place
-            FROM json_each($2)) sent"]
-        "JOIN esp_outbox o ON o.id = sent.id WHERE true ON CONFLICT DO NOTHING"
+        ["unnest($2::bigint[], $3::timestamptz[], $4::text[], $5::bigint[], $6::bigint[])
+            AS sent (id, enqueued_at, event_id, part, place)"
+         | "(SELECT value ->> 0 AS id, value ->> 1 AS enqueued_at, value ->> 2 AS event_id,
+            value ->> 3 AS part, value ->> 4 AS place FROM json_each($2)) sent"]
+        "JOIN esp_outbox o ON o.id = sent.id WHERE o.enqueued_at = sent.enqueued_at ON CONFLICT DO NOTHING"
     );
+    let [ids, times] = by_id::columns(&Vec::from_iter(rows.iter().map(|row| row.key)));
     let table = Arg::Table(vec![
-        Column::Int(rows.iter().map(|row| row.id).collect()),
+        ids,
+        times,
         Column::Text(
             rows.iter()
                 .map(|row| row.event_id.as_deref().unwrap_or_default())

@@ -6,11 +6,13 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use chrono::{DateTime, Utc};
 use esp_core::Error;
 use sqlx::Pool;
 
 use super::leases::Shards;
 use crate::database::{Arg, Column, Database, Plan, Row, Sql, sql};
+use crate::outbox::by_id::RowKey;
 
 /// How many of the oldest rows a listing looks at. Each listing passes over the index entries of
 /// all rows deleted since the last vacuum, so a drain should need few.
@@ -24,9 +26,10 @@ macro_rules! listing_of {
     ([$($first:tt)+] $($select:tt)+) => {
         sql!(
             "SELECT" $($first)+ "," ["array_agg" | "group_concat"] "(id),"
+            ["array_agg" | "group_concat"] "(enqueued_at),"
             ["array_agg" | "group_concat"] "(lane)," ["array_agg" | "group_concat"] "(size),"
             ["string_agg" | "group_concat"] "(CASE WHEN topic = $1 THEN '' ELSE topic END, '\n') FROM"
-            "(SELECT o.id, o.lane, o.topic, CAST(length(o.value) + length(o.headers) AS bigint) AS size"
+            "(SELECT o.id, o.enqueued_at, o.lane, o.topic, CAST(length(o.value) + length(o.headers) AS bigint) AS size"
             $($select)+ ") o"
         )
     };
@@ -75,7 +78,7 @@ const LANES: Sql = sql!(
 /// A pending row, without its record.
 #[derive(Debug, Clone)]
 pub(super) struct Listed {
-    pub(super) id: i64,
+    pub(super) key: RowKey,
     pub(super) lane: i64,
     pub(super) topic: Arc<str>,
     pub(super) size: usize,
@@ -125,7 +128,7 @@ pub(super) async fn list<Db: Database>(
         Look::Oldest(plan, usual) => oldest(&mut listing.rows, &pool, plan, &usual).await?,
         Look::Visit(visits, skip) => visit(&mut listing, &pool, shards, &visits, &skip).await?,
     }
-    listing.rows.sort_unstable_by_key(|row| row.id);
+    listing.rows.sort_unstable_by_key(|row| row.key.id);
     Ok(listing)
 }
 
@@ -203,22 +206,24 @@ fn add<Db: Database>(
     let Some(ids) = arrays.nullable::<Vec<i64>>()? else {
         return Ok(());
     };
+    let times: Vec<DateTime<Utc>> = arrays.get()?;
     let (lanes, sizes): (Vec<i64>, Vec<i64>) = (arrays.get()?, arrays.get()?);
     let names =
         arrays.parse(|names: String| (names.split('\n').count() == ids.len()).then_some(names))?;
     let mut topic: Arc<str> = Arc::default();
     rows.reserve(ids.len());
-    for (((id, lane), size), name) in ids.into_iter().zip(lanes).zip(sizes).zip(names.split('\n')) {
+    let keys = (ids.into_iter().zip(times)).map(|(id, enqueued_at)| RowKey { id, enqueued_at });
+    for (((key, lane), size), name) in keys.zip(lanes).zip(sizes).zip(names.split('\n')) {
         let name = if name.is_empty() { usual } else { name };
         if *topic != *name {
             topic = name.into();
         }
         rows.push(Listed {
-            id,
+            key,
             lane,
             topic: Arc::clone(&topic),
             size: size.try_into().unwrap_or_default(),
-            held: held.contains(&id),
+            held: held.contains(&key.id),
         });
     }
     Ok(())

@@ -7,11 +7,11 @@ use esp_core::transport::Record;
 use sqlx::Pool;
 
 use crate::database::{Database, Plan};
-use crate::outbox::by_id;
+use crate::outbox::by_id::{self, RowKey};
 
 /// A row whose record is wanted.
 pub(super) struct Wanted {
-    pub(super) id: i64,
+    pub(super) key: RowKey,
     pub(super) lane: i64,
     pub(super) topic: Arc<str>,
     /// Stays empty if the row has gone, or could not be read.
@@ -24,15 +24,13 @@ pub(super) async fn read<Db: Database>(
     plan: Plan,
     mut page: Vec<Wanted>,
 ) -> (Vec<Wanted>, Result<(), Error>) {
-    page.sort_unstable_by_key(|row| row.id);
-    let ids = [by_id::runs(page.iter().map(|row| row.id).collect())];
+    page.sort_unstable_by_key(|row| row.key.id);
+    let ids = [by_id::runs(&Vec::from_iter(page.iter().map(|row| row.key)))];
     let read = by_id::READ.list_with(plan, &pool, &ids, |mut row| {
-        let (id, lane): (i64, i64) = (row.get()?, row.get()?);
-        let place = page.binary_search_by_key(&id, |wanted| wanted.id);
-        // After a failover that lost commits, an id can have gone to another subject's row.
-        if let Some(wanted) = place.ok().and_then(|place| page.get_mut(place))
-            && wanted.lane == lane
-        {
+        let key = RowKey::read(&mut row)?;
+        let first = page.partition_point(|wanted| wanted.key.id < key.id);
+        let mut with_its_id = (page.iter_mut().skip(first)).take_while(|it| it.key.id == key.id);
+        if let Some(wanted) = with_its_id.find(|wanted| wanted.key == key) {
             wanted.record = Some(row.record_on(Arc::clone(&wanted.topic))?);
         }
         Ok(())

@@ -16,6 +16,7 @@ use super::state::{Answer, State};
 use super::upkeep::Standing;
 use super::{Relay, page};
 use crate::database::Database;
+use crate::outbox::by_id::RowKey;
 use crate::outbox::receipts::Acknowledged;
 use crate::telemetry::Publishing;
 
@@ -115,17 +116,17 @@ fn apart<T: Send + 'static>(
 async fn send(
     publisher: &dyn Publish,
     publishing: &Publishing,
-    (lane, id, record): (i64, i64, Record),
+    (lane, key, record): (i64, RowKey, Record),
     for_receipt: bool,
 ) -> Answer {
     let acknowledged = publisher.publish(&record).await.map(|position| {
         publishing.acknowledged(&record);
         let event_id = for_receipt.then(|| record.headers().get("ce_id")).flatten();
         Acknowledged {
-            id,
+            key,
             position,
             event_id: event_id.map(|id| String::from_utf8_lossy(id).into()),
         }
     });
-    (lane, id, acknowledged)
+    (lane, key, acknowledged)
 }

@@ -7,17 +7,18 @@ use sqlx::Pool;
 
 use crate::backoff::Backoff;
 use crate::database::{Database, Plan};
+use crate::outbox::by_id::{self, RowKey};
+use crate::outbox::parked;
 use crate::outbox::receipts::{self, Acknowledged};
-use crate::outbox::{by_id, parked};
 
 /// Rows that are done, and what is to become of each.
 #[derive(Default)]
 pub(super) struct Settlement {
     pub(super) acknowledged: Vec<Acknowledged>,
     /// The broker will never take these.
-    pub(super) refused: Vec<(i64, Error)>,
+    pub(super) refused: Vec<(RowKey, Error)>,
     /// These belong behind a parked row.
-    pub(super) held: Vec<i64>,
+    pub(super) held: Vec<RowKey>,
     /// The lane of each.
     pub(super) lanes: Vec<i64>,
 }
@@ -32,14 +33,14 @@ impl Settlement {
         self.acknowledged.push(row);
     }
 
-    pub(super) fn park(&mut self, lane: i64, id: i64, refusal: Error) {
+    pub(super) fn park(&mut self, lane: i64, key: RowKey, refusal: Error) {
         self.lanes.push(lane);
-        self.refused.push((id, refusal));
+        self.refused.push((key, refusal));
     }
 
-    pub(super) fn hold(&mut self, lane: i64, id: i64) {
+    pub(super) fn hold(&mut self, lane: i64, key: RowKey) {
         self.lanes.push(lane);
-        self.held.push(id);
+        self.held.push(key);
     }
 
     /// Takes as long as the database makes it, and returns each row's lane.
@@ -70,17 +71,15 @@ impl Settlement {
             if let Some(keep) = keep_receipts {
                 receipts::write(pool, plan, &self.acknowledged, keep).await?;
             }
-            let ids = [by_id::runs(
-                self.acknowledged.iter().map(|row| row.id).collect(),
-            )];
+            let keys = self.acknowledged.iter().map(|row| row.key).collect();
             by_id::DELETE
-                .list_with(plan, pool, &ids, |_| Ok(()))
+                .list_with(plan, pool, &[by_id::deletion::<Db>(keys)], |_| Ok(()))
                 .await?;
         }
-        for (id, error) in &self.refused {
-            parked::park(pool, &[*id], Some(&format!("{error:#}"))).await?;
+        for (key, error) in &self.refused {
+            parked::park(pool, &[*key], Some(&format!("{error:#}"))).await?;
             tracing::error!(
-                id,
+                id = key.id,
                 "parked an event, which holds back its subject: {error:#}"
             );
         }

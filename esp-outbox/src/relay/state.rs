@@ -15,13 +15,14 @@ use super::settle::Settlement;
 use super::upkeep::Standing;
 use super::window::Window;
 use crate::database::Plan;
+use crate::outbox::by_id::RowKey;
 use crate::outbox::receipts::Acknowledged;
 
 /// Rows wait this long to be deleted together, unless there are a thousand. Each delete is a commit.
 const SETTLE_INTERVAL: Duration = Duration::from_millis(5);
 
-/// A lane, the id of its row, and what the broker said.
-pub(super) type Answer = (i64, i64, Result<Acknowledged, Error>);
+/// A lane, its row, and what the broker said.
+pub(super) type Answer = (i64, RowKey, Result<Acknowledged, Error>);
 
 pub(super) struct State<'a> {
     standing: &'a Standing,
@@ -159,12 +160,12 @@ impl<'a> State<'a> {
 
     pub(super) fn take_answers(&mut self, answers: impl Iterator<Item = Answer>, now: Instant) {
         let (mut any_acknowledged, mut any_failed) = (false, false);
-        for (lane, id, answer) in answers {
+        for (lane, key, answer) in answers {
             any_acknowledged |= answer.is_ok();
             any_failed |= answer
                 .as_ref()
                 .is_err_and(|error| error.kind() != ErrorKind::Invalid);
-            self.window.answer(lane, id, answer, now);
+            self.window.answer(lane, key, answer, now);
         }
         self.standing
             .fitness

@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::Relay;
 use super::fitness::Fitness;
+use super::heartbeat::Heartbeat;
 use super::leases::{Leases, Shards, Tenure};
 use super::pump::pump;
 use crate::database::Database;
@@ -46,6 +47,7 @@ async fn keep_leases<Db: Database>(
     standing: &Standing,
     leases: &mut Leases,
 ) -> Infallible {
+    let mut heartbeat = Heartbeat::default();
     loop {
         let (started, before) = (Instant::now(), standing.tenure.shards());
         let renewed = leases
@@ -71,6 +73,9 @@ async fn keep_leases<Db: Database>(
                 standing.tenure.shards().0.count_ones()
             );
             relay.outbox.wake().notify_waiters();
+        }
+        if let Err(error) = heartbeat.beat(relay).await {
+            tracing::debug!("the relay cannot tell whether the database went back: {error:#}");
         }
         sleep(leases.until_next_round()).await;
     }

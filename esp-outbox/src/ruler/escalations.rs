@@ -39,10 +39,15 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
         proposal: &Envelope<P>,
         reason: &str,
     ) -> Result<(), Error> {
+        // A person decides by id, perhaps hours after reading it. So it comes from the clock, which
+        // does not go back with the database, as a sequence would.
         const INSERT: Sql = sql!(
-            "INSERT INTO esp_escalations (ruling_type, proposal_type, proposal_source, proposal_id,"
-            "reason, topic, key, headers, value) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)"
-            "ON CONFLICT DO NOTHING"
+            "INSERT INTO esp_escalations (id, ruling_type, proposal_type, proposal_source, proposal_id,"
+            "reason, topic, key, headers, value) VALUES ("
+            ["greatest(CAST(date_part('epoch', clock_timestamp()) * 1e6 AS bigint)"
+                | "max(CAST(unixepoch('subsec') * 1e6 AS INTEGER)"]
+            ", (SELECT coalesce(max(id), 0) + 1 FROM esp_escalations)), $1, $2, $3, $4, $5, $6, $7, $8, $9)"
+            "ON CONFLICT (ruling_type, proposal_source, proposal_id) DO NOTHING"
         );
         let (event, reason) = (proposal.metadata().identity(), one_line(reason));
         let texts = [event.source(), event.id(), &reason].map(Into::into);
@@ -127,8 +132,13 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
             ruling.verdict(),
             Authorisation::new(by.clone(), ruling.reason()),
         );
-        self.remove(&mut tx, id, &format!("ruled {verdict}"), &authorisation)
-            .await?;
+        let how = format!("ruled {verdict}");
+        // An earlier release's ids can be given out again.
+        if self.remove(&mut tx, id, &how, &authorisation).await?
+            != proposal.metadata().identity().id()
+        {
+            return Err(absent(id));
+        }
         if verdict == Verdict::Escalate {
             self.escalate(&mut tx, &proposal, ruling.reason()).await?;
         }
@@ -148,13 +158,14 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
         tx.commit().await
     }
 
+    /// Gives the id of its proposal.
     async fn remove(
         &self,
         conn: &mut Db::Connection,
         id: i64,
         how: &str,
         by: &Authorisation,
-    ) -> Result<(), Error> {
+    ) -> Result<String, Error> {
         const DELETE: Sql = sql!(
             "DELETE FROM esp_escalations WHERE ruling_type = $1 AND proposal_type = $2 AND id = $3"
             "RETURNING proposal_id"
@@ -163,11 +174,10 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
             .row::<Db>(conn, &self.scoped([id.into()]))
             .await?
             .ok_or_else(|| absent(id))?;
-        let target = format!(
-            "escalation {id} of proposal {}: {how}",
-            row.get::<String>()?
-        );
-        by.record::<Db>(conn, "decide-escalation", &target).await
+        let proposal: String = row.get()?;
+        let target = format!("escalation {id} of proposal {proposal}: {how}");
+        by.record::<Db>(conn, "decide-escalation", &target).await?;
+        Ok(proposal)
     }
 }
 

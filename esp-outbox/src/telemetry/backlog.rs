@@ -45,7 +45,14 @@ impl<Db: Database> Outbox<Db> {
 fn report(status: &Status, raised: &mut BTreeMap<(&'static str, String), Gauge>) {
     let count: &dyn Fn(&Tally) -> f64 = &|tally| tally.count as f64;
     let age: &dyn Fn(&Tally) -> f64 = &|tally| (status.at - tally.oldest).as_seconds_f64().max(0.0);
+    let paused = (status.paused.iter()).map(|it| Tally {
+        name: it.consumer.clone(),
+        count: 1,
+        oldest: it.since,
+    });
     let series = [
+        (PAUSED, "consumer", &paused.collect(), age),
+        (RECOVERING, "consumer", &status.recovering, count),
         (BACKLOG, "topic", &status.pending, count),
         (BACKLOG_AGE, "topic", &status.pending, age),
         (PARKED, "topic", &status.parked, count),

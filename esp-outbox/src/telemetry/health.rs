@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use chrono::{DateTime, Utc};
+
 /// A live view of a [relay](crate::Relay::health) or a [consumer](crate::Consumer::health), for
 /// probes. It is cheap to clone and to ask, and displays as one line that holds no secret.
 #[derive(Clone)]
@@ -14,13 +16,16 @@ struct State {
     has_started: bool,
     runs: usize,
     troubles: BTreeSet<Trouble>,
+    recovered_at: Option<DateTime<Utc>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Trouble {
     Database,
     Kafka,
+    Recovering,
     Lookup,
+    OtherReplica,
     Paused,
 }
 
@@ -45,6 +50,15 @@ impl Health {
         state.runs > 0 && state.troubles.is_empty()
     }
 
+    /// When it last found that the database, or a topic, had gone back in time.
+    pub fn last_recovery(&self) -> Option<DateTime<Utc>> {
+        self.state().recovered_at
+    }
+
+    pub(crate) fn note_recovery(&self) {
+        self.state().recovered_at = Some(Utc::now());
+    }
+
     /// It is not ready until the database has answered.
     pub(crate) fn start(&self) -> Run {
         let mut state = self.state();
@@ -61,8 +75,22 @@ impl Health {
         };
     }
 
+    /// Has the trouble until the guard is dropped.
+    pub(crate) fn during(&self, trouble: Trouble) -> Troubled<'_> {
+        self.set(trouble, true);
+        Troubled(self, trouble)
+    }
+
     fn state(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub(crate) struct Troubled<'a>(&'a Health, Trouble);
+
+impl Drop for Troubled<'_> {
+    fn drop(&mut self) {
+        self.0.set(self.1, false);
     }
 }
 
@@ -82,12 +110,22 @@ impl fmt::Display for Health {
                 (_, _, None) => "ready",
                 (_, _, Some(Trouble::Database)) => "waiting for the database",
                 (_, _, Some(Trouble::Kafka)) => "waiting for Kafka or for a topic",
+                (_, _, Some(Trouble::Recovering)) => {
+                    "recovering what the database may have forgotten"
+                }
+                (_, _, Some(Trouble::OtherReplica)) => {
+                    "waiting to leave a foreign record to a replica that has a handler for it"
+                }
                 (_, _, Some(Trouble::Lookup)) => "waiting for the schema registry or the keyring",
                 (_, _, Some(Trouble::Paused)) => {
                     "paused until something that a handler needs is back"
                 }
             },
-        )
+        )?;
+        match state.recovered_at {
+            Some(time) => write!(f, "; it began a recovery at {}", time.format("%FT%TZ")),
+            None => Ok(()),
+        }
     }
 }
 

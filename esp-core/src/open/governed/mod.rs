@@ -83,6 +83,18 @@ impl Routes {
         sequenced.map(|route| (route.contract.name(), route.handler.route))
     }
 
+    pub(super) fn types(&self) -> impl Iterator<Item = &'static str> {
+        self.types.keys().copied()
+    }
+
+    pub(super) async fn identify(
+        &self,
+        place: &Place,
+        arrival: &Arrival<'_>,
+    ) -> Result<Identity, Unopened> {
+        Ok(self.verify_untyped(&place.stream, arrival).await?.0)
+    }
+
     pub(super) fn products(&self) -> impl Iterator<Item = ProductContract> {
         self.streams.iter().map(|stream| stream.product)
     }

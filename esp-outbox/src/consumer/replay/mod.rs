@@ -198,6 +198,9 @@ impl<Db: Database> Replay<'_, Db> {
                 .into(),
             deprecations: Default::default(),
             letter_due: Default::default(),
+            handled_types: live.handled_types.clone(),
+            elsewhere: Default::default(),
+            pauses: Default::default(),
             replaying: Some(Replaying {
                 mode,
                 range: self.range.clone(),

@@ -167,7 +167,7 @@ async fn try_out<Db: Database>(
     let reason = match error.next {
         Next::Reject => Reason::Rejected,
         Next::Retry => Reason::Exhausted,
-        Next::Again | Next::Pause => return Err(error.into_error()),
+        Next::Again | Next::Pause | Next::Outage => return Err(error.into_error()),
     };
     savepoint::undo::<Db>(conn).await?;
     Ok(WouldHave::Failed(Refusal::new(reason, error)))

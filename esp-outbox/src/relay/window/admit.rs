@@ -9,6 +9,7 @@ use super::lane::{Lane, Offer};
 use super::load::Load;
 use super::topic::Topic;
 use super::{Subject, Window};
+use crate::outbox::by_id::RowKey;
 use crate::relay::leases::{Shards, shard_of};
 use crate::relay::listing::Listed;
 
@@ -20,7 +21,7 @@ const MOST_LISTED: usize = 150_000;
 #[derive(Default)]
 pub(super) struct Stale {
     /// Rows that were deleted.
-    pub(super) ids: HashSet<i64>,
+    pub(super) keys: HashSet<RowKey>,
     /// Subjects of which a row may have been parked.
     pub(super) lanes: HashSet<i64>,
 }
@@ -49,13 +50,13 @@ impl Window {
     ) -> usize {
         let before: usize = self.topics.iter().map(|topic| topic.listed).sum();
         let Stale {
-            ids,
+            keys,
             lanes: mut left_out,
         } = self.stale.take().unwrap_or_default();
         self.missed_rows |= !left_out.is_empty();
         let (mut taken, mut held) = (0, Load::default());
         for row in rows {
-            if !shards.covers(row.lane) || left_out.contains(&row.lane) || ids.contains(&row.id) {
+            if !shards.covers(row.lane) || left_out.contains(&row.lane) || keys.contains(&row.key) {
                 continue;
             }
             let has_room = before + taken < MOST_LISTED && !(row.held && held.reaches(HELD));
@@ -94,14 +95,14 @@ impl Window {
         let offer = match row.held {
             // Subjects of two topics have collided, and take turns.
             _ if subject.topic != index => Offer::LeftOut,
-            true => subject.lane.hold(row.id, row.size),
-            false => subject.lane.offer(row.id, row.size, may_grow),
+            true => subject.lane.hold(row.key, row.size),
+            false => subject.lane.offer(row.key, row.size, may_grow),
         };
         if offer == Offer::Taken {
             topic.listed += 1;
             if row.held {
                 topic.done += 1;
-                self.unsettled.hold(row.lane, row.id);
+                self.unsettled.hold(row.lane, row.key);
             } else if !wanted_records && subject.lane.wants_records() {
                 topic.wanting.push_back(row.lane);
             }

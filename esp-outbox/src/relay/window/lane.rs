@@ -6,6 +6,7 @@ use std::ops::Range;
 use esp_core::transport::Record;
 
 use super::load::Load;
+use crate::outbox::by_id::RowKey;
 
 /// So that one subject's backlog leaves room for others.
 const MOST_LISTED: usize = 1000;
@@ -16,8 +17,8 @@ const MOST_READ: usize = 100;
 /// none overtakes another: listed, asked for, read, sent, done, and then deleted or parked.
 #[derive(Default)]
 pub(super) struct Lane {
-    /// Each row's id and size.
-    rows: VecDeque<(i64, usize)>,
+    /// Each row's key and size.
+    rows: VecDeque<(RowKey, usize)>,
     /// How many of the first rows have got at least this far.
     asked: usize,
     sent: usize,
@@ -45,29 +46,34 @@ impl Lane {
     }
 
     /// Takes a listing's next row of this subject. Once one is left out, so must the rest of that listing be.
-    pub(super) fn offer(&mut self, id: i64, size: usize, may_grow: bool) -> Offer {
-        if self.rows.back().is_some_and(|(last, _)| id <= *last) {
-            if self.rows.binary_search_by_key(&id, |row| row.0).is_ok() {
+    pub(super) fn offer(&mut self, key: RowKey, size: usize, may_grow: bool) -> Offer {
+        if !self.ends_before(key) {
+            let place = self.rows.binary_search_by_key(&key.id, |row| row.0.id);
+            if place.is_ok_and(|place| self.rows[place].0 == key) {
                 return Offer::AlreadyInHand;
             }
-            // It was redriven, and what we have cannot be trusted to be complete.
+            // It was redriven, or the database went back, so what we have may not be complete.
             self.closed = true;
         }
         if self.closed || !may_grow || self.rows.len() >= MOST_LISTED {
             return Offer::LeftOut;
         }
-        self.rows.push_back((id, size));
+        self.rows.push_back((key, size));
         Offer::Taken
     }
 
+    fn ends_before(&self, key: RowKey) -> bool {
+        self.rows.back().is_none_or(|(last, _)| last.id < key.id)
+    }
+
     /// Takes a row that is only to be moved behind a parked one, unless it has rows to send.
-    pub(super) fn hold(&mut self, id: i64, size: usize) -> Offer {
+    pub(super) fn hold(&mut self, key: RowKey, size: usize) -> Offer {
         let only_holds = self.is_empty() || (self.closed && self.done == self.rows.len());
         self.closed = true;
-        if !only_holds || self.rows.back().is_some_and(|(last, _)| id <= *last) {
+        if !only_holds || !self.ends_before(key) {
             return Offer::LeftOut;
         }
-        self.rows.push_back((id, size));
+        self.rows.push_back((key, size));
         (self.asked, self.sent, self.done) = (self.rows.len(), self.rows.len(), self.rows.len());
         Offer::Taken
     }
@@ -76,17 +82,17 @@ impl Lane {
         self.asked < self.rows.len().min(MOST_READ)
     }
 
-    /// The id and size of the next row whose record should be read.
-    pub(super) fn ask(&mut self) -> Option<(i64, usize)> {
+    /// The key and size of the next row whose record should be read.
+    pub(super) fn ask(&mut self) -> Option<(RowKey, usize)> {
         let row = *self.rows.get(self.asked).filter(|_| self.wants_records())?;
         self.asked += 1;
         Some(row)
     }
 
     /// Whether this is the row that it asked for first, of those that it has no record of.
-    pub(super) fn awaits(&self, id: i64) -> bool {
+    pub(super) fn awaits(&self, key: RowKey) -> bool {
         let next = self.sent + self.records.len();
-        next < self.asked && self.rows.get(next).is_some_and(|row| row.0 == id)
+        next < self.asked && self.rows.get(next).is_some_and(|row| row.0 == key)
     }
 
     /// Takes the record that it [awaits](Self::awaits).
@@ -99,10 +105,10 @@ impl Lane {
     }
 
     /// The next row to send, unless one is in flight.
-    pub(super) fn send(&mut self) -> Option<(i64, Record)> {
-        let (id, _) = *self.rows.get(self.sent).filter(|_| self.can_send())?;
+    pub(super) fn send(&mut self) -> Option<(RowKey, Record)> {
+        let (key, _) = *self.rows.get(self.sent).filter(|_| self.can_send())?;
         self.sent += 1;
-        Some((id, self.records.pop_front()?))
+        Some((key, self.records.pop_front()?))
     }
 
     /// The row in flight has its answer, and is to be deleted or parked.
@@ -135,10 +141,10 @@ impl Lane {
         (had - self.rows.len(), load)
     }
 
-    /// Forgets the first row, which has left the outbox, and returns its id.
-    pub(super) fn settle(&mut self) -> Option<i64> {
+    /// Forgets the first row, which has left the outbox, and returns its key.
+    pub(super) fn settle(&mut self) -> Option<RowKey> {
         self.done = self.done.checked_sub(1)?;
         (self.asked, self.sent) = (self.asked - 1, self.sent - 1);
-        self.rows.pop_front().map(|(id, _)| id)
+        self.rows.pop_front().map(|(key, _)| key)
     }
 }

@@ -21,6 +21,7 @@ use self::topic::Topic;
 use super::leases::{Shards, shard_of};
 use super::page::Wanted;
 use super::settle::Settlement;
+use crate::outbox::by_id::RowKey;
 use crate::outbox::receipts::Acknowledged;
 
 /// One read of records.
@@ -108,7 +109,7 @@ impl Window {
             {
                 let subject = self.subjects.get_mut(&lane);
                 if let Some(subject) = subject.filter(|s| s.topic == index)
-                    && let Some((id, size)) = subject.lane.ask()
+                    && let Some((key, size)) = subject.lane.ask()
                 {
                     topic
                         .wanting
@@ -116,7 +117,7 @@ impl Window {
                     asked += Load::of_row(size);
                     let (topic, record) = (Arc::clone(&topic.name), None);
                     page.push(Wanted {
-                        id,
+                        key,
                         lane,
                         topic,
                         record,
@@ -132,7 +133,7 @@ impl Window {
     pub(super) fn receive(&mut self, page: Vec<Wanted>) {
         for row in page {
             let subject = self.subjects.get_mut(&row.lane);
-            let Some(Subject { lane, .. }) = subject.filter(|s| s.lane.awaits(row.id)) else {
+            let Some(Subject { lane, .. }) = subject.filter(|s| s.lane.awaits(row.key)) else {
                 continue;
             };
             let Some(record) = row.record else {
@@ -147,12 +148,12 @@ impl Window {
         }
     }
 
-    /// A lane, and the id and record of its next row. Give the [answer](Self::answer) in the end.
-    pub(super) fn send(&mut self) -> Option<(i64, i64, Record)> {
+    /// A lane, and the key and record of its next row. Give the [answer](Self::answer) in the end.
+    pub(super) fn send(&mut self) -> Option<(i64, RowKey, Record)> {
         loop {
             let lane = self.ready.pop_front()?;
-            if let Some((id, record)) = self.subjects.get_mut(&lane).and_then(|s| s.lane.send()) {
-                return Some((lane, id, record));
+            if let Some((key, record)) = self.subjects.get_mut(&lane).and_then(|s| s.lane.send()) {
+                return Some((lane, key, record));
             }
         }
     }
@@ -161,11 +162,11 @@ impl Window {
         !self.ready.is_empty()
     }
 
-    /// Notes what the broker said of row `id`.
+    /// Notes what the broker said of a row.
     pub(super) fn answer(
         &mut self,
         lane: i64,
-        id: i64,
+        key: RowKey,
         answer: Result<Acknowledged, Error>,
         now: Instant,
     ) {
@@ -182,7 +183,7 @@ impl Window {
             }
             Err(error) if error.kind() == ErrorKind::Invalid => {
                 topic.finish(subject.lane.finish());
-                self.unsettled.park(lane, id, error);
+                self.unsettled.park(lane, key, error);
                 self.cut(lane, false);
             }
             // It may or may not have arrived, so it must be sent again before any later one.
@@ -214,10 +215,10 @@ impl Window {
                     &mut self.topics[subject.topic],
                     subject.lane.wants_records(),
                 );
-                if let Some(id) = subject.lane.settle() {
+                if let Some(key) = subject.lane.settle() {
                     match &mut self.stale {
                         Some(stale) if subject.lane.is_closed() => drop(stale.lanes.insert(lane)),
-                        Some(stale) => drop(stale.ids.insert(id)),
+                        Some(stale) => drop(stale.keys.insert(key)),
                         None => {}
                     }
                     topic.listed -= 1;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use chrono::DateTime;
 use esp_core::transport::{Headers, Position};
 
 use super::*;
@@ -19,69 +20,101 @@ fn record(lane: i64) -> Record {
     Record::new(topic_of(lane), None, Headers::new(), None)
 }
 
-fn acknowledged(id: i64) -> Result<Acknowledged, Error> {
+fn acknowledged(key: RowKey) -> Result<Acknowledged, Error> {
     Ok(Acknowledged {
-        id,
+        key,
         position: Position::new(0, 0),
         event_id: None,
     })
 }
 
-/// Each table maps ids to lanes.
+/// Each table maps ids to a row's key and lane.
+#[derive(Default, Clone)]
+struct Tables {
+    outbox: BTreeMap<i64, (RowKey, i64)>,
+    parked: BTreeMap<i64, (RowKey, i64)>,
+    next_id: i64,
+}
+
 #[derive(Default)]
 struct World {
-    outbox: BTreeMap<i64, i64>,
-    parked: BTreeMap<i64, i64>,
-    /// Every row ever committed that has yet to reach the broker.
-    unpublished: BTreeMap<i64, i64>,
-    next_id: i64,
+    tables: Tables,
+    backup: Tables,
+    /// The lane of every surviving row that has yet to reach the broker, by its time.
+    unpublished: BTreeMap<DateTime<chrono::Utc>, i64>,
+    enqueued: i64,
+    /// When the backup was taken.
+    backed_up: i64,
+}
+
+fn time(tick: i64) -> DateTime<chrono::Utc> {
+    DateTime::from_timestamp_micros(tick).unwrap()
 }
 
 impl World {
     fn enqueue(&mut self, lane: i64) {
-        self.next_id += 1;
-        self.outbox.insert(self.next_id, lane);
-        self.unpublished.insert(self.next_id, lane);
+        self.tables.next_id += 1;
+        self.enqueued += 1;
+        let (id, enqueued_at) = (self.tables.next_id, time(self.enqueued));
+        (self.tables.outbox).insert(id, (RowKey { id, enqueued_at }, lane));
+        self.unpublished.insert(enqueued_at, lane);
+    }
+
+    fn back_up(&mut self) {
+        (self.backup, self.backed_up) = (self.tables.clone(), self.enqueued);
+    }
+
+    fn restore(&mut self) {
+        self.tables = self.backup.clone();
+        self.unpublished.split_off(&time(self.backed_up + 1));
+    }
+
+    fn lane_of(&self, key: RowKey) -> Option<i64> {
+        let row = self.tables.outbox.get(&key.id).filter(|row| row.0 == key);
+        row.map(|row| row.1)
     }
 
     fn is_held(&self, id: i64, lane: i64) -> bool {
-        self.parked.range(..id).any(|(_, parked)| *parked == lane)
+        (self.tables.parked.range(..id)).any(|(_, parked)| parked.1 == lane)
     }
 
     fn list(&self, most: usize) -> Vec<Listed> {
-        let listed = |(&id, &lane): (&i64, &i64)| Listed {
-            id,
+        let listed = |&(key, lane): &(RowKey, i64)| Listed {
+            key,
             lane,
             topic: topic_of(lane),
             size: 10,
-            held: self.is_held(id, lane),
+            held: self.is_held(key.id, lane),
         };
-        self.outbox.iter().take(most).map(listed).collect()
+        self.tables.outbox.values().take(most).map(listed).collect()
     }
 
-    fn publish(&mut self, id: i64, lane: i64) {
+    fn publish(&mut self, key: RowKey, lane: i64) {
         let earlier = self
             .unpublished
-            .range(..id)
+            .range(..key.enqueued_at)
             .find(|(_, other)| **other == lane);
-        assert_eq!(earlier, None, "row {id} overtook it");
-        self.unpublished.remove(&id);
+        assert_eq!(earlier, None, "row {key:?} overtook it");
+        self.unpublished.remove(&key.enqueued_at);
+    }
+
+    fn remove(&mut self, key: RowKey) -> Option<(i64, (RowKey, i64))> {
+        self.lane_of(key)?;
+        self.tables.outbox.remove_entry(&key.id)
     }
 
     fn carry_out(&mut self, settlement: &Settlement) {
         for row in &settlement.acknowledged {
-            self.outbox.remove(&row.id);
+            self.remove(row.key);
         }
-        for (id, _) in &settlement.refused {
-            self.parked.extend(self.outbox.remove_entry(id));
+        for (key, _) in &settlement.refused {
+            let row = self.remove(*key);
+            self.tables.parked.extend(row);
         }
-        for id in &settlement.held {
-            if self
-                .outbox
-                .get(id)
-                .is_some_and(|lane| self.is_held(*id, *lane))
-            {
-                self.parked.extend(self.outbox.remove_entry(id));
+        for key in &settlement.held {
+            if (self.lane_of(*key)).is_some_and(|lane| self.is_held(key.id, lane)) {
+                let row = self.remove(*key);
+                self.tables.parked.extend(row);
             }
         }
     }
@@ -92,7 +125,7 @@ struct Relay {
     window: Window,
     listing: Option<Vec<Listed>>,
     pages: VecDeque<Vec<Wanted>>,
-    in_flight: Vec<(i64, i64)>,
+    in_flight: Vec<(i64, RowKey)>,
     /// With whether the database has carried it out.
     settling: Option<(Settlement, bool)>,
 }
@@ -110,9 +143,9 @@ impl Relay {
             },
             1 if self.pages.len() < 2 => {
                 let mut page = self.window.ask(now);
-                page.sort_by_key(|row| row.id);
+                page.sort_by_key(|row| row.key.id);
                 for row in page.iter_mut().filter(|_| !fault) {
-                    row.record = world.outbox.get(&row.id).copied().map(record);
+                    row.record = world.lane_of(row.key).map(record);
                 }
                 self.pages.push_back(page);
             }
@@ -121,9 +154,9 @@ impl Relay {
                 .receive(self.pages.pop_front().unwrap_or_default()),
             3 => self
                 .in_flight
-                .extend(self.window.send().map(|(lane, id, _)| (lane, id))),
+                .extend(self.window.send().map(|(lane, key, _)| (lane, key))),
             4 if !self.in_flight.is_empty() => {
-                let (lane, id) = self
+                let (lane, key) = self
                     .in_flight
                     .swap_remove(random.usize(..self.in_flight.len()));
                 // A send that fails may have arrived all the same.
@@ -133,12 +166,12 @@ impl Relay {
                         random.bool(),
                         Err(Error::new(ErrorKind::Unavailable, "down")),
                     ),
-                    _ => (true, acknowledged(id)),
+                    _ => (true, acknowledged(key)),
                 };
                 if arrives {
-                    world.publish(id, lane);
+                    world.publish(key, lane);
                 }
-                self.window.answer(lane, id, answer, now);
+                self.window.answer(lane, key, answer, now);
             }
             5 => match self.settling.take() {
                 None => self.settling = Some((std::mem::take(self.window.unsettled()), false)),
@@ -155,7 +188,7 @@ impl Relay {
 }
 
 #[test]
-fn first_copies_are_in_order_and_none_is_lost_whatever_overlaps_fails_or_is_redriven() {
+fn first_copies_are_in_order_and_none_is_lost_whatever_overlaps_fails_goes_back_or_is_redriven() {
     for seed in 0..300 {
         let mut random = fastrand::Rng::with_seed(seed);
         let (mut world, mut relays) = (World::default(), [Relay::default(), Relay::default()]);
@@ -165,16 +198,18 @@ fn first_copies_are_in_order_and_none_is_lost_whatever_overlaps_fails_or_is_redr
             now += Duration::from_millis(20);
             match random.u8(..100) {
                 0..4 if faulty => world.enqueue(random.i64(..LANES).rem_euclid(LANES)),
-                4 => world.outbox.append(&mut world.parked),
+                4 => world.tables.outbox.append(&mut world.tables.parked),
+                5 if faulty && random.u8(..3) == 0 => world.back_up(),
+                6 if faulty && seed % 2 == 0 && random.u8(..6) == 0 => world.restore(),
                 _ => relays[random.usize(..2)].step(&mut world, &mut random, faulty, now),
             }
         }
         assert!(
-            world.next_id > 50 && world.unpublished.is_empty(),
+            world.enqueued > 50 && world.unpublished.is_empty(),
             "seed {seed}"
         );
         assert!(
-            world.outbox.is_empty() && world.parked.is_empty(),
+            world.tables.outbox.is_empty() && world.tables.parked.is_empty(),
             "seed {seed}"
         );
         for Relay { window, .. } in relays {
@@ -200,12 +235,12 @@ fn a_subject_runs_at_most_a_hundred_rows_ahead_of_its_deletes() {
     let mut sent = 0;
     for _ in 0..3 {
         let mut page = window.ask(now);
-        page.sort_by_key(|row| row.id);
+        page.sort_by_key(|row| row.key.id);
         page.iter_mut()
             .for_each(|row| row.record = Some(record(row.lane)));
         window.receive(page);
-        while let Some((lane, id, _)) = window.send() {
-            window.answer(lane, id, acknowledged(id), now);
+        while let Some((lane, key, _)) = window.send() {
+            window.answer(lane, key, acknowledged(key), now);
             sent += 1;
         }
     }
