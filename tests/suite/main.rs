@@ -2,7 +2,7 @@
 
 #![expect(
     clippy::duplicate_mod,
-    reason = "one store suite is compiled for each database"
+    reason = "the store and recovery suites are compiled for each database"
 )]
 
 mod cdc;
@@ -21,6 +21,22 @@ mod sandbox;
 mod wait;
 mod wire;
 
+/// Makes a module of tests that each start from `World` and a `Server` that can go back in time.
+macro_rules! with_server {
+    ($module:ident, $server:expr, $stack:expr, ignored: $ignored:meta, $($test:ident),+) => {
+        mod $module {
+            use super::*;
+
+            $(#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            #[cfg_attr($ignored, ignore = "needs real servers: run scripts/test")]
+            async fn $test() {
+                let (server, database) = $server.await;
+                super::$test(World::on($stack.await.unwrap(), database).await, server).await;
+            })+
+        }
+    };
+}
+
 /// The store suite with no server: SQLite and the embedded stack.
 #[path = "."]
 mod sqlite {
@@ -35,8 +51,21 @@ mod sqlite {
         };
     }
 
+    /// Tests of a database that goes back. The embedded cluster serves those that join no group.
+    macro_rules! going_back {
+        (with_groups: $($test:ident),+ $(,)?) => {
+            with_server!(restored, Server::start(), Stack::real(), ignored: all(), $($test),+);
+        };
+        ($($test:ident),+ $(,)?) => {
+            with_server!(restored, Server::start(), Stack::embedded(), ignored: any(), $($test),+);
+        };
+    }
+
     #[path = "sqlite.rs"]
     pub mod backend;
+    mod recovery;
+    #[path = "recovery/servers/sqlite.rs"]
+    mod server;
     pub mod store;
 }
 
@@ -55,7 +84,23 @@ mod postgres {
         };
     }
 
+    /// Tests of a database that goes back, in both of the ways that PostgreSQL can.
+    macro_rules! going_back {
+        (with_groups: $($test:ident),+ $(,)?) => {
+            going_back![$($test),+];
+        };
+        ($($test:ident),+ $(,)?) => {
+            with_server!(restored, Server::start(), Stack::real(), ignored: all(), $($test),+);
+            with_server!(promoted, Server::with_standbys(), Stack::real(), ignored: all(), $($test),+);
+        };
+    }
+
     #[path = "postgres.rs"]
     pub mod backend;
+    #[path = "recovery/demotion.rs"]
+    mod demotion;
+    mod recovery;
+    #[path = "recovery/servers/postgres.rs"]
+    mod server;
     pub mod store;
 }

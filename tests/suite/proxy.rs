@@ -1,6 +1,7 @@
-//! A TCP proxy on loopback whose connections can go silent, as they do in a failover.
+//! A TCP proxy on loopback whose connections can go silent or lead elsewhere, as in a failover.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU16, Ordering::SeqCst};
 
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Notify;
@@ -8,6 +9,7 @@ use tokio::sync::Notify;
 #[derive(Clone)]
 pub struct Proxy {
     port: u16,
+    target: Arc<AtomicU16>,
     silence: Arc<Notify>,
 }
 
@@ -16,12 +18,21 @@ impl Proxy {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let proxy = Self {
             port: listener.local_addr().unwrap().port(),
+            target: Arc::new(port.into()),
             silence: Arc::default(),
         };
-        let (target, silence) = ((host.to_owned(), port), proxy.silence.clone());
+        let (
+            host,
+            Self {
+                target, silence, ..
+            },
+        ) = (host.to_owned(), proxy.clone());
         tokio::spawn(async move {
             while let Ok((mut client, _)) = listener.accept().await {
-                let mut server = TcpStream::connect(&target).await.unwrap();
+                let Ok(mut server) = TcpStream::connect((&*host, target.load(SeqCst))).await else {
+                    continue;
+                };
+                let _ = (client.set_nodelay(true), server.set_nodelay(true));
                 let silenced = silence.clone().notified_owned();
                 tokio::spawn(async move {
                     tokio::select! {
@@ -38,6 +49,11 @@ impl Proxy {
 
     pub fn port(&self) -> u16 {
         self.port
+    }
+
+    /// Open connections stay where they are.
+    pub fn lead_to(&self, port: u16) {
+        self.target.store(port, SeqCst);
     }
 
     /// New connections still work.

@@ -45,8 +45,10 @@ pub struct World {
 
 impl World {
     pub async fn new() -> Self {
-        let stack = backend::stack().await;
-        let (pool, place) = backend::empty_database().await;
+        Self::on(backend::stack().await, backend::empty_database().await).await
+    }
+
+    pub async fn on(stack: Stack, (pool, place): (Pool<Db>, backend::Place)) -> Self {
         esp_outbox::migrate(&pool).await.unwrap();
         sqlx::query(backend::JOURNAL).execute(&pool).await.unwrap();
 
