@@ -46,6 +46,7 @@ packages_missing() {
     has_header openssl/ssl.h || echo libssl-dev
     has_header zlib.h || echo zlib1g-dev
     has_command curl || echo curl
+    has_command jq || echo jq
     has_command openssl || echo openssl
     has_command shellcheck || echo shellcheck
 }

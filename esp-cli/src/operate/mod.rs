@@ -7,6 +7,7 @@ mod executions;
 mod intervention;
 mod keygen;
 mod migrate;
+mod moment;
 mod parked;
 mod relay;
 mod shown;

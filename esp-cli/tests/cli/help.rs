@@ -53,6 +53,15 @@ fn a_command_that_cannot_run_says_why_and_exits_with_2() {
         ("status --database sqlite:absent.db", "cannot connect"),
         ("status --database sqlite:empty.db", "esp migrate"),
         ("tail orders", "set ESP_KAFKA_BROKERS"),
+        ("tail orders --since 2026-03-01T09:14:00", "with its offset"),
+        (
+            "tail orders --since 2026-03-02 --until 2026-03-01",
+            "must be before",
+        ),
+        (
+            "tail orders --since 2026-03-01 --from-beginning",
+            "cannot be used with",
+        ),
         (
             "tail orders --brokers 127.0.0.1:1 --kafka-config kafka.conf",
             "kafka.conf:3:",

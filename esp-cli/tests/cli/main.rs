@@ -5,6 +5,9 @@
 
 mod cluster;
 mod help;
+#[allow(dead_code, reason = "the recovery suite uses the rest")]
+#[path = "../../../tests/suite/recovery/servers/instance.rs"]
+mod instance;
 mod judge;
 mod operate;
 mod render;

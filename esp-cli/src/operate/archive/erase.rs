@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use clap::{ArgGroup, Args};
 use esp_outbox::Database;
 use esp_outbox::archive::Archive;
 use serde_json::json;
 
 use crate::operate::intervention::Warrant;
+use crate::operate::moment::moment;
 use crate::operate::table::time;
 use crate::output::{Output, Verdict, progress};
 
@@ -32,12 +33,6 @@ pub(super) struct Erase {
     dry_run: bool,
     #[command(flatten)]
     warrant: Warrant,
-}
-
-fn moment(text: &str) -> Result<DateTime<Utc>> {
-    let midnight = |date: NaiveDate| date.and_time(NaiveTime::MIN).and_utc();
-    let moment = text.parse().or_else(|_| text.parse().map(midnight));
-    moment.context("write a date, or a time with its offset")
 }
 
 /// `6m` is six minutes, and would erase nearly everything.

@@ -3,8 +3,10 @@
 mod archive;
 mod database;
 mod keygen;
+mod lost_events;
 mod tail;
 
+use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 use esp_core::transport::{Publish, Record};
 use esp_core::{Deployment, Producer};
 use esp_testkit::Stack;
@@ -79,6 +81,13 @@ async fn until(mut probe: impl AsyncFnMut() -> bool) {
     };
     let waited = tokio::time::timeout(std::time::Duration::from_secs(90), waiting).await;
     waited.expect("it never happened");
+}
+
+/// A time after all that has been published and before all that will be, in Kafka's milliseconds.
+async fn between_records() -> DateTime<Utc> {
+    let edge = Utc::now().trunc_subsecs(3) + TimeDelta::milliseconds(1);
+    until(async || Utc::now() >= edge).await;
+    edge
 }
 
 /// A command that runs until it is told to stop, and is killed if its test fails first.

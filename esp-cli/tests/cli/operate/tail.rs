@@ -1,8 +1,10 @@
 use esp_core::transport::{Headers, Record};
 use esp_testkit::Stack;
+use rdkafka::admin::{AdminClient, AdminOptions};
+use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use serde_json::{Value, json};
 
-use super::{Running, Shop, until};
+use super::{Running, Shop, between_records, until};
 use crate::run::ends;
 
 fn foreign(topic: &str, content_type: &str, value: Option<&[u8]>) -> Record {
@@ -136,6 +138,48 @@ async fn by_default_only_new_records_are_shown_and_a_missing_topic_is_an_error()
         "{}",
         ended.stderr
     );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs real servers: run scripts/test"]
+async fn a_stretch_of_time_is_read_to_its_end_and_what_retention_took_of_it_is_reported() {
+    let shop = Shop::on(Stack::real().await.unwrap()).await;
+    let mut after = Vec::new();
+    for order in 1..=3 {
+        shop.send([shop.record(order).await]).await;
+        after.push(between_records().await.to_rfc3339());
+    }
+    let [first, second, third] = after.try_into().unwrap();
+    let tail = |code, flags: String| {
+        let ended = ends(
+            code,
+            &mut shop.esp(&format!("tail {} --json {flags}", shop.topic)),
+        );
+        let lines = ended.json_lines();
+        let orders = lines.iter().map(|it| it["subject"].as_str().unwrap());
+        (orders.collect::<String>(), ended.stderr)
+    };
+
+    assert_eq!(tail(0, format!("--since {first} --until {second}")).0, "2");
+    assert_eq!(tail(0, format!("--since {first}")).0, "23");
+    assert_eq!(tail(0, format!("--until {second}")).0, "12");
+    assert_eq!(tail(0, format!("--since {third}")).0, "");
+    assert_eq!(tail(0, "--since 2020-01-01 --count 2".into()).0, "12");
+
+    let mut config = ClientConfig::new();
+    config.set("bootstrap.servers", shop.stack.brokers());
+    let admin: AdminClient<_> = config.create().unwrap();
+    let mut before = TopicPartitionList::new();
+    (before.add_partition_offset(&shop.topic, 0, Offset::Offset(1))).unwrap();
+    (admin.delete_records(&before, &AdminOptions::new()).await).unwrap();
+
+    let (orders, warning) = tail(1, "--since 2020-01-01".into());
+    assert!(
+        orders == "23" && warning.contains("retention"),
+        "{orders} {warning}"
+    );
+    assert_eq!(tail(0, format!("--since {second}")).0, "3");
+    assert_eq!(tail(0, format!("--until {second}")).0, "2");
 }
 
 #[tokio::test(flavor = "multi_thread")]
