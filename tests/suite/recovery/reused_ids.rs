@@ -1,12 +1,12 @@
 //! An execution, an escalation or a dead letter is not taken for the one that had its id before.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use esp_core::{Actor, ErrorKind, Ruling};
 use esp_outbox::gate::ExecutionState::{Committed, Failed, Pending};
 use esp_outbox::gate::{Denial, Outcome};
 use esp_outbox::{Effect, HandlerError, Page};
-use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
 
 use super::emissions::ruler_that_says;
 use super::provider::*;
@@ -130,31 +130,37 @@ async fn finishing_a_forgotten_dead_letter_leaves_the_one_that_reuses_its_id(
     world: World,
     mut server: Server,
 ) {
+    let (mailed, released) = (Arc::new(Mutex::new(Vec::new())), CancellationToken::new());
+    let shared = (mailed.clone(), released.clone());
+    let mail = async move |event: &Envelope<Deposited>, _: Effect<'_>| {
+        shared.0.lock().unwrap().push(line(event.data()));
+        shared.1.cancelled().await;
+        Ok::<_, HandlerError>(())
+    };
+    let mended = world.consumer("c").handler_deadline(HOUR).effect(mail);
+    let backup = server.backup();
+    reject_and_redrive(&world, deposited("a", 1)).await;
+    let redriving = world.idle(&mended.build().unwrap());
+    until("the redrive", async || !mailed.lock().unwrap().is_empty()).await;
+
+    server.go_back(backup);
+    reject_and_redrive(&world, deposited("b", 1)).await;
+    released.cancel();
+    until("no dead letter", async || {
+        world.letters("c").await.is_empty()
+    })
+    .await;
+    redriving.stop().await;
+
+    assert_eq!(*mailed.lock().unwrap(), ["a 1", "b 1"]);
+}
+
+async fn reject_and_redrive(world: &World, event: Deposited) {
     let reject = async |_: &Envelope<Deposited>, _: Effect<'_>| {
         Err::<(), _>(HandlerError::reject("there is no template"))
     };
-    let (started, released) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
-    let signals = (started.clone(), released.clone());
-    let mail = async move |_: &Envelope<Deposited>, _: Effect<'_>| {
-        signals.0.notify_one();
-        signals.1.notified().await;
-        Ok::<_, HandlerError>(())
-    };
     let broken = world.consumer("c").effect(reject).build().unwrap();
-    let mended = world.consumer("c").handler_deadline(HOUR).effect(mail);
-    let backup = server.backup();
-    deliver(&broken, world.sealed([deposited("a", 1)]).await).await;
+    deliver(&broken, world.sealed([event]).await).await;
     let (name, id, by) = (world.name("c"), world.letters("c").await[0].id, operator());
     (world.outbox.redrive_dead_letter(&name, id, &by).await).unwrap();
-    let redriving = world.idle(&mended.build().unwrap());
-    within("the redrive", started.notified()).await;
-
-    server.go_back(backup);
-    deliver(&broken, world.sealed([deposited("b", 1)]).await).await;
-    released.notify_one();
-    redriving.stop().await;
-
-    let letters = world.letters("c").await;
-    let letters = Vec::from_iter(letters.iter().map(|it| (it.subject.as_deref(), it.waiting)));
-    assert_eq!(letters, [(Some("b"), false)]);
 }
