@@ -39,6 +39,13 @@ groups:
         labels: { severity: ticket }
         annotations: { summary: "{{ $labels.consumer }} refused records of {{ $labels.topic }} as {{ $labels.reason }}" }
 
+      - alert: EspStaleEvents
+        expr: >-
+          increase(esp_consumer_records_total{ending="stale"}[10m]) > 0
+          or (esp_consumer_records_total{ending="stale"} > 0 unless esp_consumer_records_total{ending="stale"} offset 10m)
+        labels: { severity: ticket }
+        annotations: { summary: "{{ $labels.consumer }} dropped events that were older than their subjects' last" }
+
       - alert: EspConsumerLagging
         expr: sum by (job, consumer, topic) (esp_consumer_lag_records) > 10000
         for: 10m

@@ -109,8 +109,8 @@ pub mod __private {
     pub use crate::envelope::Cause;
     pub use crate::inspect::{Inspected, attributes, inspect, schema_id};
     pub use crate::open::{
-        Connect, FOREIGN_SOURCE, Identity, Misread, Opened, Opener, Subscribe, Subscriptions,
-        Unopened, Unpack, Verbatim,
+        Connect, FOREIGN_SOURCE, Identity, Misread, Opened, Opener, Sequence, Subscribe,
+        Subscriptions, Unopened, Unpack, Verbatim,
     };
     pub use crate::produce::{Emission, Sealed, stable_id, with_max_lags};
     pub use crate::refusal::one_line;

@@ -29,7 +29,8 @@ const ALL: &[(i64, &str, Sql)] = &[
     migration!(3, "0003_sequences"),
     migration!(4, "0004_reconciliation"),
     migration!(5, "0005_archive"),
-    migration!(6, "0006_recovery"),
+    migration!(6, "0006_sequence_epochs"),
+    migration!(7, "0007_recovery"),
 ];
 
 /// One step of the schema, for those who apply migrations with a tool of their own.

@@ -19,7 +19,7 @@ replicas_run() {
 
     "$replicas_folder/released" create-topic
     replicas_start released
-    replicas_await_work released
+    replicas_await_work released released
 
     say "--> Deploying, and migrating under the released replica"
     replicas_hand_over released current
@@ -27,8 +27,16 @@ replicas_run() {
     replicas_hand_over current released
     say "--> Deploying again, behind offsets that the released replica committed"
     replicas_hand_over released current
+    say "--> Raising the epoch, which the released replica must accept and verify"
+    query "UPDATE control SET writers = '{current}'"
+    query 'UPDATE control SET epoch = 1'
+    replicas_start released
+    replicas_await_work released,current current
+    replicas_stop released
+    replicas_await_work current current
+    replicas_expect_none "these did not follow the epoch" 'SELECT * FROM esp_sequences WHERE sequence_epoch <> 1 LIMIT 10'
 
-    query 'UPDATE control SET writing = false'
+    query "UPDATE control SET writers = '{}'"
     replicas_await "every event to be applied and archived" "
         SELECT count(DISTINCT (consumer, account, number)) >= 2 * (SELECT sum(version) FROM accounts)
             AND (SELECT count(*) FROM esp_archive) >= (SELECT sum(version) FROM accounts)
@@ -44,21 +52,21 @@ replicas_hand_over() {
     replicas_start "$2"
     replicas_await "both relays to hold shards" \
         'SELECT count(DISTINCT relay) = 2 FROM esp_shards WHERE expires_at > now()'
-    replicas_await_work "$1" "$2"
+    replicas_await_work "$1,$2" "$1,$2"
     replicas_stop "$1"
-    replicas_await_work "$2"
+    replicas_await_work "$2" "$2"
 }
 
-# replicas_await_work NAME...: until each consumer has applied new events of every account, and
-# each of these replicas has applied events that each of them wrote.
+# replicas_await_work APPLIERS WRITERS: until each consumer has applied new events of every account,
+# and each applier has applied events of each writer. Commas separate the names.
 replicas_await_work() {
     query 'UPDATE accounts SET version_before = version'
-    local IFS=,
-    replicas_await "$* to publish and apply new events" "
+    replicas_await "$1 to apply new events of $2" "
         SELECT count(DISTINCT (consumer, account)) = 2 * (SELECT count(*) FROM accounts)
-            AND count(DISTINCT (consumer, applied_by, written_by)) = 2 * $# * $#
+            AND count(DISTINCT (consumer, applied_by, written_by))
+                = 2 * cardinality('{$1}'::text[]) * cardinality('{$2}'::text[])
         FROM applied JOIN accounts ON id = account
-        WHERE number > version_before AND ARRAY[applied_by, written_by] <@ '{$*}'"
+        WHERE number > version_before AND applied_by = ANY ('{$1}') AND written_by = ANY ('{$2}')"
 }
 
 # replicas_start NAME

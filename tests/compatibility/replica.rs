@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use esp_core::signing::{Key, Keyring, PrivateKey, Signer};
 use esp_core::{
-    Actor, ActorKind, Context, Deployment, Envelope, Event, EventRef, Producer, Product,
+    Actor, ActorKind, Context, Deployment, Draft, Envelope, Event, EventRef, Producer, Product,
 };
 use esp_kafka::shutdown_signal;
 use esp_outbox::archive::Policy;
@@ -39,6 +39,16 @@ struct Changed {
     written_by: String,
 }
 
+/// Stands in for the method that the release lacks. Today's `Draft` has its own, which goes first.
+#[allow(dead_code, reason = "only the released build uses it")]
+trait WithoutEpochs: Sized {
+    fn sequence_epoch(self, _: u32) -> Self {
+        self
+    }
+}
+
+impl<E> WithoutEpochs for Draft<E> {}
+
 /// Which consumer of which replica a handler runs in.
 struct Place {
     consumer: &'static str,
@@ -67,11 +77,12 @@ async fn apply(
 async fn write(outbox: &Outbox<Postgres>, bank: &Producer<Bank>, replica: &str) -> Result<()> {
     const CHANGE: &str = "UPDATE accounts SET version = version + 1
         WHERE id = (SELECT id FROM accounts ORDER BY version, random() LIMIT 1)
-        AND (SELECT writing FROM control FOR SHARE) RETURNING id, version";
+        AND (SELECT $1 = ANY (writers) FROM control FOR SHARE)
+        RETURNING id, version, (SELECT epoch FROM control)";
     loop {
         let mut tx = outbox.pool().begin().await?;
-        let changed = sqlx::query_as::<_, (i64, i64)>(CHANGE).fetch_optional(&mut *tx);
-        if let Some((account, number)) = changed.await? {
+        let changed = sqlx::query_as::<_, (i64, i64, i32)>(CHANGE).bind(replica);
+        if let Some((account, number, epoch)) = changed.fetch_optional(&mut *tx).await? {
             let draft = bank.event(Changed {
                 account,
                 number,
@@ -80,6 +91,7 @@ async fn write(outbox: &Outbox<Postgres>, bank: &Producer<Bank>, replica: &str) 
             // The evidence gives the archive a link to store.
             let draft = draft.evidence(EventRef::new("urn:statement", number.to_string()));
             let draft = draft.sequence(number.try_into()?);
+            let draft = draft.sequence_epoch(epoch.try_into()?);
             outbox.enqueue(&mut tx, draft).await?;
         }
         tx.commit().await?;

@@ -1,6 +1,6 @@
--- One row. Writers hold a share of it, so none commits after `writing` was turned off.
-CREATE TABLE control (writing boolean NOT NULL);
-INSERT INTO control VALUES (true);
+-- One row. Writers hold a share of it, so none commits after it was taken off the list.
+CREATE TABLE control (writers text[] NOT NULL, epoch integer NOT NULL);
+INSERT INTO control VALUES ('{released,current}', 0);
 
 -- `version` counts an account's events. `version_before` is what it was when a phase began.
 CREATE TABLE accounts (

@@ -48,6 +48,7 @@ pub struct Metadata {
     pub(crate) tracestate: Option<String>,
     pub(crate) origin: Option<String>,
     pub(crate) sequence: Option<u64>,
+    pub(crate) sequence_epoch: u32,
     pub(crate) evidence: Vec<Evidence>,
     pub(crate) lineage: Vec<EventRef>,
     pub(crate) processing_version: Option<String>,
@@ -141,6 +142,12 @@ impl Metadata {
     /// The subject's version in its owner's store.
     pub fn sequence(&self) -> Option<u64> {
         self.sequence
+    }
+
+    /// The [epoch](crate::Draft::sequence_epoch) in which its sequence counts, which is 0 unless
+    /// its owner has begun its numbers again.
+    pub fn sequence_epoch(&self) -> u32 {
+        self.sequence_epoch
     }
 
     /// What supports it.

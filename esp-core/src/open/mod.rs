@@ -6,6 +6,7 @@ mod decoder;
 mod foreign;
 mod governed;
 mod registries;
+mod sequence;
 mod subscriptions;
 
 use std::any::Any;
@@ -19,6 +20,7 @@ pub use connect::{Connect, Misread, Unpack};
 pub use foreign::{FOREIGN_SOURCE, Foreign, ForeignEvent, ForeignFormat, ForeignId, ForeignRecord};
 pub use governed::Verbatim;
 pub(crate) use registries::{Registries, fingerprint, look_up};
+pub use sequence::Sequence;
 pub use subscriptions::{Input, Subscriptions};
 
 use crate::transport::{Position, Record};
@@ -53,7 +55,7 @@ pub struct Identity {
     /// from its source may be made again at any time, and a foreign one does not say.
     pub recorded_at: Option<DateTime<Utc>>,
     /// Its number, if the reader follows its product's [sequence](Subscriptions::sequence).
-    pub sequence: Option<i64>,
+    pub sequence: Option<Sequence>,
 }
 
 /// An event that may go to its handler.

@@ -68,6 +68,15 @@ impl<E> Draft<E> {
         self.with(|event| event.sequence = Some(sequence))
     }
 
+    /// Says in which epoch the [sequence](Self::sequence) counts. The default is 0.
+    ///
+    /// Raise it when the owner's numbers begin again, as after a restore, and give it to every
+    /// event from then on. To a consumer that reads in sequence, a higher epoch starts the subject
+    /// anew at any number, and an event of a lower one is older whatever its number.
+    pub fn sequence_epoch(self, epoch: u32) -> Self {
+        self.with(|event| event.sequence_epoch = epoch)
+    }
+
     /// Adds something that supports the event.
     pub fn evidence(self, evidence: impl Into<Evidence>) -> Self {
         self.with(|event| event.evidence.push(evidence.into()))

@@ -231,6 +231,7 @@ impl<E: Event> Publication<E> {
             tracestate: tracestate.flatten(),
             origin: producer.deployment.origin.clone(),
             sequence: None,
+            sequence_epoch: 0,
             evidence: Vec::new(),
             lineage: Vec::new(),
             processing_version: derivation.map(|it| it.processing_version.into()),

@@ -63,6 +63,7 @@ attributes! {
     TraceState = "tracestate",
     Origin = "esporigin",
     Sequence = "espsequence",
+    Epoch = "espepoch",
     Evidence = "espevidence",
     Lineage = "esplineage",
     Processing = "espprocessing",

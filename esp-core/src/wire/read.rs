@@ -47,6 +47,7 @@ pub(crate) fn read_metadata(
         tracestate: event.get(A::TraceState).and_then(name),
         origin: read.optional(A::Origin, name)?,
         sequence: read.optional(A::Sequence, number)?,
+        sequence_epoch: read.optional(A::Epoch, number)?.unwrap_or_default(),
         evidence: read.optional(A::Evidence, json)?.unwrap_or_default(),
         lineage: read.optional(A::Lineage, json)?.unwrap_or_default(),
         processing_version: read.optional(A::Processing, name)?,

@@ -65,6 +65,9 @@ pub(crate) fn write_headers(
     if let Some(sequence) = event.sequence {
         write.fixed(A::Sequence, sequence.to_string());
     }
+    if event.sequence_epoch > 0 {
+        write.fixed(A::Epoch, event.sequence_epoch.to_string());
+    }
     write.list(A::Evidence, &event.evidence)?;
     write.list(A::Lineage, &event.lineage)?;
     if !event.majors.is_empty() {

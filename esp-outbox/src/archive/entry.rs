@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use chrono::{DateTime, Utc};
-use esp_core::Error;
+use esp_core::{Error, Metadata};
 use sha2::{Digest, Sha256};
 
 use super::links::Reference;
@@ -161,6 +161,21 @@ fn feed(digest: &mut Sha256, part: Option<&[u8]>) {
     let length = part.map_or(u64::MAX, |part| part.len() as u64);
     digest.update(length.to_be_bytes());
     digest.update(part.unwrap_or_default());
+}
+
+/// A body's `sequence`: the number, after `<epoch>:` unless that is 0. The digest's columns are
+/// fixed, so an epoch in a column of its own could be altered unnoticed.
+pub(super) fn write_sequence(event: &Metadata) -> Option<String> {
+    event.sequence().map(|number| match event.sequence_epoch() {
+        0 => number.to_string(),
+        epoch => format!("{epoch}:{number}"),
+    })
+}
+
+/// The epoch and the number.
+pub(super) fn read_sequence(text: &str) -> Option<(u32, u64)> {
+    let (epoch, number) = text.split_once(':').unwrap_or(("0", text));
+    epoch.parse().ok().zip(number.parse().ok())
 }
 
 /// The entries that an act's `covers` lists.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use esp_core::__private::{Verbatim, attributes, schema_id};
 use esp_core::{Error, EventRef, Metadata, Product};
 
-use super::entry::{Body, EVENT, Entry};
+use super::entry::{Body, EVENT, Entry, write_sequence};
 use super::store::{self, Addition};
 use super::{acts, links, schemas};
 use crate::database::{Database, Sql, sql};
@@ -152,7 +152,7 @@ fn addition<P: Product>(
     };
     let body = Body {
         subject: Some(metadata.subject().into()),
-        sequence: metadata.sequence().map(|number| number.to_string()),
+        sequence: write_sequence(metadata),
         occurred_at: Some(metadata.occurred_at()),
         signer: signer.map(|key| key.principal().into()),
         signer_key: signer.map(|key| key.id().into()),

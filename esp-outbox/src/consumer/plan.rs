@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use esp_core::__private::{Identity, Opened};
+use esp_core::__private::{Identity, Opened, Sequence};
 use esp_core::{Error, Reason, Refusal};
 
 use super::counts::Ending;
@@ -109,7 +109,7 @@ struct Planner<'a, Db: Database> {
     gap_fillers: Vec<&'a Identity>,
     blocked: Blocked,
     /// For each subject that this transaction blocks, the number of the event that does.
-    first_letters: HashMap<(String, String), Option<i64>>,
+    first_letters: HashMap<(String, String), Option<Sequence>>,
 }
 
 impl<'a, Db: Database> Planner<'a, Db> {
@@ -153,7 +153,7 @@ impl<'a, Db: Database> Planner<'a, Db> {
         Ok(match (queue::take::<Db>(conn, letter).await?, &job.task) {
             (false, _) => Some(Step::Nothing(Ending::NotItsTurn)),
             _ if !is_claimed => None,
-            _ if stop.is_some() => Some(Step::Nothing(Ending::Stale)),
+            (_, Task::Handle(opened)) if stop.is_some() => Some(self.drop_stale(opened)),
             (_, Task::Handle(opened)) => Some(self.handle(opened)),
             _ => Some(Step::Nothing(Ending::Handled)),
         })
@@ -174,7 +174,7 @@ impl<'a, Db: Database> Planner<'a, Db> {
                 self.handle(opened)
             }
             Task::Handle(opened) => match self.stop(conn, &opened.identity).await? {
-                Some(Stop::Stale) => Step::Nothing(Ending::Stale),
+                Some(Stop::Stale) => self.drop_stale(opened),
                 Some(Stop::Hold(refusal)) => self.store(&opened.identity, refusal),
                 None => self.handle(opened),
             },
@@ -254,6 +254,11 @@ impl<'a, Db: Database> Planner<'a, Db> {
             _ if self.consumer.withholds(opened.route) => Step::Nothing(Ending::Withheld),
             _ => Step::Handle(opened),
         }
+    }
+
+    fn drop_stale(&mut self, opened: &'a Opened) -> Step<'a> {
+        self.sequences.note_stale(&opened.identity);
+        Step::Nothing(Ending::Stale)
     }
 
     fn store(&mut self, event: &'a Identity, refusal: Refusal) -> Step<'a> {

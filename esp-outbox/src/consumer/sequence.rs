@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use esp_core::__private::{Identity, Opener};
+use esp_core::__private::{Identity, Opener, Sequence};
 use esp_core::{Error, ErrorKind, Reason, Refusal};
 
 use super::Shared;
@@ -29,16 +29,20 @@ pub(super) type Sequenced = BTreeMap<String, OnGap>;
 /// How an event stands to the highest number that its subject has had.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Step {
-    /// The events of one change share a number, and a subject may be met in mid-life.
+    /// The events of one change share a number, and a subject or an epoch may be met in mid-life.
     Follows,
     Older,
     Jumps,
 }
 
-fn step(highest: Option<i64>, sequence: i64) -> Step {
+fn step(highest: Option<Sequence>, sequence: Sequence) -> Step {
     match highest {
         Some(highest) if sequence < highest => Step::Older,
-        Some(highest) if sequence - highest > 1 => Step::Jumps,
+        Some(highest)
+            if sequence.epoch == highest.epoch && sequence.number - highest.number > 1 =>
+        {
+            Step::Jumps
+        }
         _ => Step::Follows,
     }
 }
@@ -54,9 +58,11 @@ pub(super) enum Stop {
 pub(super) struct Sequences<'a> {
     rules: &'a Sequenced,
     /// By source and subject.
-    highest: BTreeMap<(String, String), Option<i64>>,
+    highest: BTreeMap<(String, String), Option<Sequence>>,
     /// Each event that was let past a gap, and the number before it.
-    gaps: Vec<(&'a Identity, i64)>,
+    gaps: Vec<(&'a Identity, Sequence)>,
+    /// Each event that was dropped, its number, and its subject's at that time.
+    stale: Vec<(&'a Identity, Sequence, Sequence)>,
 }
 
 impl<'a> Sequences<'a> {
@@ -70,7 +76,8 @@ impl<'a> Sequences<'a> {
             ["* FROM unnest((SELECT $2::text[]), (SELECT $3::text[]))"
                 | "value ->> 0, value ->> 1 FROM json_each($2)"]
             "WHERE true ON CONFLICT (consumer, source, subject)"
-            "DO UPDATE SET sequence = esp_sequences.sequence RETURNING source, subject, sequence"
+            "DO UPDATE SET sequence = esp_sequences.sequence"
+            "RETURNING source, subject, sequence_epoch, sequence"
         );
         let numbered = events.filter(|event| event.sequence.is_some());
         let subjects: BTreeSet<_> = numbered.map(|e| (e.event.source(), &*e.subject)).collect();
@@ -80,18 +87,19 @@ impl<'a> Sequences<'a> {
             let table = Arg::Table(vec![Column::Text(sources), Column::Text(subjects)]);
             let args = [consumer.name.as_str().into(), table];
             for mut row in LOCK.rows::<Db>(conn, &args).await? {
-                highest.insert((row.get()?, row.get()?), row.nullable()?);
+                highest.insert((row.get()?, row.get()?), row.sequence()?);
             }
         }
         Ok(Self {
             rules: &consumer.sequenced,
             highest,
             gaps: Vec::new(),
+            stale: Vec::new(),
         })
     }
 
     /// The event's number, its subject's highest so far, and the rule for its product.
-    fn standing(&self, event: &Identity) -> Option<(i64, Option<i64>, OnGap)> {
+    fn standing(&self, event: &Identity) -> Option<(Sequence, Option<Sequence>, OnGap)> {
         let sequence = event.sequence?;
         let rule = self.rules.get(event.event.source())?;
         Some((sequence, *self.highest.get(&subject(event))?, *rule))
@@ -128,6 +136,13 @@ impl<'a> Sequences<'a> {
         (self.highest).insert(subject(event), highest.max(Some(sequence)));
     }
 
+    /// Notes that the event is dropped, to be logged if the transaction commits.
+    pub(super) fn note_stale(&mut self, event: &'a Identity) {
+        if let Some((sequence, Some(highest), _)) = self.standing(event) {
+            self.stale.push((event, sequence, highest));
+        }
+    }
+
     /// Raises the stored numbers of the consumer with this name.
     pub(super) async fn save<Db: Database>(
         &self,
@@ -135,36 +150,47 @@ impl<'a> Sequences<'a> {
         consumer: &str,
     ) -> Result<(), Error> {
         const RAISE: Sql = sql!(
-            "INSERT INTO esp_sequences (consumer, source, subject, sequence) SELECT $1,"
-            ["* FROM unnest((SELECT $2::text[]), (SELECT $3::text[]), (SELECT $4::bigint[]))"
-                | "value ->> 0, value ->> 1, value ->> 2 FROM json_each($2)"]
-            "WHERE true ON CONFLICT (consumer, source, subject) DO UPDATE SET sequence = excluded.sequence"
-            "WHERE coalesce(esp_sequences.sequence < excluded.sequence, true)"
+            "INSERT INTO esp_sequences (consumer, source, subject, sequence_epoch, sequence) SELECT $1,"
+            ["* FROM unnest((SELECT $2::text[]), (SELECT $3::text[]), (SELECT $4::bigint[]), (SELECT $5::bigint[]))"
+                | "value ->> 0, value ->> 1, value ->> 2, value ->> 3 FROM json_each($2)"]
+            "WHERE true ON CONFLICT (consumer, source, subject) DO UPDATE"
+            "SET sequence_epoch = excluded.sequence_epoch, sequence = excluded.sequence"
+            "WHERE esp_sequences.sequence IS NULL OR (esp_sequences.sequence_epoch, esp_sequences.sequence)"
+            "< (excluded.sequence_epoch, excluded.sequence)"
         );
         let known = (self.highest.iter())
             .filter_map(|((source, subject), highest)| Some((&**source, &**subject, (*highest)?)));
-        let (sources, subjects, numbers): (Vec<_>, _, _) = known.collect();
+        let (sources, subjects, highest): (Vec<_>, _, Vec<Sequence>) = known.collect();
         if sources.is_empty() {
             return Ok(());
         }
         let columns = [
             Column::Text(sources),
             Column::Text(subjects),
-            Column::Int(numbers),
+            Column::Int(highest.iter().map(|it| it.epoch).collect()),
+            Column::Int(highest.iter().map(|it| it.number).collect()),
         ];
         let args = [consumer.into(), Arg::Table(columns.into())];
         RAISE.run::<Db>(conn, &args).await
     }
 
-    /// Tells of the gaps, once they are for good.
+    /// Tells of the gaps and the drops, once they are for good.
     pub(super) fn report<Db: Database>(&self, consumer: &Shared<Db>) {
         for (event, before) in &self.gaps {
             consumer.counters.count_gap();
             tracing::warn!(
                 consumer = consumer.name,
                 subject = event.subject,
-                sequence = event.sequence,
+                sequence = event.sequence.map(|it| it.number),
                 "events are missing between number {before} and {}",
+                event.event,
+            );
+        }
+        for (event, sequence, highest) in &self.stale {
+            tracing::warn!(
+                consumer = consumer.name,
+                subject = event.subject,
+                "dropped {} as stale: it is number {sequence}, and its subject is at {highest}",
                 event.event,
             );
         }
@@ -200,9 +226,13 @@ pub(super) fn check_handlers<Db: Database>(
 mod tests {
     use super::*;
 
+    fn at(epoch: i64, number: i64) -> Sequence {
+        Sequence { epoch, number }
+    }
+
     #[test]
     fn only_a_lower_number_is_older_and_only_a_leap_is_a_gap() {
-        let steps = [3, 4, 5, 6, i64::MAX].map(|sequence| step(Some(4), sequence));
+        let steps = [3, 4, 5, 6, i64::MAX].map(|number| step(Some(at(0, 4)), at(0, number)));
         assert_eq!(
             steps,
             [
@@ -213,6 +243,14 @@ mod tests {
                 Step::Jumps
             ]
         );
-        assert_eq!(step(None, 90), Step::Follows);
+        assert_eq!(step(None, at(0, 90)), Step::Follows);
+    }
+
+    #[test]
+    fn across_epochs_the_number_does_not_count() {
+        for number in [0, 4, 5, i64::MAX] {
+            assert_eq!(step(Some(at(2, 4)), at(1, number)), Step::Older);
+            assert_eq!(step(Some(at(2, 4)), at(7, number)), Step::Follows);
+        }
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
+use esp_core::__private::Sequence;
 use esp_core::transport::{Headers, Position, Record};
 use esp_core::{Error, ErrorKind, EventRef};
 use sqlx::Pool;
@@ -300,6 +301,12 @@ impl<Db: Database> Row<Db> {
     pub(crate) fn event(&mut self) -> Result<Option<EventRef>, Error> {
         let (source, id) = (self.nullable::<String>()?, self.nullable::<String>()?);
         Ok(source.zip(id).map(|(source, id)| EventRef::new(source, id)))
+    }
+
+    /// Reads `sequence_epoch, sequence`, which may be null.
+    pub(crate) fn sequence(&mut self) -> Result<Option<Sequence>, Error> {
+        let both = self.nullable()?.zip(self.nullable()?);
+        Ok(both.map(|(epoch, number)| Sequence { epoch, number }))
     }
 
     /// Reads `topic, key, headers, value`.

@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use esp_core::__private::{Identity, check_text};
+use esp_core::__private::{Identity, Sequence, check_text};
 use esp_core::transport::{Position, Record};
 use esp_core::{Error, EventRef, Reason, Refusal};
 use sha2::{Digest, Sha256};
@@ -50,12 +50,13 @@ pub(crate) async fn store<Db: Database>(
 ) -> Result<bool, Error> {
     const INSERT: Sql = sql!(
         "INSERT INTO esp_dead_letters (consumer, digest, topic, record_partition, record_offset,"
-        "key, headers, value, source, event_id, subject, reason, detail, waiting, sequence, event_type)"
-        "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)"
+        "key, headers, value, source, event_id, subject, reason, detail, waiting, sequence, sequence_epoch, event_type)"
+        "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)"
         "ON CONFLICT (consumer, digest) DO NOTHING RETURNING id"
     );
     let digest = digest(record, position, genuine.is_some());
     let waiting = refusal.reason() == Reason::Held;
+    let sequence = genuine.and_then(|e| e.sequence);
     let args = [
         consumer.into(),
         digest[..].into(),
@@ -71,7 +72,8 @@ pub(crate) async fn store<Db: Database>(
         refusal.reason().as_str().into(),
         refusal.detail().into(),
         waiting.into(),
-        Arg::Int(genuine.and_then(|e| e.sequence)),
+        Arg::Int(sequence.map(|it| it.number)),
+        sequence.map_or(0, |it| it.epoch).into(),
         event_type(record).filter(|_| genuine.is_some()).into(),
     ];
     Ok(INSERT.row::<Db>(conn, &args).await?.is_some())
@@ -116,14 +118,17 @@ pub(crate) async fn numbers<Db: Database>(
     conn: &mut Db::Connection,
     consumer: &str,
     event: &Identity,
-) -> Result<(Option<i64>, Option<i64>), Error> {
+) -> Result<(Option<Sequence>, Option<Sequence>), Error> {
     const NUMBERS: Sql = sql!(
-        "WITH own AS (SELECT id, sequence FROM esp_dead_letters WHERE consumer = $1 AND source = $2 AND subject = $3)"
-        "SELECT (SELECT sequence FROM own ORDER BY id LIMIT 1), (SELECT min(sequence) FROM own)"
+        "WITH own AS (SELECT id, sequence_epoch, sequence FROM esp_dead_letters WHERE consumer = $1 AND source = $2 AND subject = $3)"
+        "SELECT * FROM (SELECT sequence_epoch, sequence FROM own ORDER BY id LIMIT 1) head LEFT JOIN"
+        "(SELECT sequence_epoch, sequence FROM own WHERE sequence IS NOT NULL ORDER BY 1, 2 LIMIT 1) lowest ON true"
     );
     let args = [consumer, event.event.source(), &event.subject].map(Into::into);
-    let mut row = NUMBERS.one::<Db>(conn, &args).await?;
-    Ok((row.nullable()?, row.nullable()?))
+    match NUMBERS.row::<Db>(conn, &args).await? {
+        Some(mut row) => Ok((row.sequence()?, row.sequence()?)),
+        None => Ok((None, None)),
+    }
 }
 
 /// Lets the first row of the event's subject try again by itself, if a gap kept it.

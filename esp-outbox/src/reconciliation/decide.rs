@@ -27,7 +27,8 @@ pub(super) fn decide(
 /// The time of the newest change that one side has and the other may lack.
 fn unshared_change(authority: Option<&State>, copy: Option<&State>) -> Option<DateTime<Utc>> {
     let [owned_at, copied_at] = [authority, copy].map(|state| state?.changed_at);
-    let [owned, copied] = [authority, copy].map(|state| state?.sequence);
+    let [owned, copied] =
+        [authority, copy].map(|state| Some((state?.sequence_epoch, state?.sequence?)));
     match owned.zip(copied).map(|(owned, copied)| owned.cmp(&copied)) {
         // Both have seen the same changes, so waiting mends nothing.
         Some(Ordering::Equal) => None,

@@ -23,8 +23,8 @@ impl<'a> LatestStates<'a> {
         Self { name }
     }
 
-    /// Makes `state` its subject's latest, unless that has a higher sequence. To remove a subject,
-    /// record [`State::removed`].
+    /// Makes `state` its subject's latest, unless that has a higher sequence, or one of a higher
+    /// epoch. To remove a subject, record [`State::removed`].
     ///
     /// # Errors
     ///
@@ -35,10 +35,12 @@ impl<'a> LatestStates<'a> {
         C: Connection<Database: Database>,
     {
         const UPSERT: Sql = sql!(
-            "INSERT INTO esp_states (name, subject, digest, sequence, changed_at)"
-            "VALUES ($1, $2, $3, $4, $5) ON CONFLICT (name, subject) DO UPDATE"
-            "SET digest = excluded.digest, sequence = excluded.sequence, changed_at = excluded.changed_at"
-            "WHERE (excluded.sequence < esp_states.sequence) IS NOT TRUE"
+            "INSERT INTO esp_states (name, subject, digest, sequence, sequence_epoch, changed_at)"
+            "VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (name, subject) DO UPDATE"
+            "SET digest = excluded.digest, sequence = excluded.sequence,"
+            "sequence_epoch = excluded.sequence_epoch, changed_at = excluded.changed_at"
+            "WHERE excluded.sequence IS NULL OR esp_states.sequence IS NULL"
+            "OR (excluded.sequence_epoch, excluded.sequence) >= (esp_states.sequence_epoch, esp_states.sequence)"
         );
         let sequence = state.sequence.map(i64::try_from).transpose();
         let args = [
@@ -46,6 +48,7 @@ impl<'a> LatestStates<'a> {
             text("subject", &state.subject)?,
             Arg::Bytes(state.digest.as_ref().map(|digest| &digest[..])),
             Arg::Int(sequence.map_err(|_| invalid("`sequence` is over 2^63 - 1".into()))?),
+            i64::from(state.sequence_epoch).into(),
             state.changed_at.into(),
         ];
         UPSERT.run::<C::Database>(conn, &args).await
@@ -81,7 +84,7 @@ impl<'a> LatestStates<'a> {
         // With `name = $1` inside, a table that was just filled and has no statistics looks so
         // small that PostgreSQL may sort all the rest of it for each page.
         const AFTER: Sql = sql!(
-            "SELECT subject, digest, sequence, changed_at FROM (SELECT * FROM esp_states"
+            "SELECT subject, digest, sequence, sequence_epoch, changed_at FROM (SELECT * FROM esp_states"
             "WHERE (name, subject) > ($1, $2) ORDER BY name, subject LIMIT $3) page"
             "WHERE name = $1 ORDER BY subject"
         );
@@ -108,6 +111,7 @@ fn stored<Db: Database>(mut row: Row<Db>) -> Result<State, Error> {
         subject,
         digest,
         sequence,
+        sequence_epoch: row.parse(|epoch: i64| epoch.try_into().ok())?,
         changed_at: row.nullable()?,
     })
 }

@@ -15,6 +15,7 @@ pub struct State {
     /// `None` if the subject was removed.
     pub(super) digest: Option<Digest>,
     pub(super) sequence: Option<u64>,
+    pub(super) sequence_epoch: u32,
     pub(super) changed_at: Option<DateTime<Utc>>,
 }
 
@@ -34,6 +35,7 @@ impl State {
             subject: subject.to_string(),
             digest: None,
             sequence: None,
+            sequence_epoch: 0,
             changed_at: None,
         }
     }
@@ -42,6 +44,14 @@ impl State {
     pub fn sequence(self, sequence: impl Into<Option<u64>>) -> Self {
         Self {
             sequence: sequence.into(),
+            ..self
+        }
+    }
+
+    /// Gives the [epoch](esp_core::Draft::sequence_epoch) in which its sequence counts, by default 0.
+    pub fn sequence_epoch(self, epoch: u32) -> Self {
+        Self {
+            sequence_epoch: epoch,
             ..self
         }
     }
@@ -55,9 +65,10 @@ impl State {
         }
     }
 
-    /// Takes the sequence and the recorded time of the event that led to this state.
+    /// Takes the sequence, its epoch and the recorded time of the event that led to this state.
     pub fn as_of(self, event: &Metadata) -> Self {
         self.sequence(event.sequence())
+            .sequence_epoch(event.sequence_epoch())
             .changed_at(event.recorded_at())
     }
 }
@@ -69,6 +80,7 @@ impl fmt::Debug for State {
             .field("subject", &self.subject)
             .field("removed", &self.digest.is_none())
             .field("sequence", &self.sequence)
+            .field("sequence_epoch", &self.sequence_epoch)
             .field("changed_at", &self.changed_at)
             .finish_non_exhaustive()
     }

@@ -7,6 +7,7 @@ mod context;
 mod contract;
 mod dead_letters;
 mod derived;
+mod epochs;
 mod evolution;
 mod foreign;
 mod formation;

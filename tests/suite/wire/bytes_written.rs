@@ -48,6 +48,7 @@ async fn a_fully_dressed_event_has_exactly_these_headers_and_bytes() {
             ("ce_esporigin", "prod"),
             ("ce_expirytime", "2024-03-01T00:00:00.000000Z"),
             ("ce_espsequence", "18446744073709551615"),
+            ("ce_espepoch", "4294967295"),
             ("ce_espevidence", evidence),
             ("ce_tenant", "zürich"),
             ("traceparent", TRACEPARENT),

@@ -51,6 +51,7 @@ impl Desk {
             .occurred_at(time("2024-02-29T13:00:00.25+01:00"))
             .expires_at(time("2024-03-01T00:00:00Z"))
             .sequence(u64::MAX)
+            .sequence_epoch(u32::MAX)
             .classification(Classification::Confidential)
             .correlation_id("flow-1")
             .trace(TRACEPARENT, Some("acme=1".into()))

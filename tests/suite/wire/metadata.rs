@@ -47,6 +47,7 @@ async fn every_attribute_comes_back() {
     assert_eq!(read.tracestate(), Some("acme=1"));
     assert_eq!(read.origin(), Some("prod"));
     assert_eq!(read.sequence(), Some(u64::MAX));
+    assert_eq!(read.sequence_epoch(), u32::MAX);
     assert_eq!(read.evidence(), evidence());
     assert_eq!(read.lineage(), [EventRef::new("urn:s", "1")]);
     assert_eq!(

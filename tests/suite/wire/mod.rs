@@ -1,7 +1,7 @@
 //! Wire format 1, as a producer writes it and a consumer reads it.
 
 mod bytes_written;
-mod captured;
+pub mod captured;
 mod cloudevents_sdk;
 mod damage;
 mod desk;

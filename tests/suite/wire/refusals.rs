@@ -124,6 +124,8 @@ async fn a_malformed_attribute_is_named() {
         ("espactor", b"robot:r2"),
         ("espactor", b"human:"),
         ("dataclassification", b"secret"),
+        ("espepoch", b"-1"),
+        ("espepoch", b"4294967296"),
         ("espsequence", b"-1"),
         ("espsequence", b"18446744073709551616"),
         ("espevidence", b"{}"),

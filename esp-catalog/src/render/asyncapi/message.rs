@@ -44,7 +44,7 @@ const REQUIRED: [(&str, &str); 12] = [
     ),
 ];
 
-const OPTIONAL: [(&str, &str); 17] = [
+const OPTIONAL: [(&str, &str); 18] = [
     ("content-type", "The format of the value."),
     (
         "ce_dataschema",
@@ -62,6 +62,10 @@ const OPTIONAL: [(&str, &str); 17] = [
     (
         "ce_espsequence",
         "The subject's version in its owner's store.",
+    ),
+    (
+        "ce_espepoch",
+        "The epoch in which its sequence counts, if not 0.",
     ),
     (
         "ce_espevidence",

@@ -80,6 +80,7 @@ async fn the_headers_that_are_described_are_those_that_are_written() {
     let record = payments
         .event(event)
         .sequence(1)
+        .sequence_epoch(1)
         .seal()
         .await
         .unwrap()

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Routes, signature};
-use crate::open::{Arrival, Identity, Unopened, fingerprint};
+use crate::open::{Arrival, Identity, Sequence, Unopened, fingerprint};
 use crate::signing::Keyring;
 use crate::wire::{MediaType, Quoted, Reason, Refusal};
 use crate::{Authority, Classification, Deployment, Error, EventClass, Metadata, ProductContract};
@@ -48,10 +48,11 @@ impl Stream {
     }
 
     /// The event's number, if this stream's sequence is followed. A revision need not have one.
-    fn sequence(&self, event: &Metadata) -> Result<Option<i64>, Refusal> {
+    fn sequence(&self, event: &Metadata) -> Result<Option<Sequence>, Refusal> {
+        let epoch = event.sequence_epoch.into();
         let detail = match (self.passing, event.sequence.map(i64::try_from)) {
             (None, _) => return Ok(None),
-            (_, Some(Ok(sequence))) => return Ok(Some(sequence)),
+            (_, Some(Ok(number))) => return Ok(Some(Sequence { epoch, number })),
             (_, None) if event.class == EventClass::Revision => return Ok(None),
             (_, None) => "it has no `espsequence`, and its product is read in sequence",
             (_, Some(Err(_))) => "its `espsequence` is over 2^63 - 1",

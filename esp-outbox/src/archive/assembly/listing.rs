@@ -5,6 +5,7 @@ use esp_core::__private::attributes;
 use esp_core::{Error, EventContract};
 
 use super::Archive;
+use crate::archive::entry::read_sequence;
 use crate::database::{Database, Sql, sql};
 
 /// An archived copy of an event or of a revision. Its record is read only if it is chosen.
@@ -14,7 +15,8 @@ pub(super) struct Listed {
     pub(super) is_revision: bool,
     /// The id of its original.
     pub(super) revises: Option<String>,
-    pub(super) sequence: Option<u64>,
+    /// Its epoch and its number.
+    pub(super) sequence: Option<(u32, u64)>,
     pub(super) recorded_at: Option<DateTime<Utc>>,
 }
 
@@ -43,7 +45,9 @@ pub(super) async fn list<Db: Database>(
             event_id: row.get()?,
             is_revision: row.get()?,
             revises: row.nullable()?,
-            sequence: row.nullable::<String>()?.and_then(|text| text.parse().ok()),
+            sequence: row
+                .nullable::<String>()?
+                .and_then(|text| read_sequence(&text)),
             // If it cannot be read it was altered, which shows when the entry is checked.
             recorded_at: row.nullable().unwrap_or_default(),
         })

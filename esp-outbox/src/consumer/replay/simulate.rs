@@ -93,6 +93,7 @@ pub(super) async fn run<Db: Database>(
                 ) {
                     (Some(Stop::Hold(refusal)), _) => WouldHave::Failed(refusal),
                     (Some(Stop::Stale), _) => {
+                        sequences.note_stale(&opened.identity);
                         done = Ending::Stale;
                         WouldHave::Published(Vec::new())
                     }

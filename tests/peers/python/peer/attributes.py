@@ -36,6 +36,7 @@ _OPTIONAL = (
     "dssematerial",
     "esporigin",
     "espsequence",
+    "espepoch",
     "espevidence",
     "esplineage",
     "espprocessing",

@@ -40,7 +40,8 @@ final class Attributes {
             entry("dataclassification", String.join("|", CLASSIFICATIONS)));
     private static final Set<String> OPTIONAL = Set.of(
             "correlationid", "causationid", "expirytime", "dssematerial",
-            "esporigin", "espsequence", "espevidence", "esplineage", "espprocessing", "esprevises", "espmajors");
+            "esporigin", "espsequence", "espepoch", "espevidence", "esplineage", "espprocessing", "esprevises",
+            "espmajors");
 
     private Attributes() {}
 

@@ -70,4 +70,4 @@ ALTER TABLE esp_dead_letters ADD COLUMN event_type text COLLATE "C";
 CREATE INDEX esp_attempts_unverified ON esp_attempts (executor, action, id)
     WHERE proposal_id IS NULL AND ruling_id IS NULL;
 
-INSERT INTO esp_migrations (version) VALUES (6);
+INSERT INTO esp_migrations (version) VALUES (7);
