@@ -14,7 +14,9 @@ use super::{Producer, Shared};
 use crate::signing::{AnySigner, Key, Signer, check_signer};
 use crate::usage::{Catalogued, Declaration, Usage};
 use crate::wire::check_text;
-use crate::{Actor, Context, Deployment, Error, ErrorKind, Event, OwnedBy};
+use crate::{
+    Actor, Context, Deployment, Error, ErrorKind, Event, EventContract, OwnedBy, Retention,
+};
 
 /// Lists what a [`Producer`] publishes.
 #[must_use = "call `.start().await` to get the producer"]
@@ -59,6 +61,9 @@ impl<C: Context> ProducerBuilder<C> {
     ///
     /// Both copies have one id, and the newer goes first, so each consumer handles the newest that
     /// it can read, once. Call this for every older major that still has consumers.
+    ///
+    /// On a compacted product, compaction keeps only the oldest major's copy. The producer warns of
+    /// that as it starts.
     pub fn also_as<New, Old>(
         mut self,
         convert: impl Fn(&New) -> Old + Send + Sync + 'static,
@@ -229,6 +234,7 @@ impl<New: Event, Old: Event> Declared for Older<New, Old> {
                 "call `.publishes::<{new}>()` before `.also_as`"
             )));
         };
+        warn_if_compacted(&Old::CONTRACT);
         let (writer, convert) = (Writer::<Old>::start(deployment).await?, Arc::clone(&self.0));
         publication.add(Version::new(Old::CONTRACT, move |new: &New, limits| {
             let old = convert(new);
@@ -238,5 +244,19 @@ impl<New: Event, Old: Event> Declared for Older<New, Old> {
             writer.write(&old, limits)
         }));
         Ok(())
+    }
+}
+
+/// The copies of an event share a key, and the oldest major's is written last.
+fn warn_if_compacted(older: &EventContract) {
+    let product = older.product();
+    if product.retention() == Retention::Compacted {
+        tracing::warn!(
+            product = product.name(),
+            "{} is published `also_as` {} on a compacted topic, which will keep only the oldest \
+             major's copy: give consumers of a newer one an upcaster, or give it a product of its own",
+            older.name(),
+            older.version(),
+        );
     }
 }

@@ -3,6 +3,7 @@
 mod bytes_written;
 pub mod captured;
 mod cloudevents_sdk;
+mod compaction;
 mod damage;
 mod desk;
 mod liberal;

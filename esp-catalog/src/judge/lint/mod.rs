@@ -1,6 +1,7 @@
 //! What is wrong between services, which no one of them can see.
 
 mod authority;
+mod compaction;
 mod consumers;
 mod gates;
 mod keys;
@@ -41,6 +42,7 @@ pub fn lint(catalogs: &[Catalog], acceptances: &Acceptances, today: NaiveDate) -
         lineage::findings(&estate),
         authority::findings(&estate),
         topics::findings(&estate),
+        compaction::findings(&estate),
         leakage::findings(&estate),
         gates::findings(&estate),
         keys::findings(&estate),

@@ -200,6 +200,23 @@ fn a_topic_with_no_lasting_purpose_or_no_reader_is_noted() {
 }
 
 #[test]
+fn two_majors_of_a_type_do_not_survive_compaction() {
+    let with = |retention: &str, second_type: &str| {
+        linted(&[edited(&publisher("sales", &[&ORDER, &ORDER]), |catalog| {
+            let product = product(catalog);
+            product["retention"] = json!(retention);
+            let second = &mut product["events"][1];
+            (second["type"], second["version"]) = (json!(second_type), json!("2.0"));
+        })])
+    };
+    let both = with("compacted", "com.acme.sales.e0");
+    assert_eq!(errors(&both), ["compacted-majors"], "{both}");
+    assert_says(&both, "majors 1, 2");
+    assert_eq!(errors(&with("30d", "com.acme.sales.e0")), NONE);
+    assert_eq!(errors(&with("compacted", "com.acme.sales.e1")), NONE);
+}
+
+#[test]
 fn ordinary_topic_names_raise_nothing() {
     for topic in [
         "orders.events.v1",
