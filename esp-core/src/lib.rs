@@ -51,6 +51,7 @@ pub mod registry;
 mod replaying;
 mod setup;
 pub mod signing;
+mod timeout;
 mod trace;
 pub mod transport;
 mod usage;

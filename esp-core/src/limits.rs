@@ -1,12 +1,16 @@
 //! Bounds on what is written and read.
 
-/// Bounds on size and depth. A producer checks them at enqueue, and a consumer before it decodes.
+use std::time::Duration;
+
+/// Bounds on size and depth, and on the wait for a schema. A producer checks the first two at
+/// enqueue, and a consumer before it decodes.
 ///
 /// Give both sides the same limits: a consumer refuses what is over its own.
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
     max_record_bytes: usize,
     avro: esp_avro::Limits,
+    pub(crate) registry_timeout: Duration,
 }
 
 impl Default for Limits {
@@ -15,6 +19,8 @@ impl Default for Limits {
             // librdkafka sends at most 1,000,000 bytes by default, its own framing included.
             max_record_bytes: 999_000,
             avro: esp_avro::Limits::default(),
+            // Well above what esp's own client takes, with its retries, to fail by itself.
+            registry_timeout: Duration::from_secs(120),
         }
     }
 }
@@ -39,6 +45,14 @@ impl Limits {
     #[must_use]
     pub fn max_schema_bytes(mut self, bytes: usize) -> Self {
         self.avro = self.avro.with_max_schema_bytes(bytes);
+        self
+    }
+
+    /// Sets how long a [registry](crate::registry::SchemaRegistry) may take to register or find one
+    /// schema, with all its requests, before it counts as unavailable. The default is two minutes.
+    #[must_use]
+    pub fn registry_timeout(mut self, timeout: Duration) -> Self {
+        self.registry_timeout = timeout;
         self
     }
 

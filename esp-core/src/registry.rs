@@ -10,6 +10,9 @@ use crate::Error;
 use crate::contract::labels;
 
 /// A store of Avro schemas.
+///
+/// A call that outlasts [`Limits::registry_timeout`](crate::Limits::registry_timeout) is cancelled,
+/// and counts as [`Unavailable`](crate::ErrorKind::Unavailable).
 #[async_trait]
 pub trait SchemaRegistry: Send + Sync + 'static {
     /// The id under which events of this schema are to be written, registering it if need be.
@@ -22,7 +25,7 @@ pub trait SchemaRegistry: Send + Sync + 'static {
     /// [`Unavailable`](crate::ErrorKind::Unavailable) if it could not be asked.
     async fn register(&self, registration: &Registration<'_>) -> Result<u32, Error>;
 
-    /// The schema that a record names, with its references resolved. Ends in bounded time.
+    /// The schema that a record names, with its references resolved.
     ///
     /// # Errors
     ///

@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use esp_avro::Schema;
 
 use super::Unopened;
-use crate::registry::{SchemaId, SchemaRegistry};
+use crate::registry::{Registration, SchemaId, SchemaRegistry};
+use crate::timeout::with_timeout;
 use crate::wire::{Attribute, CloudEvent, Reason, Refusal, framing};
 use crate::{Error, ErrorKind, Limits};
 
@@ -18,6 +19,8 @@ pub(crate) struct Registries {
     /// own would be asked again for each record.
     borrowed: Mutex<HashMap<String, Schema>>,
 }
+
+const REGISTRY: &str = "the schema registry";
 
 /// Far more than one topic has schemas.
 const MAX_BORROWED: usize = 256;
@@ -38,8 +41,13 @@ impl Registries {
         self.borrowed.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn own(&self) -> &dyn SchemaRegistry {
-        &*self.own
+    /// Registers it with the deployment's own registry.
+    pub(crate) async fn register(
+        &self,
+        entry: &Registration<'_>,
+        limits: &Limits,
+    ) -> Result<u32, Error> {
+        with_timeout(limits.registry_timeout, REGISTRY, self.own.register(entry)).await
     }
 
     /// Without a fingerprint, only the deployment's own registry can say what an id means.
@@ -53,7 +61,7 @@ impl Registries {
             return Ok(schema);
         }
         let (mut failure, urn) = match (
-            look_up(self.own(), id, fingerprint, limits).await,
+            look_up(&*self.own, id, fingerprint, limits).await,
             fingerprint,
         ) {
             (Err(failure), Some(urn)) => (failure, urn),
@@ -107,6 +115,7 @@ pub(crate) async fn look_up(
         }
         registry.schema(id, limits.avro()).await
     };
+    let found = with_timeout(limits.registry_timeout, REGISTRY, found);
     let schema = found.await.map_err(|error| no_schema(id, error))?;
     if fingerprint.is_some_and(|urn| urn != framing::schema_urn(&schema)) {
         let detail = "its schema id leads to another schema than its `dataschema` names; \

@@ -6,6 +6,7 @@ use std::collections::btree_map::Entry;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 
@@ -24,6 +25,7 @@ pub struct ProducerBuilder<C> {
     deployment: Deployment,
     actor: Actor,
     signer: Option<Arc<dyn AnySigner>>,
+    signer_timeout: Duration,
     declared: Vec<Box<dyn Declared>>,
     context: PhantomData<fn() -> C>,
 }
@@ -34,6 +36,7 @@ impl<C: Context> ProducerBuilder<C> {
             deployment,
             actor,
             signer: None,
+            signer_timeout: Duration::from_secs(10),
             declared: Vec::new(),
             context: PhantomData,
         }
@@ -42,6 +45,13 @@ impl<C: Context> ProducerBuilder<C> {
     /// Sets the key for the events that must be signed.
     pub fn signer(mut self, signer: impl Signer) -> Self {
         self.signer = Some(Arc::new(signer));
+        self
+    }
+
+    /// Sets how long the signer may take over one signature, before the call is cancelled and fails
+    /// as [`Unavailable`](ErrorKind::Unavailable). The default is 10 seconds.
+    pub fn signer_timeout(mut self, timeout: Duration) -> Self {
+        self.signer_timeout = timeout;
         self
     }
 
@@ -97,6 +107,7 @@ impl<C: Context> ProducerBuilder<C> {
             deployment: self.deployment,
             actor: self.actor,
             signer: self.signer,
+            signer_timeout: self.signer_timeout,
             key,
             publications,
         });
@@ -111,7 +122,8 @@ impl<C: Context> ProducerBuilder<C> {
         let Some(signer) = &self.signer else {
             return Ok(None);
         };
-        let key = check_signer(&**signer, self.deployment.keyring.as_ref()).await?;
+        let keyring = self.deployment.keyring.as_ref();
+        let key = check_signer(&**signer, keyring, self.signer_timeout).await?;
         match &key {
             Some(key) if key.context() != C::CONTRACT.name() => {
                 let (principal, context, own) =

@@ -15,6 +15,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use builder::ProducerBuilder;
 pub use draft::{AnyEvent, Draft};
@@ -42,6 +43,7 @@ struct Shared {
     deployment: Deployment,
     actor: Actor,
     signer: Option<Arc<dyn AnySigner>>,
+    signer_timeout: Duration,
     /// The signer's entry in the keyring, if the deployment has one.
     key: Option<Key>,
     /// A `Publication<E>` under the id of each `E`.

@@ -36,7 +36,8 @@ impl Body {
         if let Some(signer) = self.producer.signer.as_ref().filter(|_| self.signed) {
             for unsigned in mem::take(&mut records) {
                 // Boxed, so that an event with no signature does not carry this large future about.
-                records.push(Box::pin(sign(unsigned, &**signer)).await?);
+                let signing = Box::pin(sign(unsigned, &**signer, self.producer.signer_timeout));
+                records.push(signing.await?);
             }
         }
         self.check_size(&records)?;

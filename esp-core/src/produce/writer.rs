@@ -68,8 +68,9 @@ impl<E: Event> Writer<E> {
                 let (name, major) = (contract.name(), contract.version().major());
                 let entry =
                     Registration::new(&topic, name, major, &schema, product.compatibility());
+                let registries = deployment.registries("it")?;
                 Encoding::Avro {
-                    id: deployment.registries("it")?.own().register(&entry).await?,
+                    id: registries.register(&entry, &deployment.limits).await?,
                 }
             }
         };

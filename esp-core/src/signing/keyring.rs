@@ -10,9 +10,11 @@ use async_trait::async_trait;
 
 use super::{Key, KeyStatus};
 use crate::Error;
+use crate::timeout::with_timeout;
 use crate::wire::{Quoted, check_text};
 
 const DEFAULT_REFRESH_INTERVAL: Duration = Duration::from_secs(30);
+const DEFAULT_LOAD_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// How long after a load neither an unknown key nor that load's failure causes another.
 const QUIET: Duration = Duration::from_millis(250);
@@ -23,8 +25,8 @@ pub trait KeySource: Send + Sync + 'static {
     /// Every key as it stands now, retired and compromised ones included.
     ///
     /// Fail rather than return a part of the list: events signed with a missing key are refused,
-    /// whereas an error only pauses the consumer. Verification waits for this call, so put a time
-    /// limit on any request in it. It is repeated often, and may be cancelled at any point.
+    /// whereas an error only pauses the consumer. Verification waits for this call, up to
+    /// [`Keyring::load_timeout`]. It is repeated often, and may be cancelled at any point.
     async fn load(&self) -> Result<Vec<Key>, Error>;
 }
 
@@ -51,6 +53,7 @@ impl<S: KeySource + ?Sized> KeySource for Arc<S> {
 pub struct Keyring {
     shared: Arc<Shared>,
     refresh_interval: Duration,
+    load_timeout: Duration,
 }
 
 struct Shared {
@@ -79,6 +82,7 @@ impl Keyring {
                 state: Mutex::default(),
             }),
             refresh_interval: DEFAULT_REFRESH_INTERVAL,
+            load_timeout: DEFAULT_LOAD_TIMEOUT,
         }
     }
 
@@ -87,6 +91,14 @@ impl Keyring {
     #[must_use]
     pub fn refresh_interval(mut self, interval: Duration) -> Self {
         self.refresh_interval = interval;
+        self
+    }
+
+    /// Sets how long the source may take before the load is cancelled and fails as
+    /// [`Unavailable`](crate::ErrorKind::Unavailable). The default is 30 seconds.
+    #[must_use]
+    pub fn load_timeout(mut self, timeout: Duration) -> Self {
+        self.load_timeout = timeout;
         self
     }
 
@@ -134,7 +146,10 @@ impl Keyring {
     /// The caller holds the turn.
     async fn load(&self) -> Result<MutexGuard<'_, State>, Error> {
         let began = Instant::now();
-        let loaded = self.shared.source.load().await.and_then(index);
+        let loading = self.shared.source.load();
+        let loaded = with_timeout(self.load_timeout, "the key source", loading)
+            .await
+            .and_then(index);
         let loaded = loaded.map_err(|error| error.during("loading the keyring"));
         let mut state = self.state();
         let outcome = loaded.map(|keys| {

@@ -1,12 +1,14 @@
 //! Signing a record, with a key that may live elsewhere.
 
 use std::any::Any;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 
 use super::dsse::{self, Envelope};
 use super::{Key, KeyStatus, Keyring, PrivateKey, PublicKey, statement};
+use crate::timeout::with_timeout;
 use crate::transport::Record;
 use crate::wire::{Attribute, CloudEvent};
 use crate::{Error, ErrorKind};
@@ -24,9 +26,10 @@ pub trait Signer: Send + Sync + 'static {
     /// SHA-256, as DER or as `r` and `s` in 64 bytes. The result is checked before it is used,
     /// unless it is a [`PrivateKey`]'s.
     ///
-    /// This runs for each event, while the caller's transaction is open, so put a time limit on
-    /// any request, and report an outage as [`Unavailable`](ErrorKind::Unavailable). A call may be
-    /// cancelled or repeated.
+    /// This runs for each event, while the caller's transaction is open. Report an outage as
+    /// [`Unavailable`](ErrorKind::Unavailable), which is also what a call that outlasts the
+    /// [`signer_timeout`](crate::ProducerBuilder::signer_timeout) counts as. A call may be
+    /// cancelled or repeated, and must not block its thread.
     async fn sign(&self, message: &[u8]) -> Result<Vec<u8>, Error>;
 }
 
@@ -36,7 +39,11 @@ pub(crate) trait AnySigner: Signer + Any {}
 impl<S: Signer> AnySigner for S {}
 
 /// Adds a signature over the value and every attribute.
-pub(crate) async fn sign(record: Record, signer: &dyn AnySigner) -> Result<Record, Error> {
+pub(crate) async fn sign(
+    record: Record,
+    signer: &dyn AnySigner,
+    timeout: Duration,
+) -> Result<Record, Error> {
     let invalid = |fault| Error::new(ErrorKind::Invalid, fault).during("signing the event");
     let payload = CloudEvent::parse(&record)
         .map_err(|refusal| refusal.detail().to_owned())
@@ -47,7 +54,7 @@ pub(crate) async fn sign(record: Record, signer: &dyn AnySigner) -> Result<Recor
         // Its public key is derived from its secret and neither can change. Verifying would take
         // longer than signing does.
         Some(key) => key.sign(&message).await?,
-        None => checked_signature(signer, &message).await?.into(),
+        None => checked_signature(signer, &message, timeout).await?.into(),
     };
     let envelope = Envelope::new(payload, signer.public_key().id(), &signature);
     let material = envelope.encode().map_err(invalid)?;
@@ -62,8 +69,9 @@ pub(crate) async fn sign(record: Record, signer: &dyn AnySigner) -> Result<Recor
 pub(crate) async fn check_signer(
     signer: &dyn Signer,
     keyring: Option<&Keyring>,
+    timeout: Duration,
 ) -> Result<Option<Key>, Error> {
-    checked_signature(signer, &dsse::message(PROBE_TYPE, b"probe")).await?;
+    checked_signature(signer, &dsse::message(PROBE_TYPE, b"probe"), timeout).await?;
     let Some(keyring) = keyring else {
         return Ok(None);
     };
@@ -80,10 +88,15 @@ pub(crate) async fn check_signer(
 
 /// A KMS alias can move to another key at any time, and a bad signature cannot be mended once
 /// its transaction has committed. So each one is verified, and not just the first.
-async fn checked_signature(signer: &dyn Signer, message: &[u8]) -> Result<[u8; 64], Error> {
+async fn checked_signature(
+    signer: &dyn Signer,
+    message: &[u8],
+    timeout: Duration,
+) -> Result<[u8; 64], Error> {
     let key = signer.public_key();
     let signing = |error: Error| error.during(format_args!("signing with key {}", key.id()));
-    let signature = signer.sign(message).await.map_err(signing)?;
+    let signed = with_timeout(timeout, "the signer", signer.sign(message));
+    let signature = signed.await.map_err(signing)?;
     key.accept(message, &signature).ok_or_else(|| {
         signing(Error::config(
             "the signature does not match the signer's public key: \

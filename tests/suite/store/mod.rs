@@ -24,5 +24,5 @@ mod replay;
 mod replay_consequences;
 mod revisions;
 mod sequences;
-mod signatures;
+pub mod signatures;
 pub mod world;

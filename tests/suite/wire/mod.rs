@@ -15,6 +15,7 @@ mod registry;
 mod replay_times;
 mod rollout;
 mod sensitive;
+mod silence;
 mod start_up;
 mod terms;
 mod versions;

@@ -119,7 +119,7 @@ fn a_failed_reload_pauses_and_neither_trusts_nor_refuses() {
     keyring.age(30 * SECOND);
     assert_paused(&known);
     assert_paused(&known);
-    assert_config(now(check_signer(&key, Some(&keyring))), "a typo");
+    assert_config(now(check_signer(&key, Some(&keyring), PATIENCE)), "a typo");
 
     source.set(Some(vec![entry(&key)]));
     keyring.age(SECOND);

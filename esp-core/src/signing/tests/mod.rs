@@ -20,6 +20,7 @@ use crate::{ActorKind, Reason};
 use crate::{Error, ErrorKind};
 
 const MATERIAL: &str = "ce_dssematerial";
+const PATIENCE: std::time::Duration = std::time::Duration::MAX;
 
 fn now<T>(future: impl Future<Output = T> + Send) -> T {
     future.now_or_never().expect("nothing here waits")
@@ -70,7 +71,7 @@ fn full() -> Record {
 }
 
 fn signed(record: Record, signer: &dyn AnySigner) -> Record {
-    now(sign(record, signer)).unwrap()
+    now(sign(record, signer, PATIENCE)).unwrap()
 }
 
 /// Sets or removes a header.

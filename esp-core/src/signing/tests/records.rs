@@ -102,7 +102,7 @@ fn what_no_consumer_would_accept_is_not_signed() {
             "over the limit",
         ),
     ] {
-        let error = now(sign(record, &key)).unwrap_err();
+        let error = now(sign(record, &key, PATIENCE)).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Invalid);
         assert!(error.to_string().contains(fault), "{error}");
     }
@@ -129,7 +129,7 @@ fn a_der_signature_goes_on_the_wire_raw() {
         let signature = p256::ecdsa::Signature::from_slice(&raw).unwrap();
         Ok(signature.to_der().as_bytes().into())
     });
-    assert_eq!(now(check_signer(&kms, None)).unwrap(), None);
+    assert_eq!(now(check_signer(&kms, None, PATIENCE)).unwrap(), None);
     assert_eq!(signed(full(), &kms), signed(full(), &key));
 }
 
@@ -137,19 +137,33 @@ fn a_der_signature_goes_on_the_wire_raw() {
 fn a_signer_that_signs_wrongly_or_is_down_is_caught() {
     for key in both_algorithms() {
         let wrong = Kms(key.clone(), |raw| Ok(raw.into_iter().rev().collect()));
-        assert_config(now(check_signer(&wrong, None)), "does not match");
-        assert_config(now(sign(full(), &wrong)), "does not match");
+        assert_config(now(check_signer(&wrong, None, PATIENCE)), "does not match");
+        assert_config(now(sign(full(), &wrong, PATIENCE)), "does not match");
 
         let down = Kms(key, |_| Err(Error::new(ErrorKind::Unavailable, "down")));
-        assert!(now(check_signer(&down, None)).unwrap_err().is_retryable());
-        assert!(now(sign(full(), &down)).unwrap_err().is_retryable());
+        assert!(
+            now(check_signer(&down, None, PATIENCE))
+                .unwrap_err()
+                .is_retryable()
+        );
+        assert!(
+            now(sign(full(), &down, PATIENCE))
+                .unwrap_err()
+                .is_retryable()
+        );
     }
 }
 
 #[test]
 fn only_an_active_or_unlisted_key_starts() {
     let key = ed25519();
-    let start = |listed| now(check_signer(&key, Some(&Keyring::new(vec![listed]))));
+    let start = |listed| {
+        now(check_signer(
+            &key,
+            Some(&Keyring::new(vec![listed])),
+            PATIENCE,
+        ))
+    };
     assert_eq!(start(entry(&key)).unwrap(), Some(entry(&key)));
     assert_eq!(start(entry(&ed25519())).unwrap(), None);
     assert_config(start(entry(&key).retired()), "as retired");

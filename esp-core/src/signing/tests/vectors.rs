@@ -129,7 +129,7 @@ fn case_8f_a_value_with_no_cloudevents_type_is_neither_signed_nor_verified() {
         } else {
             assert_bad(&carried, &keyring, "no CloudEvents type");
             assert_eq!(
-                now(sign(event, &key)).unwrap_err().kind(),
+                now(sign(event, &key, PATIENCE)).unwrap_err().kind(),
                 ErrorKind::Invalid
             );
         }
