@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use esp_core::registry::Registration;
-use esp_core::{Deployment, Error, ErrorKind};
+use esp_core::{Deployment, Error, ErrorKind, EventClass};
 
 use crate::Catalog;
 use crate::estate::{Estate, Reader, Stream};
@@ -27,6 +27,8 @@ pub(super) struct Topic {
     pub(super) source: String,
     pub(super) owner: Context,
     pub(super) services: BTreeSet<Name>,
+    /// Those of them that publish the outcomes of a gate here.
+    pub(super) executors: BTreeSet<Name>,
     /// With the events of all those services, oldest version first.
     pub(super) product: Product,
 }
@@ -155,7 +157,11 @@ impl Topic {
         }
         // A registry judges each schema against those before it.
         events.sort_by(|a, b| (&a.name, a.version).cmp(&(&b.name, b.version)));
+        let executors = stream.declarations.iter().filter(|(_, product)| {
+            (product.events.iter()).any(|event| event.class == EventClass::ExecutionOutcome)
+        });
         Ok(Self {
+            executors: executors.map(|(it, _)| it.service.clone()).collect(),
             source: stream.source.clone(),
             owner: stream.owner.clone(),
             services: stream.services().into_iter().cloned().collect(),

@@ -119,6 +119,18 @@ pub(crate) fn archive() -> Catalog {
 }
 
 /// A catalog as it would be after an edit of its JSON.
+/// The orders service as an executor: its product's first event is the outcome of an action.
+pub(crate) fn executor() -> Catalog {
+    edited(&orders(), |json| {
+        let context = json["context"].clone();
+        let event = &mut json["products"][0]["events"][0];
+        event["class"] = "execution-outcome".into();
+        event["action"] = serde_json::json!({
+            "name": "com.acme.order.place", "meaning": "Places it.", "executor": context, "key": [event["key"]],
+        });
+    })
+}
+
 pub(crate) fn edited(catalog: &Catalog, edit: impl FnOnce(&mut Value)) -> Catalog {
     let mut json = serde_json::to_value(catalog).unwrap();
     edit(&mut json);

@@ -39,13 +39,19 @@ struct Rule<'a> {
 }
 
 impl Acls {
-    /// Lets each owner write, and each consumer read what the owner's terms permit it.
+    /// Lets each owner write, each executor read its own outcomes, and each consumer read what the
+    /// owner's terms permit it.
     pub fn new(topology: &Topology, principals: &Principals) -> Self {
         let mut acls = Self::default();
         for (topic, stream) in &topology.streams {
             for service in &stream.services {
                 let principal = principals.of(service, &stream.owner.name);
                 acls.of(&principal).write_topics.insert(topic.clone());
+            }
+            // A gate whose database went back in time reads them, with no group, to learn what it did.
+            for service in &stream.executors {
+                let principal = principals.of(service, &stream.owner.name);
+                acls.of(&principal).read_topics.insert(topic.clone());
             }
         }
         for reader in &topology.readers {

@@ -7,7 +7,7 @@ use esp_catalog::{Catalog, Severity};
 use serde_json::{Value, json};
 
 use super::{ORDERS, REPLICA, billing_with, mirrored, orders_with, rules, topology};
-use crate::shop::{archive, billing, edited, orders};
+use crate::shop::{archive, billing, edited, executor, orders};
 
 const STRIMZI: Strimzi<'_> = Strimzi {
     cluster: "main",
@@ -43,6 +43,16 @@ fn only_the_owner_writes_and_a_permitted_consumer_reads() {
     });
     assert_eq!(grants(&acls), expected);
     assert_eq!(acls.withheld(), []);
+}
+
+#[test]
+fn a_service_that_publishes_outcomes_reads_their_topic_with_no_group() {
+    let sibling = edited(&orders(), |json| json["service"] = json!("checkout"));
+    let expected = json!({
+        "User:orders": {"write_topics": [ORDERS], "read_topics": [ORDERS], "groups": []},
+        "User:checkout": {"write_topics": [ORDERS], "read_topics": [], "groups": []},
+    });
+    assert_eq!(grants(&acls(&[sibling, executor()])), expected);
 }
 
 #[test]

@@ -17,7 +17,7 @@ use uuid::Uuid;
 
 use super::site::{ORDERS, Site};
 use crate::run::ends;
-use crate::shop::{billing, edited, orders};
+use crate::shop::{billing, edited, executor, orders};
 
 fn variable(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: run scripts/test"))
@@ -165,6 +165,23 @@ async fn under_the_generated_acls_only_the_owner_writes_and_only_a_permitted_con
         .await
         .unwrap_err();
     assert!(denied.to_string().contains("may not read"), "{denied:#}");
+}
+
+#[tokio::test]
+#[ignore = "needs real servers: run scripts/test"]
+async fn under_the_generated_acls_an_executor_reads_the_history_of_its_outcomes() {
+    let site = Site::new(&[executor()]).await;
+    let topic = site.topic(ORDERS);
+    site.stack.create_topic(&topic, 1).await.unwrap();
+    site.write(&[site.record(ORDERS, &[], b"")]).await;
+    let script = ends(0, &mut site.esp(&["provision", "--acls"])).stdout;
+    let mut shell = Command::new("sh");
+    shell.env("KAFKA_ACLS", "java").args(["-c", &script, "sh"]);
+    ends(0, shell.args(acl_command(&site)));
+
+    let history = kafka_as("orders").read(&[topic], &Bounds::All).await;
+    let records = history.unwrap().records.map(Result::unwrap);
+    assert_eq!(records.count().await, 1);
 }
 
 #[tokio::test]
