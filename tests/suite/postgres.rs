@@ -25,6 +25,10 @@ pub const AGE_THE_INBOX: &str = "UPDATE esp_inbox SET handled_at = now() - inter
 /// Copies the outbox's last row this many times.
 pub const MULTIPLY: &str = "INSERT INTO esp_outbox (lane, topic, key, headers, value)
     SELECT lane, topic, key, headers, value FROM (SELECT * FROM esp_outbox ORDER BY id DESC LIMIT 1) last, generate_series(1, $1)";
+pub const KEYLESS_TABLES: &str =
+    "SELECT relname::text FROM pg_class t WHERE relkind = 'r' AND relname ^@ 'esp_'
+    AND relnamespace = current_schema::regnamespace
+    AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = t.oid AND indisprimary)";
 pub const JOURNAL: &str = "CREATE TABLE journal (n bigserial PRIMARY KEY, entry text)";
 
 pub async fn stack() -> Stack {

@@ -19,6 +19,9 @@ pub const AGE_THE_INBOX: &str = "UPDATE esp_inbox SET handled_at = 0";
 pub const MULTIPLY: &str = "WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < $1)
     INSERT INTO esp_outbox (lane, topic, key, headers, value)
     SELECT lane, topic, key, headers, value FROM (SELECT * FROM esp_outbox ORDER BY id DESC LIMIT 1), copies";
+pub const KEYLESS_TABLES: &str =
+    "SELECT name FROM sqlite_schema t WHERE type = 'table' AND name GLOB 'esp_*'
+    AND NOT EXISTS (SELECT 1 FROM pragma_table_info(t.name) WHERE pk > 0)";
 pub const JOURNAL: &str = "CREATE TABLE journal (n INTEGER PRIMARY KEY, entry TEXT)";
 
 pub async fn stack() -> Stack {

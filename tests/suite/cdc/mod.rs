@@ -3,4 +3,5 @@
 mod columns;
 mod connector;
 mod debezium;
+mod publication;
 mod records;

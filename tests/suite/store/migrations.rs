@@ -1,7 +1,7 @@
 use esp_core::ErrorKind;
 use esp_outbox::{Outbox, migrate, migrations};
 
-use super::super::backend::empty_database;
+use super::super::backend::{KEYLESS_TABLES, empty_database};
 use super::world::*;
 use crate::contracts::*;
 
@@ -9,6 +9,7 @@ tests![
     migrating_again_keeps_what_is_stored,
     replicas_may_migrate_at_the_same_time,
     exported_sql_gives_a_database_that_needs_no_migration,
+    every_table_has_a_primary_key,
 ];
 
 async fn migrating_again_keeps_what_is_stored(world: World) {
@@ -38,4 +39,12 @@ async fn exported_sql_gives_a_database_that_needs_no_migration(_: World) {
 
     Outbox::open(pool.clone()).await.unwrap();
     migrate(&pool).await.unwrap();
+}
+
+/// Under a publication of all tables, PostgreSQL refuses to delete from one that has none.
+async fn every_table_has_a_primary_key(world: World) {
+    let keyless = sqlx::query("CREATE TABLE esp_keyless (n bigint UNIQUE)");
+    keyless.execute(&world.pool).await.unwrap();
+    let found = sqlx::query_scalar::<_, String>(KEYLESS_TABLES).fetch_all(&world.pool);
+    assert_eq!(found.await.unwrap(), ["esp_keyless"]);
 }
