@@ -4,6 +4,7 @@ use chrono::{DateTime, Utc};
 use esp_core::{Error, ErrorKind};
 
 use super::acts::{self, Act};
+use super::anchor::Anchor;
 use super::entry::ERASURE;
 use super::{Archive, holds};
 use crate::Authorisation;
@@ -32,7 +33,13 @@ impl Erasure {
 }
 
 /// Where a walk by age has come to.
-type Cursor = (Option<DateTime<Utc>>, i64);
+#[derive(Default)]
+struct Cursor {
+    after_time: Option<DateTime<Utc>>,
+    after_id: i64,
+    /// The walk's latest erasure. If the database has lost that, events behind the cursor are back.
+    erasure: Option<Anchor>,
+}
 
 impl<Db: Database> Archive<Db> {
     /// Erases the bodies of the events about `subject` in the product `source`. The record of it
@@ -105,7 +112,7 @@ impl<Db: Database> Archive<Db> {
             let message = "the cutoff is in the future, and would erase every event";
             return Err(Error::new(ErrorKind::Invalid, message));
         }
-        let (mut done, mut cursor) = (Erasure::default(), Some((None, 0)));
+        let (mut done, mut cursor) = (Erasure::default(), Some(Cursor::default()));
         while let Some(after) = cursor {
             let batch = self.erase_some_before(source, cutoff, after, by, &mut done);
             cursor = batch.await.map_err(|error| {
@@ -159,7 +166,7 @@ impl<Db: Database> Archive<Db> {
         &self,
         source: &str,
         cutoff: DateTime<Utc>,
-        (after_time, after_id): Cursor,
+        mut cursor: Cursor,
         by: Option<&Authorisation>,
         done: &mut Erasure,
     ) -> Result<Option<Cursor>, Error> {
@@ -174,11 +181,14 @@ impl<Db: Database> Archive<Db> {
         let mut tx = session.begin().await?;
         acts::take_turn::<Db>(&mut tx).await?;
         acts::check_known::<Db>(&mut tx, source).await?;
+        if let Some(erasure) = &cursor.erasure {
+            erasure.compare(Anchor::find::<Db>(&mut tx, erasure.id).await?)?;
+        }
         let args = [
             source.into(),
             cutoff.into(),
-            after_time.into(),
-            after_id.into(),
+            cursor.after_time.into(),
+            cursor.after_id.into(),
             BATCH.into(),
         ];
         let mut old = Vec::<(i64, DateTime<Utc>, String)>::new();
@@ -200,12 +210,17 @@ impl<Db: Database> Archive<Db> {
                 covers,
                 body: None,
             };
-            act.perform::<Db>(&mut tx, by).await?;
+            let id = act.perform::<Db>(&mut tx, by).await?;
+            cursor.erasure = Anchor::find::<Db>(&mut tx, id).await?;
         }
         tx.commit().await?;
         done.erased += count as u64;
         done.held += (old.len() - count) as u64;
         let last = old.last().filter(|_| old.len() == BATCH);
-        Ok(last.map(|(id, time, _)| (Some(*time), *id)))
+        Ok(last.map(|(id, time, _)| Cursor {
+            after_time: Some(*time),
+            after_id: *id,
+            ..cursor
+        }))
     }
 }

@@ -33,7 +33,8 @@ impl<Db: Database> Archive<Db> {
     ///
     /// # Errors
     ///
-    /// [`NotFound`](ErrorKind::NotFound) if the archive has nothing from `source`. After any error,
+    /// [`NotFound`](ErrorKind::NotFound) if the archive has nothing from `source`, and
+    /// [`Unavailable`](ErrorKind::Unavailable) if the database goes back in time. After any error,
     /// throw away what was written: it may be a valid file that lacks events.
     pub async fn export(
         &self,
@@ -54,6 +55,7 @@ impl<Db: Database> Archive<Db> {
         while let Some(ids) = windows.next(&self.pool, Some(source)).await? {
             let args = [Column::Int(ids).into()];
             let events = EVENTS.list(&self.pool, &args, event).await?;
+            windows.check(&self.pool).await?;
             if events.is_empty() {
                 continue;
             }

@@ -11,6 +11,7 @@ use esp_core::{Deployment, Error, ErrorKind};
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::Archive;
+use super::anchor::Anchor;
 use super::window::{ROWS, fitting};
 use crate::database::{Column, Database, Row, Sql, sql};
 
@@ -50,6 +51,8 @@ struct Reading<Db: Database> {
     /// A subject's events are archived one transaction after another. So a lower id that has yet to
     /// commit is never followed, up to here, by a later event of its subject.
     last: i64,
+    /// The archive's last entry when the reading began.
+    anchor: Anchor,
 }
 
 #[async_trait]
@@ -59,12 +62,19 @@ impl<Db: Database> History for Log<Db> {
             "SELECT topic, source, id, (SELECT max(id) FROM esp_archive WHERE topic = a.topic) FROM esp_archive a"
             "WHERE topic > $1 ORDER BY topic, id LIMIT 1"
         );
+        let times = times_of(bounds)?;
+        let nothing = || {
+            let message = format!("the archive has no event of the topics {topics:?}");
+            Error::new(ErrorKind::NotFound, message)
+        };
+        let anchor = Anchor::last(&self.archive.pool).await?;
         let mut reading = Reading {
             archive: self.archive.clone(),
             topics: Vec::new(),
-            times: times_of(bounds)?,
+            times,
             after: 0,
             last: 0,
+            anchor: anchor.ok_or_else(nothing)?,
         };
         let mut lacking: BTreeSet<_> = topics.iter().map(String::as_str).collect();
         let (mut cut_short, mut span, mut previous) = (Vec::new(), 0, String::new());
@@ -103,13 +113,14 @@ impl<Db: Database> History for Log<Db> {
             });
         }
         if reading.topics.is_empty() {
-            let message = format!("the archive has no event of the topics {topics:?}");
-            return Err(Error::new(ErrorKind::NotFound, message));
+            return Err(nothing());
         }
+        reading.last = reading.last.min(reading.anchor.id);
         cut_short.extend(lacking.into_iter().map(|topic| (topic.to_owned(), -1)));
         let pages = stream::try_unfold(reading, |mut reading| async move {
-            let page = reading.next().await?;
-            Ok::<_, Error>(page.map(|page| (stream::iter(page).map(Ok), reading)))
+            let page = reading.next().await;
+            reading.anchor.check(&reading.archive.pool).await?;
+            Ok::<_, Error>(page?.map(|page| (stream::iter(page).map(Ok), reading)))
         });
         Ok(Excerpt::new(pages.try_flatten().boxed(), span, cut_short))
     }

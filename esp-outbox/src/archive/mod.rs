@@ -5,6 +5,7 @@
 //! exports them, feeds a replay, and traces why an event happened.
 
 mod acts;
+mod anchor;
 mod assembly;
 mod chain;
 mod entry;

@@ -5,6 +5,7 @@ use std::collections::{HashSet, VecDeque};
 use esp_core::__private::{FOREIGN_SOURCE, check_text, inspect};
 use esp_core::{Error, ErrorKind, EventClass, EventRef};
 
+use super::anchor::Anchor;
 use super::schemas::{self, Pinned};
 use super::story::in_order;
 use super::{Archive, Content, Link, Relation, Step, Story, Target};
@@ -114,15 +115,16 @@ impl<'a, Db: Database> Trace<'a, Db> {
 
     async fn step(&self, event: &EventRef) -> Result<Step, Error> {
         const NEWEST: Sql = sql!(
-            "SELECT a.id, a.event_type, a.class, a.recorded_at, a.erased_by IS NULL, s.definition, b.signer,"
+            "SELECT a.id, a.digest, a.event_type, a.class, a.recorded_at, a.erased_by IS NULL, s.definition, b.signer,"
             "a.topic, b.key, b.headers, b.value FROM esp_archive a LEFT JOIN esp_archive_bodies b ON b.entry = a.id"
             "LEFT JOIN esp_archive_schemas s ON s.digest = a.schema_digest"
             "WHERE a.source = $1 AND a.event_id = $2 ORDER BY a.erased_by IS NULL DESC, a.major DESC LIMIT 1"
         );
         let damaged = || format!("the archive's entry for {event} is damaged");
         let read = |mut row: Row<Db>| -> Result<_, Error> {
+            let anchor = Anchor::read(&mut row)?;
             let step = Step {
-                entry: row.get()?,
+                entry: anchor.id,
                 event: event.clone(),
                 event_type: row.get()?,
                 class: row.parse(|class: String| EventClass::from_label(&class))?,
@@ -131,18 +133,22 @@ impl<'a, Db: Database> Trace<'a, Db> {
                 links: Vec::new(),
             };
             if !row.get::<bool>()? {
-                return Ok((step, None));
+                return Ok((anchor, step, None));
             }
             let schema = row.nullable::<String>()?.map(|it| schemas::parse(&it));
             let body = (schema.transpose()?, row.nullable()?, row.record()?);
-            Ok((step, Some(body)))
+            Ok((anchor, step, Some(body)))
         };
         let args = [event.source(), event.id()].map(Into::into);
         let found = NEWEST.list(&self.archive.pool, &args, |row| {
             read(row).map_err(|error| error.during(damaged()))
         });
         let unusable = || Error::new(ErrorKind::Invalid, damaged());
-        let (mut step, body) = found.await?.pop().ok_or_else(unusable)?;
+        let Some((anchor, mut step, body)) = found.await?.pop() else {
+            let message =
+                format!("{event} has left the archive, as by a restore or a failover: start again");
+            return Err(Error::new(ErrorKind::Unavailable, message));
+        };
         if let Some((schema, signed_by, record)) = body {
             let registry = schema.map(Pinned);
             let shown = inspect(&record, registry.as_ref(), self.show_sensitive).await;
@@ -153,6 +159,7 @@ impl<'a, Db: Database> Trace<'a, Db> {
                 signed_by,
             });
             step.links = self.links(step.entry).await?;
+            anchor.check(&self.archive.pool).await?;
         }
         Ok(step)
     }

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use esp_core::Error;
 use sqlx::Pool;
 
+use super::anchor::Anchor;
 use crate::database::{Database, Sql, sql};
 
 pub(super) const ROWS: usize = 500;
@@ -21,16 +22,25 @@ pub(super) fn fitting(sizes: impl Iterator<Item = i64>) -> usize {
 pub(super) struct Windows {
     rest: RangeInclusive<i64>,
     ended: bool,
+    last: Option<Anchor>,
 }
 
 impl Windows {
     pub(super) async fn start<Db: Database>(pool: &Pool<Db>) -> Result<Self, Error> {
-        const LAST: Sql = sql!("SELECT id FROM esp_archive ORDER BY id DESC LIMIT 1");
-        let last = LAST.list(pool, &[], |mut row| row.get()).await?.pop();
+        let last = Anchor::last(pool).await?;
         Ok(Self {
-            rest: i64::MIN..=last.unwrap_or_default(),
+            rest: i64::MIN..=last.as_ref().map_or(0, |last| last.id),
             ended: last.is_none(),
+            last,
         })
+    }
+
+    /// Fails if the ids that it gave may since have come to mean other entries.
+    pub(super) async fn check<Db: Database>(&self, pool: &Pool<Db>) -> Result<(), Error> {
+        match &self.last {
+            Some(last) => last.check(pool).await,
+            None => Ok(()),
+        }
     }
 
     /// The next ids, or only those among them from `source`, which may be none.

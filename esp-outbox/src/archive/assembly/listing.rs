@@ -5,12 +5,13 @@ use esp_core::__private::attributes;
 use esp_core::{Error, EventContract};
 
 use super::Archive;
+use crate::archive::anchor::Anchor;
 use crate::archive::entry::read_sequence;
 use crate::database::{Database, Sql, sql};
 
 /// An archived copy of an event or of a revision. Its record is read only if it is chosen.
 pub(super) struct Listed {
-    pub(super) entry: i64,
+    pub(super) entry: Anchor,
     pub(super) event_id: String,
     pub(super) is_revision: bool,
     /// The id of its original.
@@ -30,7 +31,7 @@ pub(super) async fn list<Db: Database>(
     as_of: DateTime<Utc>,
 ) -> Result<Vec<Listed>, Error> {
     const LIST: Sql = sql!(
-        "SELECT a.id, a.event_id, a.event_type <> $3, r.event_id, b.sequence, a.recorded_at"
+        "SELECT a.id, a.digest, a.event_id, a.event_type <> $3, r.event_id, b.sequence, a.recorded_at"
         "FROM esp_archive_bodies b JOIN esp_archive a ON a.id = b.entry"
         "LEFT JOIN esp_archive_links r ON r.entry = a.id AND r.relation = 'revises'"
         "WHERE a.source = $1 AND b.subject = $2 AND $3 IN (a.event_type, a.revised_type)"
@@ -41,7 +42,7 @@ pub(super) async fn list<Db: Database>(
     let args = [source, subject, event_type, as_of.into()];
     let listing = LIST.list(&archive.pool, &args, |mut row| {
         Ok(Listed {
-            entry: row.get()?,
+            entry: Anchor::read(&mut row)?,
             event_id: row.get()?,
             is_revision: row.get()?,
             revises: row.nullable()?,

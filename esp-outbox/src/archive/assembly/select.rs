@@ -126,9 +126,10 @@ async fn intact<Db: Database>(
     archive: &Archive<Db>,
     listed: &Listed,
 ) -> Result<Option<(Record, Vec<u8>)>, Unread> {
-    let stored = archive.stored(vec![listed.entry]).await;
+    let stored = archive.stored(vec![listed.entry.id]).await;
     let stored = stored.map_err(Unread::Failed)?.pop();
-    let stored = stored.ok_or_else(|| damaged(format!("entry {} is gone", listed.entry)))?;
+    let stored = stored.filter(|stored| stored.digest == listed.entry.digest);
+    let stored = stored.ok_or_else(|| Unread::Failed(listed.entry.lost()))?;
     if let Some(damage) = stored.damage {
         return Err(damaged(stored.finding(damage)));
     }

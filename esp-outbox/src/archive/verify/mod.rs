@@ -28,7 +28,7 @@ impl<Db: Database> Archive<Db> {
     ///
     /// # Errors
     ///
-    /// If the database is unavailable. Damage is not an error.
+    /// If the database is unavailable, or goes back in time meanwhile. Damage is not an error.
     pub async fn verify(&self, exported: &[Head]) -> Result<Verification, Error> {
         let (mut report, mut schemas) = (Verification::new(), HashSet::new());
         let mut windows = Windows::start(&self.pool).await?;
@@ -37,6 +37,7 @@ impl<Db: Database> Archive<Db> {
         }
         self.find_orphans(&mut report).await?;
         self.verify_chain(exported, &mut report).await?;
+        windows.check(&self.pool).await?;
         Ok(report)
     }
 

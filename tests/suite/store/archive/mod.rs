@@ -4,6 +4,7 @@ mod chain;
 mod erasure;
 mod intake;
 mod reading;
+mod restores;
 mod trace;
 
 use esp_core::transport::Record;
