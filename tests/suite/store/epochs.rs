@@ -10,10 +10,8 @@ use esp_outbox::{Consumer, HandlerError, OnGap, Projection};
 use futures_util::stream;
 
 use super::archive::*;
-use crate::wire::captured::log_of;
 
 tests![
-    a_stale_drop_is_logged_once_with_both_numbers,
     a_higher_epoch_starts_a_subject_anew_and_a_lower_one_is_stale,
     gaps_close_within_an_epoch,
     a_new_epoch_waits_behind_a_gap_in_the_old_one,
@@ -42,29 +40,6 @@ async fn amounts(world: &World, account: &str) -> Vec<u32> {
     let journal = world.journal().await;
     let own = journal.iter().filter_map(|it| it.strip_prefix(account));
     own.map(|cents| cents.trim().parse().unwrap()).collect()
-}
-
-async fn a_stale_drop_is_logged_once_with_both_numbers(world: World) {
-    // The last event spoils the transaction that it shares, so the drop is planned more than once.
-    let handler =
-        async |event: &Envelope<Deposited>, cx: Projection<'_, Db>| match event.data().cents {
-            9 => Err(HandlerError::reject("nine")),
-            _ => journal_deposit(event, cx).await,
-        };
-    let consumer = world.consumer("c").project(handler);
-    let consumer = consumer.in_sequence::<Movements>(OnGap::Ignore);
-    let consumer = consumer.build().unwrap();
-    let records = numbered(&world, "a", &[(0, 7), (0, 3), (0, 8), (0, 9)]).await;
-    let dropped = identity(&records[1]);
-
-    let log = log_of(deliver(&consumer, records)).await;
-
-    let lines = Vec::from_iter(log.lines().filter(|line| line.contains("stale")));
-    assert_eq!(lines.len(), 1, "{lines:#?}");
-    let numbers = "is number 3, and its subject is at 7";
-    for part in ["WARN", &world.name("c"), dropped.id(), numbers] {
-        assert!(lines[0].contains(part), "{part} in {}", lines[0]);
-    }
 }
 
 async fn a_higher_epoch_starts_a_subject_anew_and_a_lower_one_is_stale(world: World) {

@@ -1,7 +1,7 @@
 //! Wire format 1, as a producer writes it and a consumer reads it.
 
 mod bytes_written;
-pub mod captured;
+mod captured;
 mod cloudevents_sdk;
 mod compaction;
 mod damage;
@@ -16,6 +16,7 @@ mod replay_times;
 mod rollout;
 mod sensitive;
 mod silence;
+mod stale;
 mod start_up;
 mod terms;
 mod versions;
