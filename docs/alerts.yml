@@ -52,6 +52,19 @@ groups:
         labels: { severity: page }
         annotations: { summary: "{{ $labels.consumer }} is far behind on {{ $labels.topic }}" }
 
+      - alert: EspConsumerPaused
+        expr: max by (job, consumer) (esp_consumer_paused_seconds) > 300
+        labels: { severity: page }
+        annotations: { summary: "{{ $labels.consumer }} has been paused on an event for over five minutes" }
+
+      - alert: EspRecovery
+        expr: >-
+          increase(esp_recoveries_total[30m]) > 0
+          or (esp_recoveries_total unless esp_recoveries_total offset 30m)
+          or max by (job, consumer) (esp_consumer_recovering_records) > 0
+        labels: { severity: page }
+        annotations: { summary: "The database of {{ $labels.job }}, or one of its topics, went back in time" }
+
       - alert: EspExecutionInDoubt
         expr: max by (job, action) (esp_executions_in_doubt) > 0
         for: 5m

@@ -21,6 +21,7 @@ const TOPICS: &[&str] = &[
     "observability",
     "outbox",
     "reconciliation",
+    "recovery",
     "replay",
     "revisions",
     "sequences",

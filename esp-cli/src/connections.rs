@@ -25,6 +25,11 @@ pub(crate) struct KafkaFlags {
 }
 
 impl KafkaFlags {
+    pub(crate) fn are_given(&self) -> bool {
+        let has_file = self.kafka_config.as_ref().is_some_and(|it| !it.is_empty());
+        given(self.brokers.as_deref()).is_some() || has_file
+    }
+
     pub(crate) fn kafka(&self) -> Result<Kafka> {
         let (brokers, file) = (self.brokers.as_deref(), self.kafka_config.as_deref());
         let kafka = Kafka::from_given(brokers, "--brokers or ESP_KAFKA_BROKERS", file)?;

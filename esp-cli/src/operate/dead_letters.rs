@@ -1,9 +1,11 @@
 //! `esp dead-letters`.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
 use clap::{Args, Subcommand};
-use esp_core::{EventRef, Reason};
+use esp_core::{Error, ErrorKind, EventRef, Reason};
 use esp_outbox::{Authorisation, Database, DeadLetter, Outbox, Page};
 use serde::Serialize;
 use serde_json::json;
@@ -100,34 +102,38 @@ impl OnDatabase for DeadLetters {
         let consumer = consumer.context("say whose dead letters with --consumer")?;
         match action {
             Action::Show(show) => {
-                let found = outbox.dead_letters(consumer, Page::first(1).after(show.id - 1));
-                let found = found.await?.pop().filter(|letter| letter.id == show.id);
+                let found = find(&outbox, consumer, show.id).await?;
                 let absent = || format!("{consumer:?} has no dead letter {}", show.id);
                 show.report(&found.with_context(absent)?.record, output)
                     .await
             }
             Action::Redrive(chosen) => {
-                let ids = self.ids(&outbox, consumer, chosen).await?;
                 let redrive = async |id, by: &Authorisation| {
                     outbox.redrive_dead_letter(consumer, id, by).await
                 };
-                chosen
-                    .warrant
-                    .apply("redriven", &ids, redrive, output)
+                self.change(&outbox, consumer, chosen, ("redriven", redrive), output)
                     .await
             }
             Action::Discard(chosen) => {
-                let ids = self.ids(&outbox, consumer, chosen).await?;
                 let discard = async |id, by: &Authorisation| {
                     outbox.discard_dead_letter(consumer, id, by).await
                 };
-                chosen
-                    .warrant
-                    .apply("discarded", &ids, discard, output)
+                self.change(&outbox, consumer, chosen, ("discarded", discard), output)
                     .await
             }
         }
     }
+}
+
+async fn find<Db: Database>(
+    outbox: &Outbox<Db>,
+    consumer: &str,
+    id: i64,
+) -> Result<Option<DeadLetter>, Error> {
+    let mut found = outbox
+        .dead_letters(consumer, Page::first(1).after(id.saturating_sub(1)))
+        .await?;
+    Ok(found.pop().filter(|letter| letter.id == id))
 }
 
 impl DeadLetters {
@@ -144,22 +150,40 @@ impl DeadLetters {
         paging.read(page, |letter| letter.id, keep).await
     }
 
-    /// An event that is only held is sound, so `--all` must never discard it.
-    async fn ids<Db: Database>(
+    async fn change<Db: Database>(
         &self,
         outbox: &Outbox<Db>,
         consumer: &str,
         chosen: &Chosen,
-    ) -> Result<Vec<i64>> {
+        (done, change): (&str, impl AsyncFn(i64, &Authorisation) -> Result<(), Error>),
+        output: Output,
+    ) -> Result<Verdict> {
         if !chosen.all {
             ensure!(
                 self.filter.reason.is_none(),
                 "--reason goes with --all, not with ids"
             );
-            return Ok(chosen.ids.clone());
+            return chosen
+                .warrant
+                .apply(done, &chosen.ids, change, output)
+                .await;
         }
-        let stuck = |letter: DeadLetter| (!letter.waiting).then_some(letter.id);
-        self.read(outbox, consumer, Paging::ALL, stuck).await
+        // An event that is only held is sound, so `--all` must never discard it.
+        let stuck = |letter: DeadLetter| (!letter.waiting).then_some((letter.id, letter.stored_at));
+        let listed = BTreeMap::from_iter(self.read(outbox, consumer, Paging::ALL, stuck).await?);
+        // A long list takes a while, and a database that goes back meanwhile gives its ids out again.
+        let change_listed = async |id, by: &Authorisation| match find(outbox, consumer, id).await? {
+            Some(found) if listed.get(&id) != Some(&found.stored_at) => {
+                let message = "it is no longer the dead letter that was listed: run this again";
+                Err(Error::new(ErrorKind::Conflict, message))
+            }
+            _ => change(id, by).await,
+        };
+        let ids = Vec::from_iter(listed.keys().copied());
+        chosen
+            .warrant
+            .apply(done, &ids, change_listed, output)
+            .await
     }
 
     async fn list<Db: Database>(&self, outbox: &Outbox<Db>, output: Output) -> Result<Verdict> {

@@ -9,6 +9,7 @@ mod keygen;
 mod migrate;
 mod moment;
 mod parked;
+mod positions;
 mod relay;
 mod shown;
 mod status;
@@ -28,6 +29,7 @@ pub(crate) enum Command {
     Migrate(migrate::Migrate),
     Relay(relay::Relay),
     Status(status::Status),
+    Positions(positions::Positions),
     DeadLetters(dead_letters::DeadLetters),
     Parked(parked::Parked),
     Executions(executions::Executions),
@@ -44,6 +46,7 @@ impl Command {
             Self::Migrate(command) => command.connect(output).await,
             Self::Relay(command) => command.connect(output).await,
             Self::Status(command) => command.connect(output).await,
+            Self::Positions(command) => command.connect(output).await,
             Self::DeadLetters(command) => command.connect(output).await,
             Self::Parked(command) => command.connect(output).await,
             Self::Executions(command) => command.connect(output).await,

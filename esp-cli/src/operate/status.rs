@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use chrono::{DateTime, Utc};
 use clap::Args;
 use esp_outbox::{Database, Outbox, Tally};
 use serde::Serialize;
@@ -17,14 +18,17 @@ Examples:
   esp status --database postgres://orders@db/orders
   esp status --max-lag 5s --json
 
-Exit status 1 says that something needs a person: a late or parked row, a dead letter, or an
-execution in doubt.";
+Exit status 1 says that something needs a person: a late or parked row, a dead letter, an
+execution in doubt, a consumer that has long been paused, or a recovery within the last hour.";
+
+/// How long a recovery counts as a finding. It is listed for a day.
+const RECENT: Duration = Duration::from_secs(3600);
 
 /// Count what is waiting in a service's database
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Status {
-    /// A row that has been pending for longer than this is late
+    /// A row that has been pending, or a consumer paused, for longer than this is late
     #[arg(long, value_name = "TIME", default_value = "1m", value_parser = humantime::parse_duration)]
     max_lag: Duration,
     #[command(flatten)]
@@ -48,11 +52,8 @@ impl OnDatabase for Status {
         let status = Outbox::open(pool).await?.status().await?;
         drop(counting);
 
-        let is_late = |it: &Tally| {
-            (status.at - it.oldest)
-                .to_std()
-                .is_ok_and(|age| age > self.max_lag)
-        };
+        let age = |since: DateTime<Utc>| (status.at - since).to_std().unwrap_or_default();
+        let is_late = |it: &Tally| age(it.oldest) > self.max_lag;
         let late = match status.relays {
             0 => "Rows are late, and no relay is alive: start the service, or `esp relay`.",
             _ => "Rows are late: see the relay's log.",
@@ -71,6 +72,18 @@ impl OnDatabase for Status {
                 !status.in_doubt.is_empty(),
                 "Executions are in doubt: see `esp executions --unsettled`.",
             ),
+            (
+                status.paused.iter().any(|it| age(it.since) > self.max_lag),
+                "A consumer is paused: mend what its event waits for.",
+            ),
+            (
+                !status.recovering.is_empty()
+                    || status
+                        .recoveries
+                        .iter()
+                        .any(|it| age(it.noticed_at) < RECENT),
+                "The database or a topic went back in time: see `esp positions`, and the runbook's EspRecovery.",
+            ),
         ];
         let findings = findings.into_iter().filter(|(found, _)| *found);
         let findings: &[_] = &findings.map(|(_, text)| text).collect::<Vec<_>>();
@@ -82,6 +95,7 @@ impl OnDatabase for Status {
             ("executions in doubt", &status.in_doubt),
             ("pending executions", &status.pending_executions),
             ("escalations", &status.escalations),
+            ("forgotten records", &status.recovering),
         ];
         let rows = kinds.into_iter().flat_map(|(kind, tallies)| {
             let row = move |it: &Tally| {
@@ -100,7 +114,8 @@ impl OnDatabase for Status {
             "Nothing is waiting.",
         );
         let text = format!(
-            "{waiting}\n\nRelays alive: {}.\n{}",
+            "{waiting}\n\n{}Relays alive: {}.\n{}",
+            news(&status),
             status.relays,
             findings.join("\n")
         );
@@ -113,4 +128,21 @@ impl OnDatabase for Status {
         )?;
         Ok(Verdict::findings_if(!findings.is_empty()))
     }
+}
+
+/// The tables of pauses and recoveries, if there are any.
+fn news(status: &esp_outbox::Status) -> String {
+    let paused =
+        (status.paused.iter()).map(|it| [it.consumer.clone(), time(it.since), it.detail.clone()]);
+    let recoveries = status.recoveries.iter().map(|it| {
+        let name = format!("{} {}", it.part, it.name);
+        [name, time(it.noticed_at), it.detail.clone()]
+    });
+    let tables = [
+        table(["PAUSED", "SINCE", "ON"], paused, ""),
+        table(["RECOVERY OF", "AT", "DETAIL"], recoveries, ""),
+    ];
+    (tables.into_iter().filter(|it| !it.is_empty()))
+        .map(|it| it + "\n\n")
+        .collect()
 }

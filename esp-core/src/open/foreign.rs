@@ -295,7 +295,7 @@ impl<T: ForeignEvent> Route for Typed<T> {
     async fn type_of(&self, arrival: &Arrival<'_>) -> Result<Option<String>, Unopened> {
         match arrival.event.get(Attribute::Type) {
             Some(found) => Ok(Some(found.into())),
-            None => Ok(self.decoder.type_name(arrival).await?.map(Into::into)),
+            None => self.decoder.type_name(arrival).await,
         }
     }
 

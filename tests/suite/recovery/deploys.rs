@@ -2,16 +2,18 @@
 
 use std::sync::{Arc, Mutex};
 
+use esp_core::{Foreign, ForeignEvent, ForeignId, ForeignRecord, Json};
 use esp_outbox::{ConsumerBuilder, HandlerError, OnGap, Projection};
 
 use super::stage::*;
 use crate::log::record_of;
-use crate::records::RecordExt;
+use crate::records::{RecordExt, bare};
 
 on_real_kafka![
     a_type_that_one_replica_handles_is_applied_in_order_whichever_receives_it,
     a_type_that_one_replica_handles_keeps_its_place_in_a_sequence,
     what_waited_for_a_replica_that_is_gone_is_listed_among_the_dead_letters,
+    a_foreign_record_that_only_another_replica_handles_is_waited_at_and_not_skipped,
 ];
 
 struct Deploy {
@@ -134,4 +136,57 @@ async fn what_waited_for_a_replica_that_is_gone_is_listed_among_the_dead_letters
             && (tallies.iter().map(|it| (&it.name, it.count))).eq([(&world.name("c"), 2)])
     })
     .await;
+}
+
+/// The types `legacy.0` and `legacy.1` of one foreign topic.
+#[derive(serde::Deserialize)]
+struct Legacy<const KIND: usize> {}
+
+impl<const KIND: usize> ForeignEvent for Legacy<KIND> {
+    type Format = Json;
+    const TOPIC: &'static str = "legacy";
+    const TYPE: Option<&'static str> = Some(["legacy.0", "legacy.1"][KIND]);
+
+    fn identify(&self, record: &ForeignRecord<'_>) -> Option<ForeignId> {
+        Some(ForeignId::new(record.attribute("id")?, "a"))
+    }
+}
+
+async fn journal_legacy<const KIND: usize>(
+    event: &Foreign<Legacy<KIND>>,
+    mut cx: Projection<'_, Db>,
+) -> Result<(), HandlerError> {
+    Ok(note(cx.db(), &format!("a {}", event.identity().id())).await?)
+}
+
+async fn a_foreign_record_that_only_another_replica_handles_is_waited_at_and_not_skipped(
+    world: World,
+) {
+    let topic = world.create_topic("legacy").await;
+    let common = || world.consumer("c").project(journal_legacy::<0>);
+    let old = common().build().unwrap();
+    let new = common().project(journal_legacy::<1>).build().unwrap();
+    let not_yet_assigned = world.idle(&new);
+    until("the new replica", async || new.health().is_ready()).await;
+    let consuming = world.consume(&old);
+
+    let records = [
+        ("1", "legacy.2"),
+        ("2", "legacy.0"),
+        ("3", "legacy.1"),
+        ("4", "legacy.0"),
+    ];
+    let record = |(id, kind)| bare(&topic, "{}").with("ce_id", id).with("ce_type", kind);
+    world.send(records.map(record)).await;
+    until("the pause", async || {
+        !world.outbox.status().await.unwrap().paused.is_empty()
+    })
+    .await;
+    assert_eq!(world.journal_reaches(1).await, ["a 2"]);
+    assert!(!old.health().is_ready());
+
+    consuming.stop().await;
+    let _consuming = world.consume(&new);
+    assert_eq!(world.journal_reaches(3).await, ["a 2", "a 3", "a 4"]);
+    not_yet_assigned.stop().await;
 }

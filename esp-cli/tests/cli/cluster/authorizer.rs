@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use esp_core::__private::positions::NotAuthorised;
 use esp_core::Error;
 use esp_core::transport::{Bounds, Delivery, History, Publish, Receive};
 use esp_kafka::Kafka;
@@ -212,6 +213,16 @@ async fn what_the_broker_denies_to_esp_is_never_reported_as_done_or_clean() {
         );
     };
     allow("Describe");
+    // A gate's recovery must tell this from an outage, and here only the fetch is refused.
+    let history = kafka_as("marketing")
+        .read(&[site.topic(ORDERS)], &Bounds::All)
+        .await;
+    let refused = history.unwrap().records.next().await.unwrap().unwrap_err();
+    let cause = std::error::Error::source(&refused);
+    assert!(
+        cause.is_some_and(|it| it.is::<NotAuthorised>()),
+        "{refused:#}"
+    );
     let report = ends(
         1,
         &mut esp_as("marketing", &site, &["audit", "--timeout=4s"]),

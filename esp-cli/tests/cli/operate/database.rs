@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
+use esp_core::__private::positions::GroupOffset;
+use esp_core::transport::Receive;
 use esp_core::{Access, Classification, Envelope};
 use esp_outbox::{Consumer, Database, Effect, HandlerError, Outbox, Page};
 use esp_testkit::Stack;
@@ -173,6 +175,47 @@ impl<Db: Database> Service<Db> {
         );
     }
 
+    async fn a_position_is_shown_with_its_lag_and_moved_on_purpose(&self, consumer: &Consumer<Db>) {
+        let is_at =
+            async |next| (self.outbox.positions().await.unwrap().iter()).any(|it| it.next == next);
+        until(async || is_at(4).await).await;
+        let listed = &self.json(0, "positions")["positions"][0];
+        assert_eq!([&listed["next"], &listed["lag"]], [4, 0]);
+
+        let topic = &self.shop.topic;
+        let moving = |how: &str, to: &str| {
+            format!("positions {how} {topic} {to} --consumer {topic} --by on-call --why test")
+        };
+        for (how, to, why) in [
+            ("skip", "0 --to 2", "no skip"),
+            ("rewind", "0 --to 4", "no rewind"),
+            ("skip", "0 --to 9", "not from 9"),
+            ("rewind", "7 --to 0", "no position"),
+        ] {
+            let refused = ends(2, &mut self.esp(&moving(how, to))).stderr;
+            assert!(refused.contains(why), "{refused}");
+        }
+        let duplicates = consumer.counts().duplicates;
+        assert_eq!(
+            self.json(0, &moving("rewind", "0 --to 1")),
+            json!({ "from": 4, "to": 1 })
+        );
+        until(async || consumer.counts().duplicates == duplicates + 3).await;
+
+        let remade = GroupOffset {
+            topic: "another".into(),
+            restart: Some((0, "it was created again".into())),
+            ..GroupOffset::default()
+        };
+        let (positions, kafka) = (consumer.positions().unwrap(), self.shop.stack.kafka());
+        positions.0.resume(&kafka, &[remade], &[]).await.unwrap();
+        let status = ends(1, &mut self.esp("status")).stdout;
+        assert!(
+            status.contains("it was created again") && status.contains("EspRecovery"),
+            "{status}"
+        );
+    }
+
     fn an_execution_in_doubt_is_a_finding(&self) {
         let states = |code, args| {
             let listed = self.json(code, args)["executions"]
@@ -196,9 +239,11 @@ impl<Db: Database> Service<Db> {
         let mended = Arc::<AtomicBool>::default();
         let consumer = self.consume(mended.clone()).await;
         plant_executions(self.outbox.pool()).await;
-        self.dead_letters_are_listed_discarded_and_redriven(consumer, &mended)
+        self.dead_letters_are_listed_discarded_and_redriven(consumer.clone(), &mended)
             .await;
         self.an_execution_in_doubt_is_a_finding();
+        self.a_position_is_shown_with_its_lag_and_moved_on_purpose(&consumer)
+            .await;
     }
 }
 

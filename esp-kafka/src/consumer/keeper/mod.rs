@@ -34,10 +34,9 @@ pub(super) struct Keeper {
     topics: Vec<String>,
     starts_at_end: bool,
     partitions: HashMap<Key, Partition>,
-    /// Each call is kept with the accounts that it is about.
-    resuming: Option<(Vec<Arc<Account>>, Call<Vec<Bookmark>>)>,
+    resuming: Option<Call<Arc<Account>, Bookmark>>,
     resume_after: Instant,
-    storing: Option<(Vec<(Arc<Account>, Bookmark)>, Call<Vec<bool>>)>,
+    storing: Option<Call<(Arc<Account>, Bookmark), bool>>,
     last_store: Instant,
 }
 

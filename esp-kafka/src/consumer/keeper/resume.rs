@@ -79,23 +79,21 @@ impl Keeper {
         }
         let (positions, log) = (Arc::clone(&self.positions), Arc::clone(&self.log));
         let asking = async move { positions.resume(&*log, &wanted, &others).await };
-        self.resuming = Some((accounts, Call::start(&self.runtime, asking)));
+        self.resuming = Some(Call::start(&self.runtime, accounts, asking));
         Ok(())
     }
 
     fn take_bookmarks(&mut self) {
-        let answer = (self.resuming.as_ref()).and_then(|(_, call)| call.answer(Duration::ZERO));
-        let Some(answer) = answer else { return };
-        let accounts = self.resuming.take().into_iter().flat_map(|it| it.0);
-        match answer {
-            Ok(bookmarks) => {
-                for (account, bookmark) in accounts.zip(bookmarks) {
+        match Call::take(&mut self.resuming, Duration::ZERO) {
+            None => {}
+            Some(Ok(answers)) => {
+                for (account, bookmark) in answers {
                     if let Some(partition) = self.partition_of(&account) {
                         partition.stage = Stage::Answered(bookmark, Instant::now());
                     }
                 }
             }
-            Err(error) => {
+            Some(Err(error)) => {
                 warn!("cannot yet tell where partitions go on: {error:#}");
                 self.resume_after = Instant::now() + RETRY;
             }

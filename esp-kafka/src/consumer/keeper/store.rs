@@ -56,27 +56,22 @@ impl Keeper {
         let bookmarks = Vec::from_iter(read.iter().map(|(_, bookmark)| bookmark.clone()));
         let positions = Arc::clone(&self.positions);
         let storing = async move { positions.store(&bookmarks, is_waiting).await };
-        self.storing = Some((read, Call::start(&self.runtime, storing)));
+        self.storing = Some(Call::start(&self.runtime, read, storing));
         self.last_store = Instant::now();
     }
 
     pub(super) fn take_stored(&mut self, client: &Client, wait: Duration) {
-        let answer = self
-            .storing
-            .as_ref()
-            .and_then(|(_, call)| call.answer(wait));
-        let Some(answer) = answer else { return };
-        let read = self.storing.take().into_iter().flat_map(|it| it.0);
-        let verdicts = match answer {
-            Ok(verdicts) => verdicts,
-            Err(error) => {
+        let verdicts = match Call::take(&mut self.storing, wait) {
+            None => return,
+            Some(Ok(verdicts)) => verdicts,
+            Some(Err(error)) => {
                 self.last_store = Instant::now() + WHILE_IDLE;
                 return warn!("cannot store positions, so no offset moves: {error:#}");
             }
         };
         let mut to_commit = TopicPartitionList::new();
-        let listed = read
-            .zip(verdicts)
+        let listed = verdicts
+            .into_iter()
             .try_for_each(|((account, bookmark), holds)| {
                 match self.partition_of(&account) {
                     Some(partition) if holds => return partition.stored(bookmark, &mut to_commit),
