@@ -77,7 +77,7 @@ impl<Db: Database> Outbox<Db> {
             "AND record_partition = $3 AND next_offset IS NOT NULL" ["FOR UPDATE" | ""]
         );
         const MOVE: Sql = sql!(
-            "UPDATE esp_positions SET next_offset = $4, reader = $5, is_moved = true, catch_up_to = 0,"
+            "UPDATE esp_positions SET next_offset = $4, reader = $5, move_id = $5, is_moved = true, catch_up_to = 0,"
             "anchor_offset = NULL, anchor_time = NULL, stored_at =" NOW
             "WHERE consumer = $1 AND topic = $2 AND record_partition = $3"
         );
@@ -133,7 +133,7 @@ pub(crate) async fn read<Db: Database>(
 ) -> Result<HashMap<(String, i32), Bookmark>, Error> {
     const READ: Sql = sql!(
         "SELECT topic, record_partition, next_offset, start_offset, anchor_offset, anchor_time, log_id,"
-        "reader, catch_up_to, is_moved, (SELECT" SERVER_START ") FROM esp_positions WHERE consumer = $1"
+        "reader, catch_up_to, is_moved, move_id, (SELECT" SERVER_START ") FROM esp_positions WHERE consumer = $1"
     );
     let args = [consumer.into()];
     let rows = READ.list(pool, &args, |mut row| {
@@ -151,6 +151,7 @@ pub(crate) async fn read<Db: Database>(
             reader: row.get()?,
             catch_up_to: row.get()?,
             is_moved: row.get()?,
+            move_id: row.get()?,
             server_start: row.get()?,
         };
         Ok(((topic, partition), bookmark))
@@ -166,19 +167,20 @@ pub(crate) async fn write<Db: Database>(
     rows: &[(&Bookmark, i64)],
 ) -> Result<Vec<i64>, Error> {
     const WRITE: Sql = sql!(
-        "WITH given (topic, part, next, start, anchor, time, log_id, reader, catch_up_to, is_moved, server_start, replaces) AS (SELECT"
+        "WITH given (topic, part, next, start, anchor, time, log_id, reader, catch_up_to, is_moved, move_id, server_start, replaces) AS (SELECT"
         ["* FROM unnest($2::text[], $3::bigint[], $4::bigint[], $5::bigint[], $6::bigint[], $7::bigint[],
-            $8::bigint[], $9::bigint[], $10::bigint[], $11::bigint[], $12::bigint[], $13::bigint[]))"
+            $8::bigint[], $9::bigint[], $10::bigint[], $11::bigint[], $12::bigint[], $13::bigint[], $14::bigint[]))"
          | "value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5, value ->> 6,
-            value ->> 7, value ->> 8, value ->> 9, value ->> 10, value ->> 11 FROM json_each($2))"]
+            value ->> 7, value ->> 8, value ->> 9, value ->> 10, value ->> 11, value ->> 12 FROM json_each($2))"]
         "INSERT INTO esp_positions (consumer, topic, record_partition, next_offset, start_offset,"
-        "anchor_offset, anchor_time, log_id, reader, catch_up_to, is_moved)"
-        "SELECT $1, topic, part, next, start, anchor, time, log_id, reader, catch_up_to, is_moved = 1"
+        "anchor_offset, anchor_time, log_id, reader, catch_up_to, is_moved, move_id)"
+        "SELECT $1, topic, part, next, start, anchor, time, log_id, reader, catch_up_to, is_moved = 1, move_id"
         "FROM given WHERE server_start = (SELECT" SERVER_START ") ORDER BY topic, part"
         "ON CONFLICT (consumer, topic, record_partition) DO UPDATE SET next_offset = excluded.next_offset,"
         "start_offset = excluded.start_offset, anchor_offset = excluded.anchor_offset,"
         "anchor_time = excluded.anchor_time, log_id = excluded.log_id, reader = excluded.reader,"
-        "catch_up_to = excluded.catch_up_to, is_moved = excluded.is_moved, stored_at = excluded.stored_at"
+        "catch_up_to = excluded.catch_up_to, is_moved = excluded.is_moved, move_id = excluded.move_id,"
+        "stored_at = excluded.stored_at"
         "WHERE esp_positions.reader = (SELECT replaces FROM given WHERE given.reader = excluded.reader)"
         "RETURNING reader"
     );
@@ -199,6 +201,7 @@ pub(crate) async fn write<Db: Database>(
         column(|it| Some(it.reader)),
         column(|it| Some(it.catch_up_to)),
         column(|it| Some(it.is_moved.into())),
+        column(|it| Some(it.move_id)),
         column(|it| Some(it.server_start)),
         Column::Int(rows.iter().map(|row| row.1).collect()),
     ]);

@@ -28,6 +28,9 @@ pub trait KeepPositions: Send + Sync + 'static {
     /// Whether `resume` must also be told of the partitions that other members read.
     fn needs_every_partition(&self) -> bool;
 
+    /// Whether `resume` must be called even if no partition is wanted. It must not block.
+    fn needs_resuming(&self) -> bool;
+
     /// Says where each of `wanted` goes on, in the same order. It may read `log` for a long time.
     async fn resume(
         &self,
@@ -56,19 +59,19 @@ pub struct GroupOffset {
     pub origin: Option<Origin>,
     /// The first unfinished offset, if this reader has had the partition until now.
     pub reached: Option<i64>,
-    /// Whether the group was told to skip what came before it.
-    pub starts_at_end: bool,
     /// An offset to go on from whatever is stored, and what became of the log.
     pub restart: Option<(i64, String)>,
 }
 
 /// Where a group began, which the log keeps too, in case the database forgets it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Origin {
     /// The group never reads before this offset.
     pub start: i64,
     /// The stored position's name for the log. With none, no position was stored before the commit.
     pub log_id: Option<i64>,
+    /// The latest move that the group has followed.
+    pub move_id: i64,
 }
 
 /// A record at or just before a position. If another is found there, the log is not the same.
@@ -105,6 +108,8 @@ pub struct Bookmark {
     pub catch_up_to: i64,
     /// Whether the group's committed offset must be set to `next`, even backwards, before reading.
     pub is_moved: bool,
+    /// A random name for its latest move.
+    pub move_id: i64,
 }
 
 /// The cause of an error from a [`History`] whose client has no right to read a topic.

@@ -110,8 +110,8 @@ impl Loss {
 
     pub(super) fn error(&self, topic: &str, partition: i32) -> Error {
         let message = format!(
-            "{}; recover what is missing from the topic's owner, then reset the group's offset to \
-             the earliest, or go on without it with `Kafka::danger_skip_lost_offsets`",
+            "{}; recover what is missing from the topic's owner, then move the group to the \
+             earliest offset with `esp positions`, or go on without it with `Kafka::danger_skip_lost_offsets`",
             self.describe(topic, partition)
         );
         Error::new(ErrorKind::NotFound, message)

@@ -69,8 +69,8 @@ pub(crate) async fn run(
     let topics = check_subscription(group, topics)?;
     let (deliveries, mut delivered) = mpsc::unbounded_channel();
     let (is_connected, mut connection) = tokio::sync::watch::channel(false);
-    let keeper = (receiver.positions())
-        .map(|positions| Keeper::new(positions, log, topics.clone(), options.start_at_end));
+    let keeper =
+        (receiver.positions()).map(|positions| Keeper::new(positions, log, topics.clone()));
     let mut poller = PollerHandle::spawn(
         blueprint,
         options,

@@ -5,7 +5,8 @@ use esp_core::__private::positions::Origin;
 use rdkafka::error::KafkaResult;
 use rdkafka::{Offset, TopicPartitionList};
 
-/// Adds an offset to commit. Its metadata is `esp <offset> <start>`, and then the log's id if it has one.
+/// Adds an offset to commit. Its metadata is `esp <offset> <start>`, and if a position was stored,
+/// the ids of its log and its latest move.
 pub(super) fn add_offset(
     to: &mut TopicPartitionList,
     (topic, partition): (&str, i32),
@@ -17,9 +18,15 @@ pub(super) fn add_offset(
     entry.set_offset(Offset::Offset(offset))
 }
 
-fn write(offset: i64, Origin { start, log_id }: Origin) -> String {
-    let log_id = log_id.map(|id| format!(" {id}")).unwrap_or_default();
-    format!("esp {offset} {start}{log_id}")
+fn write(offset: i64, origin: Origin) -> String {
+    let stored = origin
+        .log_id
+        .map(|log_id| format!(" {log_id} {}", origin.move_id));
+    format!(
+        "esp {offset} {}{}",
+        origin.start,
+        stored.unwrap_or_default()
+    )
 }
 
 /// A tool that moves an offset may leave the metadata, which then names another offset.
@@ -30,6 +37,7 @@ pub(super) fn read(offset: i64, metadata: &str) -> Option<Origin> {
     Some(Origin {
         start: next()?,
         log_id: next(),
+        move_id: next().unwrap_or_default(),
     })
 }
 
@@ -39,8 +47,12 @@ mod tests {
 
     #[test]
     fn only_metadata_that_esp_wrote_for_this_offset_is_read() {
-        for (log_id, text) in [(None, "esp 9 4"), (Some(-7), "esp 9 4 -7")] {
-            let origin = Origin { start: 4, log_id };
+        for (log_id, move_id, text) in [(None, 0, "esp 9 4"), (Some(-7), 5, "esp 9 4 -7 5")] {
+            let origin = Origin {
+                start: 4,
+                log_id,
+                move_id,
+            };
             assert_eq!(write(9, origin), text);
             assert_eq!((read(9, text), read(8, text)), (Some(origin), None));
         }

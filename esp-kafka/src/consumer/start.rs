@@ -33,12 +33,14 @@ pub(super) fn commit_ends_if_new(client: &Client, topics: &[String]) -> KafkaRes
     for entry in partitions.elements() {
         let (topic, partition) = (entry.topic(), entry.partition());
         let (_, start) = client.fetch_watermarks(topic, partition, TIMEOUT)?;
-        let log_id = None;
         origin::add_offset(
             &mut ends,
             (topic, partition),
             start,
-            Origin { start, log_id },
+            Origin {
+                start,
+                ..Origin::default()
+            },
         )?;
     }
     match client.commit(&ends, CommitMode::Sync) {

@@ -18,17 +18,21 @@ CREATE TABLE esp_positions (
     catch_up_to      bigint NOT NULL,
     -- It was moved on purpose, and Kafka's offset has yet to follow.
     is_moved         boolean NOT NULL,
+    -- A random name for its latest move, which the commits carry too once they have followed.
+    move_id          bigint NOT NULL,
     stored_at        timestamptz NOT NULL DEFAULT clock_timestamp(),
     PRIMARY KEY (consumer, topic, record_partition)
 ) WITH (fillfactor = 50);
 
 -- The running replicas of each consumer. `event_types` has a line for each type that one handles.
--- `server_start` is the start of the database for which it has written back the calls that it knows of.
+-- `server_start` is the start of the database for which it has written back the calls that it knows of,
+-- and `is_writing` says that it is doing so for a later one.
 CREATE TABLE esp_replicas (
     consumer     text COLLATE "C" NOT NULL,
     replica      text COLLATE "C" NOT NULL,
     event_types  text NOT NULL,
     server_start bigint NOT NULL,
+    is_writing   boolean NOT NULL,
     paused_on    text,
     paused_since timestamptz,
     expires_at   timestamptz NOT NULL,
@@ -42,6 +46,10 @@ CREATE TABLE esp_gates (
     action       text NOT NULL,
     server_start bigint,
     checked_at   timestamptz,
+    -- The consumer that feeds it, if one does. Only that may then say that it has been checked.
+    consumer     text,
+    -- Set from when an execution is found missing until the consumer has finished its check.
+    has_lost     boolean NOT NULL DEFAULT false,
     PRIMARY KEY (executor, action)
 );
 

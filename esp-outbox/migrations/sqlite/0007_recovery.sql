@@ -12,6 +12,7 @@ CREATE TABLE esp_positions (
     reader           INTEGER NOT NULL,
     catch_up_to      INTEGER NOT NULL,
     is_moved         INTEGER NOT NULL,
+    move_id          INTEGER NOT NULL,
     stored_at        INTEGER NOT NULL DEFAULT (CAST(unixepoch('subsec') * 1e6 AS INTEGER)),
     PRIMARY KEY (consumer, topic, record_partition)
 ) STRICT;
@@ -21,6 +22,7 @@ CREATE TABLE esp_replicas (
     replica      TEXT NOT NULL,
     event_types  TEXT NOT NULL,
     server_start INTEGER NOT NULL,
+    is_writing   INTEGER NOT NULL,
     paused_on    TEXT,
     paused_since INTEGER,
     expires_at   INTEGER NOT NULL,
@@ -32,6 +34,8 @@ CREATE TABLE esp_gates (
     action       TEXT NOT NULL,
     server_start INTEGER,
     checked_at   INTEGER,
+    consumer     TEXT,
+    has_lost     INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (executor, action)
 ) STRICT;
 

@@ -1,5 +1,6 @@
 //! Deciding what follows a failure.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use esp_core::__private::one_line;
@@ -56,7 +57,7 @@ pub(super) async fn failed<Db: Database>(
             jobs.iter_mut().for_each(|job| job.blame = Blame::None);
             Next::Pause
         }
-        Next::Outage if is_to_blame(&mut jobs, consumer.counters.read().handled) => Next::Retry,
+        Next::Outage if is_to_blame(consumer, &mut jobs) => Next::Retry,
         next => next,
     };
     let is_pause = matches!(next, Next::Pause | Next::Outage);
@@ -103,17 +104,27 @@ pub(super) async fn failed<Db: Database>(
 }
 
 /// Notes a failure that looks like an outage though the database answers, and says whether it is
-/// one event's own. A job that is only to be marked or stored has no handler left to blame.
-fn is_to_blame(jobs: &mut [Job], handled: u64) -> bool {
-    let is_alone = jobs.len() == 1;
+/// one event's own. A full disk still answers, so once another event fails too, it takes a new
+/// success to tell. A job that is only to be marked or stored has no handler left to blame.
+fn is_to_blame<Db: Database>(consumer: &Shared<Db>, jobs: &mut [Job]) -> bool {
+    let (handled, is_alone) = (consumer.counters.read().handled, jobs.len() == 1);
+    let failure = consumer.inferred_outages.fetch_add(1, Relaxed) + 1;
     for job in &mut *jobs {
         job.blame = match job.blame {
-            Blame::None => Blame::Suspected(handled),
-            Blame::Suspected(before) if is_alone && handled > before => Blame::Proven,
-            unchanged => unchanged,
+            Blame::Suspected(before) if is_alone && handled > before => Blame::Proven(failure),
+            Blame::Suspected(before) => Blame::Suspected(before),
+            Blame::Proven(last) if last + 1 == failure => Blame::Proven(failure),
+            Blame::Proven(_) | Blame::None => Blame::Suspected(handled),
         };
     }
-    matches!(jobs, [job] if job.blame == Blame::Proven && matches!(job.task, Task::Handle(_)))
+    matches!(
+        jobs,
+        [Job {
+            blame: Blame::Proven(_),
+            task: Task::Handle(_),
+            ..
+        }]
+    )
 }
 
 /// A handler may hide an outage inside an error of its own, or hang in one. Neither is the

@@ -282,6 +282,7 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
             handled_types: opener.handled_types(),
             elsewhere: Default::default(),
             pauses: Default::default(),
+            inferred_outages: Default::default(),
             opener: Arc::new(opener),
             handlers: handlers.into(),
             gates,

@@ -35,8 +35,8 @@ pub(super) enum Blame {
     None,
     /// It failed while the database answered, when the consumer had handled this many events.
     Suspected(u64),
-    /// It failed again after others had succeeded.
-    Proven,
+    /// It failed again after others had succeeded. Its latest such failure was the consumer's `n`th.
+    Proven(u64),
 }
 
 pub(super) enum Origin {

@@ -31,7 +31,7 @@ mod transaction;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
@@ -80,6 +80,8 @@ struct Shared<Db: Database> {
     handled_types: BTreeSet<String>,
     elsewhere: replicas::HandledElsewhere,
     pauses: pauses::Pauses,
+    /// How often something has looked like an outage while the database answered.
+    inferred_outages: AtomicU64,
     replaying: Option<replay::Replaying>,
 }
 

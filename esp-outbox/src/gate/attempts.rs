@@ -91,6 +91,18 @@ pub(super) async fn log<A: Action, Db: Database>(
     )
 }
 
+pub(super) async fn has_conflict<A: Action, Db: Database>(
+    conn: &mut Db::Connection,
+    ruling: &EventRef,
+) -> Result<bool, Error> {
+    const FIND: Sql = sql!(
+        "SELECT id FROM esp_attempts WHERE executor = $1 AND action = $2 AND denial = 'conflict'"
+        "AND ruling_source = $3 AND ruling_id = $4 LIMIT 1"
+    );
+    let args = scoped::<A>(reference(Some(ruling)));
+    Ok(FIND.row::<Db>(conn, &args).await?.is_some())
+}
+
 /// Anybody who can reach the gate can send it garbage, so it keeps only the newest thousand attempts
 /// of which nothing was verified. The metric still counts them all.
 async fn make_room<A: Action, Db: Database>(conn: &mut Db::Connection) -> Result<(), Error> {

@@ -21,9 +21,6 @@ use crate::handler::guard;
 /// Nobody else has a call's answer, so it is worth waiting out an outage of this length for.
 const TIME_TO_RECORD: Duration = Duration::from_secs(30);
 
-/// Starts the detail of an execution that was settled as failed, and then turned out not to have.
-pub(super) const REOPENED: &str = "it was settled as";
-
 impl<A: Action, Db: Database> Shared<A, Db> {
     /// Takes the business key and commits. Gives the execution, and the deadline of its call.
     pub(super) async fn commit_intent(
@@ -148,7 +145,7 @@ impl<A: Action, Db: Database> Shared<A, Db> {
             return Ok(execution);
         }
         let detail = format!(
-            "{REOPENED} {settled}, and then its call ended {late}: {}",
+            "it was settled as {settled}, and then its call ended {late}: {}",
             answer.detail
         );
         let about = execution.intent().about();

@@ -49,7 +49,7 @@ async fn keep_leases<Db: Database>(
 ) -> Infallible {
     let mut heartbeat = Heartbeat::default();
     loop {
-        let (started, before) = (Instant::now(), standing.tenure.shards());
+        let started = Instant::now();
         let renewed = leases
             .round(
                 relay.outbox.pool(),
@@ -61,6 +61,8 @@ async fn keep_leases<Db: Database>(
         relay
             .health
             .set(Trouble::Kafka, standing.fitness.is_failing());
+        // Only now: the tenure may have lapsed during a slow round, and the loop gone to sleep on that.
+        let before = standing.tenure.shards();
         match renewed {
             Ok(()) => standing.tenure.set(Some(leases.tenure(started))),
             Err(error) => {

@@ -25,8 +25,8 @@ pub(crate) enum Trouble {
     Kafka,
     Recovering,
     Lookup,
-    OtherReplica,
     Paused,
+    OtherReplica,
 }
 
 /// Counts as a run until it is dropped, however that comes about.
@@ -47,7 +47,8 @@ impl Health {
     /// Whether it is running, and knows of nothing that keeps it from its work.
     pub fn is_ready(&self) -> bool {
         let state = self.state();
-        state.runs > 0 && state.troubles.is_empty()
+        // A deploy that waited for that replica would never stop the one that it waits for.
+        state.runs > 0 && state.troubles.iter().all(|it| *it == Trouble::OtherReplica)
     }
 
     /// When it last found that the database, or a topic, had gone back in time.

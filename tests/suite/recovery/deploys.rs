@@ -183,7 +183,11 @@ async fn a_foreign_record_that_only_another_replica_handles_is_waited_at_and_not
     })
     .await;
     assert_eq!(world.journal_reaches(1).await, ["a 2"]);
-    assert!(!old.health().is_ready());
+    until("its health", async || {
+        old.health().to_string().contains("foreign")
+    })
+    .await;
+    assert!(old.health().is_ready());
 
     consuming.stop().await;
     let _consuming = world.consume(&new);

@@ -14,6 +14,7 @@ going_back![
     a_surviving_process_retakes_forgotten_keys_whose_outcomes_were_published,
     a_surviving_process_records_the_answers_that_only_it_knows,
     an_ordinary_restart_puts_nothing_in_doubt,
+    a_gate_that_a_consumer_feeds_waits_for_that_consumer_even_if_it_was_given_the_log,
     a_running_gate_runs_a_forgotten_action_in_the_database_again_once,
     a_stopped_gate_runs_a_forgotten_action_in_the_database_again_once,
     a_running_gate_puts_a_forgotten_action_in_doubt_if_its_recheck_now_refuses,
@@ -279,4 +280,31 @@ async fn a_stopped_gate_puts_a_forgotten_action_in_doubt_if_its_recheck_now_refu
     server: Server,
 ) {
     is_in_doubt_if_refused(world, server, Service::Stopped).await;
+}
+
+async fn a_gate_that_a_consumer_feeds_waits_for_that_consumer_even_if_it_was_given_the_log(
+    world: World,
+    mut server: Server,
+) {
+    let (executor, backup) = Executor::past_its_backup(world, &server).await;
+    let api = (executor.provider).gate(gate_of(&executor.bank.world, &executor.bank.executor));
+
+    let submit_meanwhile = async |bank: &Bank| {
+        server.go_back(backup);
+        until("its own recovery", async || {
+            api.recover(bank.world.stack.kafka()).await.is_ok()
+        })
+        .await;
+        let refused = api
+            .submit(&bank.admitted("paid", 50).await)
+            .await
+            .unwrap_err();
+        assert!(
+            refused.to_string().contains(&bank.world.name("executor")),
+            "{refused}"
+        );
+    };
+    let executor = executor.replaced(submit_meanwhile).await;
+
+    executor.assert_calls_only_for_what_is_new().await;
 }

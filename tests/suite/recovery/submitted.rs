@@ -4,8 +4,8 @@ use async_trait::async_trait;
 use esp_core::__private::positions::NotAuthorised;
 use esp_core::transport::{Bounds, Excerpt, History};
 use esp_core::{Error, ErrorKind};
-use esp_outbox::gate::Denial;
-use esp_outbox::gate::ExecutionState::{Committed, Failed};
+use esp_outbox::gate::ExecutionState::{Committed, Failed, Pending};
+use esp_outbox::gate::{Denial, Outcome};
 
 use super::provider::*;
 use super::stage::*;
@@ -15,6 +15,8 @@ going_back![
     a_gate_with_no_log_still_writes_back_its_own_calls,
     a_replica_with_no_log_executes_nothing_until_another_has_recovered,
     a_gate_that_may_not_read_its_outcomes_recovers_without_them,
+    a_gate_recovers_from_a_backup_from_before_its_first_check,
+    an_old_failure_in_kafka_does_not_free_a_key_that_a_late_answer_took_back,
 ];
 
 async fn execute(bank: &Bank, case: &str) -> Option<Denial> {
@@ -111,4 +113,49 @@ async fn a_gate_that_may_not_read_its_outcomes_recovers_without_them(
     submit(&bank, bank.admitted("new", 50).await).await.unwrap();
 
     assert_eq!(provider.calls(), ["new"]);
+}
+
+async fn a_gate_recovers_from_a_backup_from_before_its_first_check(
+    world: World,
+    mut server: Server,
+) {
+    let (mut bank, provider) = Provider::behind(world).await;
+    let backup = server.backup();
+    let survivor = provider.gate(gate_of(&bank.world, &bank.executor));
+    survivor.recover(bank.world.stack.kafka()).await.unwrap();
+    assert_eq!(execute(&bank, "paid").await, None);
+    assert_eq!(bank.outcomes().await.len(), 1);
+
+    server.go_back(backup);
+    bank.gate = survivor;
+    submit(&bank, bank.admitted("paid", 50).await)
+        .await
+        .unwrap();
+
+    assert_eq!(provider.calls(), ["paid"]);
+}
+
+async fn an_old_failure_in_kafka_does_not_free_a_key_that_a_late_answer_took_back(
+    world: World,
+    _: Server,
+) {
+    let (bank, provider) = Provider::behind(world).await;
+    let held = provider.hold("queued");
+    let submitting = submit(&bank, bank.admitted("queued", 50).await);
+    provider.is_called_for("queued").await;
+    bank.world.outbox.age_executions(2 * HOUR).await.unwrap();
+    let settle = async |outcome| {
+        let seen = bank.gate.executions("queued").await.unwrap().remove(0);
+        bank.gate.settle(&seen, outcome, &operator()).await.unwrap();
+    };
+    settle(Outcome::failed("no trace of it")).await;
+    assert_eq!(bank.outcomes().await.len(), 1);
+    drop(held);
+    submitting.await.unwrap();
+    settle(Outcome::pending("it is queued after all")).await;
+
+    bank.gate.recover(bank.world.stack.kafka()).await.unwrap();
+
+    assert_eq!(states(&bank, "queued").await, [Pending]);
+    assert_eq!(bank.world.outbox.status().await.unwrap().recoveries, []);
 }

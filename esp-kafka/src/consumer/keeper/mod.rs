@@ -32,7 +32,6 @@ pub(super) struct Keeper {
     log: Arc<dyn History>,
     runtime: Handle,
     topics: Vec<String>,
-    starts_at_end: bool,
     partitions: HashMap<Key, Partition>,
     resuming: Option<Call<Arc<Account>, Bookmark>>,
     resume_after: Instant,
@@ -57,18 +56,12 @@ enum Stage {
 
 impl Keeper {
     /// Call it on the runtime.
-    pub(super) fn new(
-        positions: Positions,
-        log: Arc<dyn History>,
-        topics: Vec<String>,
-        starts_at_end: bool,
-    ) -> Self {
+    pub(super) fn new(positions: Positions, log: Arc<dyn History>, topics: Vec<String>) -> Self {
         Self {
             positions: positions.0,
             log,
             runtime: Handle::current(),
             topics,
-            starts_at_end,
             partitions: HashMap::new(),
             resuming: None,
             resume_after: Instant::now(),
@@ -95,30 +88,12 @@ impl Keeper {
             let key = (Arc::clone(&account.topic), account.partition);
             let known = before.remove(&key);
             let known = known.filter(|it| Arc::ptr_eq(&it.account, &account));
-            let mut partition = known.unwrap_or_else(|| self.assigned(account));
+            let mut partition = known.unwrap_or_else(|| Partition::assigned(account));
             if partition.account.is_revoked() {
                 partition.start_over(assignment.assign(&key.0, key.1));
                 rebalance::resume_revoked(client, &mut assignment);
             }
             self.partitions.insert(key, partition);
-        }
-    }
-
-    fn assigned(&self, account: Arc<Account>) -> Partition {
-        Partition {
-            group: self.unread(&account.topic, account.partition),
-            account,
-            stage: Stage::Unresumed,
-            since: Instant::now(),
-        }
-    }
-
-    fn unread(&self, topic: &str, partition: i32) -> GroupOffset {
-        GroupOffset {
-            topic: topic.into(),
-            partition,
-            starts_at_end: self.starts_at_end,
-            ..GroupOffset::default()
         }
     }
 
@@ -130,16 +105,34 @@ impl Keeper {
 }
 
 impl Partition {
+    fn assigned(account: Arc<Account>) -> Self {
+        Self {
+            group: unread(&account.topic, account.partition),
+            account,
+            stage: Stage::Unresumed,
+            since: Instant::now(),
+        }
+    }
+
     /// What this reader has finished shows a loss that Kafka's offset, a second behind, would not.
     fn start_over(&mut self, successor: Arc<Account>) {
         if let Stage::Reading(bookmark) = &self.stage {
             self.group.reached = self.account.resume_at();
-            let start = bookmark.start.or(self.account.first_delivered());
-            let log_id = Some(bookmark.log_id);
-            self.group.origin = start.map(|start| Origin { start, log_id });
+            self.group.origin = origin_of(&Bookmark {
+                start: bookmark.start.or(self.account.first_delivered()),
+                ..bookmark.clone()
+            });
         }
         self.group.restart = lock(&self.account.place).restart.take();
         (self.account, self.stage, self.since) = (successor, Stage::Unresumed, Instant::now());
+    }
+}
+
+fn unread(topic: &str, partition: i32) -> GroupOffset {
+    GroupOffset {
+        topic: topic.into(),
+        partition,
+        ..GroupOffset::default()
     }
 }
 
@@ -147,5 +140,6 @@ fn origin_of(bookmark: &Bookmark) -> Option<Origin> {
     Some(Origin {
         start: bookmark.start?,
         log_id: Some(bookmark.log_id),
+        move_id: bookmark.move_id,
     })
 }

@@ -11,7 +11,7 @@ use rdkafka::{Offset, TopicPartitionList};
 use tracing::warn;
 
 use super::call::Call;
-use super::{Keeper, Partition, Stage, origin_of};
+use super::{Keeper, Partition, Stage, origin_of, unread};
 use crate::client::lock;
 use crate::consumer::continuity::{Continuity, Setback, TIMEOUT, answered};
 use crate::consumer::loss::Expected;
@@ -50,7 +50,7 @@ impl Keeper {
         for partition in self.partitions.values_mut().filter(is_unresumed) {
             asked.add_partition(&partition.group.topic, partition.group.partition);
         }
-        if asked.count() == 0 {
+        if asked.count() == 0 && !self.positions.needs_resuming() {
             return Ok(());
         }
         if self.positions.needs_every_partition() {
@@ -63,6 +63,11 @@ impl Keeper {
                 }
             }
         }
+        // No topic exists yet.
+        if asked.count() == 0 {
+            self.resume_after = Instant::now() + RETRY;
+            return Ok(());
+        }
         let (mut accounts, mut wanted, mut others) = (Vec::new(), Vec::new(), Vec::new());
         for entry in client.committed_offsets(asked, TIMEOUT)?.elements() {
             entry.error()?;
@@ -72,7 +77,7 @@ impl Keeper {
                 accounts.push(Arc::clone(&own.account));
                 wanted.push(own.group.clone());
             } else {
-                let mut other = self.unread(entry.topic(), entry.partition());
+                let mut other = unread(entry.topic(), entry.partition());
                 note_commit(&mut other, entry.offset(), entry.metadata());
                 others.push(other);
             }

@@ -201,6 +201,7 @@ impl<Db: Database> Replay<'_, Db> {
             handled_types: live.handled_types.clone(),
             elsewhere: Default::default(),
             pauses: Default::default(),
+            inferred_outages: Default::default(),
             replaying: Some(Replaying {
                 mode,
                 range: self.range.clone(),

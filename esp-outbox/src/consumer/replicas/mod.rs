@@ -43,6 +43,11 @@ impl HandledElsewhere {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// The database's start when they were last read.
+    pub(super) fn server_start(&self) -> Option<i64> {
+        self.reading().as_ref().map(|it| it.server_start)
+    }
+
     /// As last read, about a second ago at most.
     pub(super) fn types(&self) -> Arc<BTreeSet<String>> {
         let reading = self.reading();
@@ -122,29 +127,32 @@ impl<Db: Database> Shared<Db> {
         }
     }
 
-    /// Gives the other replicas time to write back the calls that they remember.
+    /// Gives the other replicas time to write back the calls that they remember, and all the time
+    /// that they need once they have begun.
     pub(super) async fn await_replicas(&self, server_start: i64) -> Result<(), Error> {
-        const BEHIND: Sql =
-            sql!("SELECT replica FROM esp_replicas WHERE consumer = $1 AND server_start <> $2");
+        const BEHIND: Sql = sql!(
+            "SELECT is_writing AND expires_at >" NOW "FROM esp_replicas WHERE consumer = $1 AND server_start <> $2"
+        );
         let (began, args) = (
             Instant::now(),
             [self.name.as_str().into(), server_start.into()],
         );
         sleep(WAIT_FOR_UNKNOWN).await;
-        while !BEHIND
-            .list(self.outbox.pool(), &args, |_| Ok(()))
-            .await?
-            .is_empty()
-        {
-            if began.elapsed() >= WAIT_FOR_KNOWN {
+        loop {
+            let are_writing = BEHIND
+                .list(self.outbox.pool(), &args, |mut row| row.get::<bool>())
+                .await?;
+            if are_writing.is_empty() {
+                return Ok(());
+            }
+            if began.elapsed() >= WAIT_FOR_KNOWN && !are_writing.contains(&true) {
                 tracing::warn!(
                     consumer = self.name,
                     "a replica has not been heard from since the database started, and is taken to have stopped"
                 );
-                break;
+                return Ok(());
             }
             sleep(Duration::from_millis(100)).await;
         }
-        Ok(())
     }
 }

@@ -28,6 +28,7 @@ pub(in crate::consumer) struct Presence<'a, Db: Database> {
 #[derive(PartialEq)]
 struct Entry {
     server_start: i64,
+    is_writing: bool,
     longest_pause: Option<(DateTime<Utc>, String)>,
 }
 
@@ -91,37 +92,49 @@ impl<'a, Db: Database> Presence<'a, Db> {
             .take_if(|(_, server_start)| *server_start != now);
         self.contact.get_or_insert((Instant::now(), now));
 
-        let mut entry = Entry {
-            server_start: now,
+        let entry = |server_start, is_writing| Entry {
+            server_start,
+            is_writing,
             longest_pause: consumer.pauses.longest(),
         };
+        let last = self.written.as_ref().map(|(_, last)| last.server_start);
+        let behind = last.filter(|last| *last != now && !consumer.gates.is_empty());
+        if let Some(last) = behind {
+            self.write_if_due(entry(last, true)).await?;
+        }
+        let mut is_done = true;
         for gate in &consumer.gates {
             if let Err(error) = gate.write_back(now).await {
                 tracing::warn!(
                     action = gate.action(),
                     "cannot yet write back its calls: {error:#}"
                 );
-                entry.server_start = self
-                    .written
-                    .as_ref()
-                    .map_or(0, |(_, last)| last.server_start);
+                is_done = false;
             }
         }
-        let is_current =
-            |(at, last): &(Instant, Entry)| *last == entry && at.elapsed() < RENEW_INTERVAL;
-        if !self.written.as_ref().is_some_and(is_current) {
-            self.write(&entry).await?;
-            self.written = Some((Instant::now(), entry));
+        if (is_done || behind.is_none()) && self.write_if_due(entry(now, false)).await? {
             self.remove_silent(now).await?;
         }
         Ok(())
     }
 
+    /// Says whether it was due.
+    async fn write_if_due(&mut self, entry: Entry) -> Result<bool, Error> {
+        let is_current =
+            |(at, last): &(Instant, Entry)| *last == entry && at.elapsed() < RENEW_INTERVAL;
+        if self.written.as_ref().is_some_and(is_current) {
+            return Ok(false);
+        }
+        self.write(&entry).await?;
+        self.written = Some((Instant::now(), entry));
+        Ok(true)
+    }
+
     async fn write(&self, entry: &Entry) -> Result<(), Error> {
         const WRITE: Sql = sql!(
-            "INSERT INTO esp_replicas (consumer, replica, event_types, server_start, paused_since, paused_on, expires_at)"
-            "VALUES ($1, $2, $3, $4, $5, $6," NOW ["+ $7 * interval '1 microsecond')" | "+ $7)"]
-            "ON CONFLICT (consumer, replica) DO UPDATE SET server_start = excluded.server_start,"
+            "INSERT INTO esp_replicas (consumer, replica, event_types, server_start, paused_since, paused_on, is_writing, expires_at)"
+            "VALUES ($1, $2, $3, $4, $5, $6, $8," NOW ["+ $7 * interval '1 microsecond')" | "+ $7)"]
+            "ON CONFLICT (consumer, replica) DO UPDATE SET server_start = excluded.server_start, is_writing = excluded.is_writing,"
             "paused_since = excluded.paused_since, paused_on = excluded.paused_on, expires_at = excluded.expires_at"
         );
         let types =
@@ -129,7 +142,7 @@ impl<'a, Db: Database> Presence<'a, Db> {
         let (since, paused_on) = (entry.longest_pause.as_ref())
             .map(|(since, on)| (*since, &**on))
             .unzip();
-        let args: [Arg<'_>; 7] = [
+        let args: [Arg<'_>; 8] = [
             self.consumer.name.as_str().into(),
             self.replica.as_str().into(),
             types.as_str().into(),
@@ -137,6 +150,7 @@ impl<'a, Db: Database> Presence<'a, Db> {
             since.into(),
             paused_on.into(),
             LEASE.into(),
+            entry.is_writing.into(),
         ];
         WRITE.apply(self.consumer.outbox.pool(), &args).await
     }

@@ -41,8 +41,7 @@ pub(super) struct Findings {
     pub(super) is_cut_short: bool,
 }
 
-/// `has_run` says whether the consumer has handled anything in this database.
-pub(super) fn propose(group: &GroupOffset, row: Option<&Bookmark>, has_run: bool) -> Proposed {
+pub(super) fn propose(group: &GroupOffset, row: Option<&Bookmark>) -> Proposed {
     let named_log = group.origin.and_then(|origin| origin.log_id);
     let mut bookmark = Bookmark {
         topic: group.topic.clone(),
@@ -52,19 +51,30 @@ pub(super) fn propose(group: &GroupOffset, row: Option<&Bookmark>, has_run: bool
     };
     let passed = group.committed.max(group.reached);
     let mut unaccounted = None;
+    let followed = group.origin.map(|origin| origin.move_id);
+    let is_moved = |row: &Bookmark| row.is_moved && followed != Some(row.move_id);
     // A row from before the topic was made again says nothing of this one.
-    let row = row.filter(|row| row.is_moved || row.log_id == bookmark.log_id);
+    let row = row.filter(|row| is_moved(row) || row.log_id == bookmark.log_id);
     match (row.and_then(|row| Some((row, row.next?))), &group.restart) {
         (known, Some((from, _))) => {
             let start = known
                 .and_then(|(row, _)| row.start)
                 .map_or(*from, |start| start.min(*from));
             (bookmark.next, bookmark.start) = (Some(*from), Some(start));
-            (bookmark.log_id, bookmark.is_moved) = (random_name(), true);
+            (bookmark.log_id, bookmark.move_id) = (random_name(), random_name());
+            bookmark.is_moved = true;
         }
-        (Some((row, _)), None) if row.is_moved => bookmark = row.clone(),
+        (Some((row, _)), None) if is_moved(row) => bookmark = row.clone(),
         (Some((row, next)), None) => {
-            bookmark = row.clone();
+            bookmark = Bookmark {
+                is_moved: false,
+                catch_up_to: if next < row.catch_up_to {
+                    row.catch_up_to
+                } else {
+                    0
+                },
+                ..row.clone()
+            };
             match (group.origin, passed) {
                 // It found its offsets gone and took itself for new, so it has passed nothing.
                 (Some(origin), _) if origin.log_id.is_none() => {}
@@ -88,10 +98,7 @@ pub(super) fn propose(group: &GroupOffset, row: Option<&Bookmark>, has_run: bool
                 let (offsets, cause) = (origin.start..passed, Cause::RowLost);
                 unaccounted = (!offsets.is_empty()).then_some(Unaccounted { offsets, cause });
             }
-            // Nobody knows where a group of an earlier release began.
-            (None, Some(passed)) if has_run && !group.starts_at_end => {
-                (bookmark.next, bookmark.start) = (Some(passed), Some(0));
-            }
+            // Nobody knows what a group of an earlier release chose to skip, so it begins here.
             _ => (bookmark.next, bookmark.start) = (passed, passed),
         },
     }
@@ -128,6 +135,7 @@ mod tests {
     const OURS: Option<Origin> = Some(Origin {
         start: 10,
         log_id: Some(7),
+        move_id: 0,
     });
 
     fn group(committed: Option<i64>, origin: Option<Origin>) -> GroupOffset {
@@ -151,7 +159,7 @@ mod tests {
         group: &GroupOffset,
         row: Option<Bookmark>,
     ) -> (Option<i64>, Option<(Range<i64>, Cause)>) {
-        let proposed = propose(group, row.as_ref(), true);
+        let proposed = propose(group, row.as_ref());
         (
             proposed.bookmark.next,
             proposed.unaccounted.map(|it| (it.offsets, it.cause)),
@@ -168,6 +176,7 @@ mod tests {
         let anew = Some(Origin {
             start: 90,
             log_id: None,
+            move_id: 0,
         });
         assert_eq!(at(Some(90), anew), (Some(50), None));
     }
@@ -197,11 +206,6 @@ mod tests {
             ..row()
         };
         assert_eq!(outcome(&ours, Some(catching_up)), (Some(50), None));
-        let rewound = Bookmark {
-            is_moved: true,
-            ..row()
-        };
-        assert_eq!(outcome(&ours, Some(rewound)), (Some(50), None));
     }
 
     #[test]
@@ -217,17 +221,31 @@ mod tests {
         );
         assert_eq!(outcome(&group(Some(80), None), None), (Some(80), None));
         assert_eq!(outcome(&group(None, None), None), (None, None));
+        assert_eq!(
+            propose(&group(Some(80), None), None).bookmark.start,
+            Some(80)
+        );
+    }
 
-        let start = |starts_at_end, has_run| {
-            let group = GroupOffset {
-                starts_at_end,
-                ..group(Some(80), None)
-            };
-            propose(&group, None, has_run).bookmark.start
+    #[test]
+    fn a_move_holds_only_until_the_group_has_followed_it() {
+        let skipped = Bookmark {
+            is_moved: true,
+            move_id: 3,
+            ..row()
         };
         assert_eq!(
-            [start(false, true), start(true, true), start(false, false)],
-            [0, 80, 80].map(Some)
+            outcome(&group(Some(80), OURS), Some(skipped.clone())),
+            (Some(50), None)
+        );
+        let followed = OURS.map(|origin| Origin {
+            move_id: 3,
+            ..origin
+        });
+        let lost = Some((50..80, Cause::PositionLost));
+        assert_eq!(
+            outcome(&group(Some(80), followed), Some(skipped)),
+            (Some(50), lost)
         );
     }
 

@@ -6,7 +6,7 @@
 mod decide;
 mod scan;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use esp_core::__private::positions::{Bookmark, GroupOffset, KeepPositions};
@@ -15,7 +15,7 @@ use esp_core::{Error, ErrorKind};
 
 use self::decide::{Cause, Findings, Proposed, Unaccounted, propose};
 use self::scan::Scan;
-use super::{Shared, inbox};
+use super::Shared;
 use crate::database::Database;
 use crate::positions::{self, random_name};
 use crate::recoveries::{self, Part};
@@ -34,6 +34,12 @@ impl<Db: Database> KeepPositions for Resumer<Db> {
         !self.consumer.gates.is_empty()
     }
 
+    /// A replica may submit to its gates, though it is given no partition.
+    fn needs_resuming(&self) -> bool {
+        let seen = self.consumer.elsewhere.server_start();
+        self.needs_every_partition() && seen.is_some() && seen != *self.gates_checked()
+    }
+
     async fn resume(
         &self,
         log: &dyn History,
@@ -43,10 +49,9 @@ impl<Db: Database> KeepPositions for Resumer<Db> {
         let (outbox, name) = (&self.consumer.outbox, &self.consumer.name);
         let server_start = outbox.server_start().await?;
         let rows = positions::read(outbox.pool(), name).await?;
-        let has_run = inbox::exists(outbox.pool(), name).await?;
         let row_of = |group: &GroupOffset| rows.get(&(group.topic.clone(), group.partition));
         let groups = wanted.iter().chain(others);
-        let proposed = Vec::from_iter(groups.map(|group| propose(group, row_of(group), has_run)));
+        let proposed = Vec::from_iter(groups.map(|group| propose(group, row_of(group))));
         let scan = self.investigate(log, &proposed, server_start).await?;
 
         let mut bookmarks = Vec::new();
@@ -150,6 +155,10 @@ impl<Db: Database> Resumer<Db> {
         }
     }
 
+    fn gates_checked(&self) -> MutexGuard<'_, Option<i64>> {
+        (self.gates_checked.lock()).unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// Reads all that is unaccounted for, and brings the gates' ledgers up to date.
     async fn investigate(
         &self,
@@ -157,31 +166,55 @@ impl<Db: Database> Resumer<Db> {
         proposed: &[Proposed],
         server_start: i64,
     ) -> Result<Scan<'_, Db>, Error> {
-        let span = |it: &Proposed| {
-            let offsets = it.unaccounted.as_ref()?.offsets.clone();
-            Some((it.bookmark.topic.clone(), it.bookmark.partition, offsets))
-        };
-        let spans = Vec::from_iter(proposed.iter().filter_map(span));
-        let checked = || (self.gates_checked.lock()).unwrap_or_else(PoisonError::into_inner);
         let (consumer, gates) = (&*self.consumer, &self.consumer.gates);
         let mut scan = Scan::new(consumer);
-        if spans.is_empty() && *checked() == Some(server_start) {
+        let is_checked = *self.gates_checked() == Some(server_start);
+        if is_checked && proposed.iter().all(|it| it.unaccounted.is_none()) {
             return Ok(scan);
         }
 
-        let (mut awaits_replicas, mut has_lost) = (false, false);
+        let (mut is_fenced, mut awaits_replicas) = (false, false);
         for gate in gates {
             gate.write_back(server_start).await?;
-            awaits_replicas |= gate.awaits_peers(server_start).await?;
+            let is_shut = gate.is_shut(server_start).await?;
+            is_fenced |= is_shut;
+            awaits_replicas |= is_shut && gate.calls_outside();
         }
         if awaits_replicas {
             consumer.await_replicas(server_start).await?;
         }
         for gate in gates {
-            has_lost |= gate.read_outcomes(log).await?;
+            gate.read_outcomes(log).await?;
         }
-        scan.read(log, spans).await?;
-        has_lost |= scan.findings.values().any(|it| it.first_unmarked.is_some());
+        let span = |Proposed {
+                        bookmark,
+                        unaccounted,
+                    }: &Proposed| {
+            // The replica that found this loss may have lacked a gate, as in a deploy.
+            let known = bookmark
+                .next
+                .filter(|_| is_fenced && is_catching_up(bookmark));
+            let known = known.map(|next| next..bookmark.catch_up_to);
+            let offsets = unaccounted
+                .as_ref()
+                .map(|it| it.offsets.clone())
+                .or(known)?;
+            Some((bookmark.topic.clone(), bookmark.partition, offsets))
+        };
+        scan.read(log, proposed.iter().filter_map(span).collect())
+            .await?;
+
+        // With no new start of the database, what an earlier release skipped is no sign of a loss.
+        let is_certain = |it: &Proposed| {
+            it.unaccounted
+                .as_ref()
+                .is_some_and(|it| it.cause != Cause::Unknown)
+        };
+        let mut has_lost = scan.findings.values().any(|it| it.first_unmarked.is_some())
+            && (is_fenced || proposed.iter().any(is_certain));
+        for gate in gates {
+            has_lost |= gate.has_lost().await?;
+        }
         if has_lost && gates.iter().any(|gate| gate.calls_outside()) {
             scan.doubt_dead_letters().await?;
         }
@@ -193,12 +226,13 @@ impl<Db: Database> Resumer<Db> {
             self.report(Part::Gate(action), &detail).await?;
         }
         for gate in gates {
-            gate.open_fence(server_start).await?;
+            gate.open_fence(server_start, &consumer.name, has_lost)
+                .await?;
         }
         if has_lost {
             consumer.health.note_recovery();
         }
-        *checked() = Some(server_start);
+        *self.gates_checked() = Some(server_start);
         Ok(scan)
     }
 
@@ -219,6 +253,10 @@ impl<Db: Database> Resumer<Db> {
         let cause = match unaccounted.cause {
             Cause::Unknown => {
                 "the database went back in time, or the group was moved past events that it had not handled"
+            }
+            Cause::RowLost if !found.follows_marked => {
+                "the database went back to before this consumer's first stored position (if an \
+                 earlier release had run it, events before these offsets need a live replay)"
             }
             Cause::PositionLost | Cause::RowLost => "the database went back in time",
         };

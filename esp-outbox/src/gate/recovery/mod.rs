@@ -33,18 +33,26 @@ pub(crate) trait Recover: Send + Sync {
     /// anew or an answer is unrecorded.
     async fn write_back(&self, server_start: i64) -> Result<(), Error>;
 
-    /// Whether other processes may remember calls that the ledger lacks.
-    async fn awaits_peers(&self, server_start: i64) -> Result<bool, Error>;
+    /// Whether the database has started anew since the ledger was last checked.
+    async fn is_shut(&self, server_start: i64) -> Result<bool, Error>;
 
-    /// Takes the keys of the executions whose outcomes are in `log`. Says whether any was missing.
-    async fn read_outcomes(&self, log: &dyn History) -> Result<bool, Error>;
+    /// Takes the keys of the executions whose outcomes are in `log`.
+    async fn read_outcomes(&self, log: &dyn History) -> Result<(), Error>;
 
     /// Puts in doubt a ruling that may have been acted on, unless the ledger knows what came of it.
     /// Says whether it did.
     async fn doubt(&self, ruling: &Record) -> Result<bool, Error>;
 
+    /// Whether any process has found a call or an outcome that the ledger lacked.
+    async fn has_lost(&self) -> Result<bool, Error>;
+
     /// Lets every process execute again, unless the database has started anew once more.
-    async fn open_fence(&self, server_start: i64) -> Result<(), Error>;
+    async fn open_fence(
+        &self,
+        server_start: i64,
+        consumer: &str,
+        has_mended_loss: bool,
+    ) -> Result<(), Error>;
 
     fn calls_outside(&self) -> bool;
 
@@ -58,12 +66,12 @@ impl<A: Action, Db: Database> Recover for Shared<A, Db> {
         self.write_calls_back(server_start).await
     }
 
-    async fn awaits_peers(&self, server_start: i64) -> Result<bool, Error> {
+    async fn is_shut(&self, server_start: i64) -> Result<bool, Error> {
         let checked = self.last_check().await?.server_start;
-        Ok(self.calls_outside() && checked.is_some_and(|it| it != server_start))
+        Ok(self.fence.is_shut(checked, server_start))
     }
 
-    async fn read_outcomes(&self, log: &dyn History) -> Result<bool, Error> {
+    async fn read_outcomes(&self, log: &dyn History) -> Result<(), Error> {
         self.retake_from_outcomes(log).await
     }
 
@@ -92,8 +100,18 @@ impl<A: Action, Db: Database> Recover for Shared<A, Db> {
         tx.commit().await.map(|()| doubted.is_some())
     }
 
-    async fn open_fence(&self, server_start: i64) -> Result<(), Error> {
-        self.note_checked(server_start).await
+    async fn has_lost(&self) -> Result<bool, Error> {
+        Ok(self.last_check().await?.has_lost)
+    }
+
+    async fn open_fence(
+        &self,
+        server_start: i64,
+        consumer: &str,
+        has_mended_loss: bool,
+    ) -> Result<(), Error> {
+        self.note_checked(server_start, Some(consumer), has_mended_loss)
+            .await
     }
 
     fn calls_outside(&self) -> bool {
@@ -199,6 +217,9 @@ impl<A: Action, Db: Database> Shared<A, Db> {
                 Outcome::failed(format_args!("{} was executed in its place", intent.ruling));
             ledger::update::<A, Db>(conn, holder.id, &replaced, None).await?;
         }
+        if !matches!(source, Source::Ruling) {
+            self.note_loss(conn).await?;
+        }
         // A call that nobody has heard the end of may still be under way.
         let time_allowed = match self.calls_outside() && outcome.state.is_unsettled() {
             true => self.deadline,
@@ -220,7 +241,8 @@ impl<A: Action, Db: Database> Shared<A, Db> {
 impl<A: Action, Db: Database> Gate<A, Db> {
     /// Makes up for what the ledger has forgotten in a failover or a restore, from the outcomes in
     /// `log` and the calls that this process remembers. The gate keeps `log`, and from then on does
-    /// this by itself whenever the database has started anew, before it executes anything.
+    /// this by itself whenever the database has started anew, before it executes anything. For that it
+    /// looks at the database once a second, in a task that ends with the gate.
     ///
     /// Call it at start-up in each replica of a gate that is fed only by [`submit`](Self::submit).
     /// A consumer on Kafka does more than this for its gates.

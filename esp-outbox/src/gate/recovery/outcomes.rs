@@ -15,9 +15,8 @@ use super::{Recover, Source};
 use crate::database::{Database, Session};
 use crate::gate::execution::Intent;
 use crate::gate::ledger::{self, OfKey};
-use crate::gate::outside::REOPENED;
 use crate::gate::rules::is_news;
-use crate::gate::{ExecutionState, Outcome, Shared};
+use crate::gate::{ExecutionState, Outcome, Shared, attempts};
 use crate::patience::{self, WAIT_FOR_MISSING};
 
 /// Kafka's timestamps are a relay's, whose clock may be this far behind the database's.
@@ -95,8 +94,7 @@ fn view<O: Settles>(input: &dyn Any) -> Option<Published> {
 }
 
 impl<A: Action, Db: Database> Shared<A, Db> {
-    /// Says whether the ledger lacked any.
-    pub(super) async fn retake_from_outcomes(&self, log: &dyn History) -> Result<bool, Error> {
+    pub(super) async fn retake_from_outcomes(&self, log: &dyn History) -> Result<(), Error> {
         let since = self.last_check().await?.at.map(|at| at - CLOCK_SKEW);
         let mut retaken = 0;
         let mut read = self.read_since(log, since, &mut retaken).await;
@@ -131,7 +129,7 @@ impl<A: Action, Db: Database> Shared<A, Db> {
             }
             read => read?,
         }
-        Ok(retaken > 0)
+        Ok(())
     }
 
     async fn read_since(
@@ -173,9 +171,10 @@ impl<A: Action, Db: Database> Shared<A, Db> {
                 .retake(&mut tx, &of_key, intent, Source::Published(told))
                 .await?
                 .is_some(),
-            // That failure is the mistake which put it back in doubt.
+            // A late answer may have shown that failure to be a mistake, and taken the key back.
             Some(known)
-                if told.state == ExecutionState::Failed && known.detail.starts_with(REOPENED) =>
+                if told.state == ExecutionState::Failed
+                    && attempts::has_conflict::<A, Db>(&mut tx, &known.ruling).await? =>
             {
                 false
             }
@@ -184,6 +183,7 @@ impl<A: Action, Db: Database> Shared<A, Db> {
                 let is_news = is_news(known.state, told.state, self.calls_outside());
                 if is_news {
                     ledger::update::<A, Db>(&mut tx, known.id, told, None).await?;
+                    self.note_loss(&mut tx).await?;
                 }
                 is_news
             }
