@@ -1,19 +1,30 @@
 # shellcheck shell=bash
-# Prepares the fault harness's servers. Needs kafka.sh, maven.sh, ports.sh, process.sh and state.sh.
+# Prepares the fault harness's servers. Needs kafka.sh, maven.sh, ports.sh, postgres.sh, process.sh and state.sh.
 
 : "${state:?}"
 
 # process_start NAME STOP_SIGNAL COMMAND...
 #
 # Takes the place of the one in process.sh. The supervisor kills and restarts servers, so it must be
-# their parent: this only writes the command to NAME.sh. The kernel sends the stop signal when the
-# supervisor ends, however it ends.
+# their parent: this only writes the command to NAME.sh, which passes on its own arguments. The
+# kernel sends the stop signal when the supervisor ends, however it ends.
 process_start() {
     local name=$1 stop_signal=$2
     shift 2
     # A change of user clears that signal, so one setpriv must do both.
     [[ $1 != setpriv ]] || shift
-    echo "exec setpriv --pdeathsig $stop_signal ${*@Q}" >"$state/$name.sh"
+    echo "exec setpriv --pdeathsig $stop_signal ${*@Q} \"\$@\"" >"$state/$name.sh"
+}
+
+# The server, and the means to copy it to a second port, where a standby or a backup starts.
+torture_prepare_postgres() {
+    local spare as_owner=()
+    postgres_start
+    ((EUID != 0)) || as_owner=(setpriv --reuid postgres --regid postgres --init-groups)
+    process_start backup KILL "${as_owner[@]}" "${postgres_programs:?}/pg_basebackup" \
+        --host 127.0.0.1 --no-password --checkpoint fast --no-sync --no-manifest
+    port_pick spare
+    state_export env ESP_TORTURE_SPARE_PORT "$spare"
 }
 
 # Three nodes, each both broker and controller. Workers reach them through the supervisor's proxies,

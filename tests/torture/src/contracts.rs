@@ -1,16 +1,24 @@
-//! The traffic: a bank posts entries, and proposes credits and payouts that risk rules on.
+//! The traffic: a bank posts entries and charges fees, some entries get a receipt, and the bank
+//! proposes credits and payouts that risk rules on.
 
 use esp_core::{Action, Context, Event, Product};
 use esp_core::{AdmissibilityOutcome, ExecutionOutcome, ProposedAction};
 
 pub(crate) const ENTRIES: &str = "bank.entries";
+pub(crate) const FEES: &str = "bank.fees";
+pub(crate) const RECEIPTS: &str = "billing.receipts";
 pub(crate) const PROPOSALS: &str = "bank.proposals";
 pub(crate) const RULINGS: &str = "risk.rulings";
 pub(crate) const OUTCOMES: &str = "treasury.outcomes";
+pub(crate) const TOPICS: [&str; 6] = [ENTRIES, FEES, RECEIPTS, PROPOSALS, RULINGS, OUTCOMES];
 
 #[derive(Context)]
 #[context(name = "bank", team = "Bank", contact = "bank@example.com")]
 pub(crate) struct Bank;
+
+#[derive(Context)]
+#[context(name = "billing", team = "Billing", contact = "billing@example.com")]
+pub(crate) struct Billing;
 
 #[derive(Context)]
 #[context(name = "risk", team = "Risk", contact = "risk@example.com")]
@@ -25,6 +33,18 @@ pub(crate) struct Treasury;
 #[product(owner = Bank, topic = "bank.entries", ordered_by = "account")]
 #[product(retention = "30d", classification = internal)]
 pub(crate) struct Entries;
+
+/// Every fee. An inbox forgets these within a run, while Kafka keeps them for the checks.
+#[derive(Product)]
+#[product(owner = Bank, topic = "bank.fees", ordered_by = "account")]
+#[product(retention = "5s", classification = internal)]
+pub(crate) struct Fees;
+
+/// Every receipt for a bill.
+#[derive(Product)]
+#[product(owner = Billing, topic = "billing.receipts", ordered_by = "account")]
+#[product(retention = "30d", classification = internal)]
+pub(crate) struct Receipts;
 
 /// What the bank would like to pay.
 #[derive(Product)]
@@ -48,6 +68,42 @@ pub(crate) struct Outcomes;
 #[derive(Event)]
 #[event(product = Entries, class = StateChange, name = "torture.entry.posted", version = "1.0")]
 pub(crate) struct Posted {
+    #[event(subject)]
+    pub(crate) account: i32,
+    pub(crate) number: i64,
+}
+
+/// An account was adjusted. The consumer's old release has no handler for this.
+#[derive(Event)]
+#[event(product = Entries, class = StateChange, name = "torture.entry.adjusted", version = "1.0")]
+pub(crate) struct Adjusted {
+    #[event(subject)]
+    pub(crate) account: i32,
+    pub(crate) number: i64,
+}
+
+/// An account was billed, which calls for a receipt.
+#[derive(Event)]
+#[event(product = Entries, class = StateChange, name = "torture.entry.billed", version = "1.0")]
+pub(crate) struct Billed {
+    #[event(subject)]
+    pub(crate) account: i32,
+    pub(crate) number: i64,
+}
+
+/// A fee was charged to an account.
+#[derive(Event)]
+#[event(product = Fees, class = StateChange, name = "torture.fee.charged", version = "1.0")]
+pub(crate) struct Charged {
+    #[event(subject)]
+    pub(crate) account: i32,
+    pub(crate) number: i64,
+}
+
+/// The bill with this number has a receipt.
+#[derive(Event)]
+#[event(product = Receipts, class = StateChange, name = "torture.receipt.issued", version = "1.0")]
+pub(crate) struct Receipted {
     #[event(subject)]
     pub(crate) account: i32,
     pub(crate) number: i64,

@@ -9,7 +9,8 @@ use std::ops::Range;
 use std::path::Path;
 
 use anyhow::Result;
-use esp_torture::history::{Fate, Number};
+use esp_torture::chronicle::{Time, now};
+use esp_torture::history::{Commit, Fate, Number};
 
 const EXTENSION: &str = "journal";
 
@@ -23,13 +24,13 @@ impl Journal {
 
     /// Replaces what was noted about these events before.
     pub(crate) fn note(&mut self, numbers: &Range<Number>, fate: Fate) -> Result<()> {
-        let line = serde_json::to_string(&(numbers, fate))? + "\n";
+        let line = serde_json::to_string(&(numbers, fate, now()))? + "\n";
         Ok(self.0.write_all(line.as_bytes())?)
     }
 }
 
-pub(crate) fn read_all(directory: &Path) -> Result<HashMap<Number, Fate>> {
-    let mut fates = HashMap::new();
+pub(crate) fn read_all(directory: &Path) -> Result<(HashMap<Number, Fate>, Vec<Commit>)> {
+    let (mut fates, mut commits) = (HashMap::new(), Vec::<Commit>::new());
     for entry in fs::read_dir(directory)? {
         let path = entry?.path();
         if path.extension().is_none_or(|found| found != EXTENSION) {
@@ -41,9 +42,19 @@ pub(crate) fn read_all(directory: &Path) -> Result<HashMap<Number, Fate>> {
             .split_inclusive('\n')
             .filter(|line| line.ends_with('\n'))
         {
-            let (numbers, fate): (Range<Number>, Fate) = serde_json::from_str(line)?;
-            fates.extend(numbers.map(|number| (number, fate)));
+            let (numbers, fate, at): (Range<Number>, Fate, Time) = serde_json::from_str(line)?;
+            fates.extend(numbers.clone().map(|number| (number, fate)));
+            // A writer has one transaction at a time.
+            match (fate, commits.last_mut()) {
+                (Fate::Unknown, _) => commits.push(Commit {
+                    numbers,
+                    sent: at,
+                    acknowledged: None,
+                }),
+                (Fate::Committed, Some(commit)) => commit.acknowledged = Some(at),
+                _ => {}
+            }
         }
     }
-    Ok(fates)
+    Ok((fates, commits))
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use esp_core::ActorKind;
 use esp_core::signing::{Key, Keyring, PrivateKey, Signer};
 
-const CONTEXTS: [&str; 3] = ["bank", "risk", "treasury"];
+const CONTEXTS: [&str; 4] = ["bank", "billing", "risk", "treasury"];
 
 fn file(directory: &Path, context: &str) -> PathBuf {
     directory.join(context).with_extension("pem")

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 pub(crate) enum Sabotage {
     IdCursor,
     EarlyOffsets,
+    NoFence,
+    NoPosition,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -43,6 +45,8 @@ impl Options {
                 ("--handler", "each" | "batch") => options.batches = value == "batch",
                 ("--sabotage", "id-cursor") => options.sabotage = Some(Sabotage::IdCursor),
                 ("--sabotage", "early-offsets") => options.sabotage = Some(Sabotage::EarlyOffsets),
+                ("--sabotage", "no-fence") => options.sabotage = Some(Sabotage::NoFence),
+                ("--sabotage", "no-position") => options.sabotage = Some(Sabotage::NoPosition),
                 _ => bail!("`{name} {value}` is not an option; see scripts/torture --help"),
             }
         }

@@ -4,6 +4,7 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use esp_torture::chronicle::{SECOND, Time, now};
 use tokio::time::sleep;
 
 use super::offsets;
@@ -12,6 +13,8 @@ use crate::worker::{GROUPS, THROTTLE};
 
 const MOST_UNHANDLED: i64 = 50_000;
 const STALLED_AFTER: Duration = Duration::from_secs(60);
+/// A group that has yet to recover from a setback shows no lag.
+const RECOVERY: Time = 15 * SECOND;
 
 pub(super) async fn count(world: &World, query: &'static str) -> Result<i64> {
     Ok(sqlx::query_scalar(query).fetch_one(&world.pool).await?)
@@ -34,6 +37,10 @@ pub(super) async fn drain(world: &World) -> Result<Vec<(&'static str, i64)>> {
     // One look is not atomic: a proposal can become a ruling, and that an outcome, behind its back.
     const EMPTY_LOOKS: u32 = 3;
     let (mut empty_looks, mut least, mut moved) = (0, i64::MAX, Instant::now());
+    let back = world.chronicle().setbacks.last().map(|it| it.back);
+    while back.is_some_and(|back| now() < back + RECOVERY) {
+        sleep(Duration::from_millis(300)).await;
+    }
     loop {
         let left = eventually("measure the backlog", async || measure(world).await).await?;
         empty_looks = if left.is_empty() { empty_looks + 1 } else { 0 };
@@ -51,10 +58,7 @@ pub(super) async fn drain(world: &World) -> Result<Vec<(&'static str, i64)>> {
 async fn measure(world: &World) -> Result<Vec<(&'static str, i64)>> {
     const TABLES: [(&str, &str); 3] = [
         ("relay", "SELECT count(*) FROM esp_outbox"),
-        (
-            "redrive",
-            "SELECT count(*) FROM esp_dead_letters WHERE due_at IS NOT NULL",
-        ),
+        ("redrive", "SELECT count(*) FROM esp_dead_letters"),
         (
             "resolver",
             "SELECT count(*) FROM esp_executions WHERE state IN ('running', 'in-doubt', 'pending')",
@@ -64,11 +68,13 @@ async fn measure(world: &World) -> Result<Vec<(&'static str, i64)>> {
     for (place, query) in TABLES {
         left.push((place, count(world, query).await?));
     }
-    for (role, topic) in GROUPS {
-        left.push((
-            role.name(),
-            offsets::lag(world.stack.brokers(), role, topic).await?,
-        ));
+    for (role, topics) in GROUPS {
+        for &topic in topics {
+            left.push((
+                topic,
+                offsets::lag(world.stack.brokers(), role, topic).await?,
+            ));
+        }
     }
     left.retain(|(_, amount)| *amount != 0);
     Ok(left)

@@ -3,63 +3,78 @@
 use std::str::{self, FromStr};
 
 use anyhow::{Context, Result};
+use chrono::{DateTime, Utc};
+use esp_avro::{Limits, Reader, Schema};
 use esp_core::transport::Record;
-use esp_torture::history::{Execution, History, Sighting, Write};
+use esp_core::{Event, ExecutionOutcome, ExecutionStatus};
+use esp_torture::chronicle::Place;
+use esp_torture::history::{
+    Emission, Entry, Execution, History, Outcome, Ruling, Sighting, Status, Write,
+};
 use sqlx::FromRow;
 use sqlx::postgres::PgRow;
 
 use super::world::{World, eventually};
-use crate::contracts::{ENTRIES, PROPOSALS, RULINGS};
+use crate::contracts::*;
 use crate::journal;
-
-const GIVEN_UP: &str = "
-    SELECT format('dead letter of %s, %s: %s', consumer, reason, detail) FROM esp_dead_letters
-    UNION ALL SELECT format('parked row %s: %s', id, reason) FROM esp_parked";
 
 pub(super) async fn gather(world: &World) -> Result<History> {
     let books = world.books.lock().await.clone();
+    let (fates, commits) = journal::read_all(&world.setting.directory)?;
+    let mut history = History {
+        fates,
+        commits,
+        calls: books.calls,
+        called_off: books.called_off.into_keys().collect(),
+        notices: books.notices,
+        ..History::default()
+    };
+    history.chronicle = world.chronicle().clone();
+    read_database(world, &mut history).await?;
+    for topic in TOPICS {
+        let read = async || Ok(world.stack.records(topic).await?);
+        for (position, record) in eventually("read a topic", read).await? {
+            let (partition, offset) = (position.partition(), position.offset());
+            add_record(&mut history, &record, Place { partition, offset })?;
+        }
+    }
+    Ok(history)
+}
+
+async fn read_database(world: &World, history: &mut History) -> Result<()> {
+    const WRITES: &str = "SELECT number, account, turn FROM writes";
+    const EFFECTS: &str = "SELECT number, account FROM effects ORDER BY id";
+    const ADMITTED: &str = "SELECT number, key FROM admitted";
+    const CREDITS: &str = "SELECT key, ruling FROM credits";
+    const LEDGER: &str =
+        "SELECT business_key, ruling_id, state, action = 'torture.payout' FROM esp_executions";
+    const GIVEN_UP: &str = "
+        SELECT format('dead letter of %s, %s: %s', consumer, reason, detail) FROM esp_dead_letters
+        UNION ALL SELECT format('parked row %s: %s', id, reason) FROM esp_parked";
+
     let write = |(number, account, turn)| Write {
         number,
         account,
         turn,
     };
-    let effect = |(number, account)| Sighting { number, account };
-    let credit = |(key, ruling)| Execution { key, ruling };
-    let mut history = History {
-        fates: journal::read_all(&world.setting.directory)?,
-        writes: rows(world, "SELECT number, account, turn FROM writes", write).await?,
-        effects: rows(
-            world,
-            "SELECT number, account FROM effects ORDER BY id",
-            effect,
-        )
-        .await?,
-        admitted: rows(
-            world,
-            "SELECT number, key FROM admitted",
-            |row: (i64, String)| row,
-        )
-        .await?,
-        executions: rows(world, "SELECT key, ruling FROM credits", credit).await?,
-        given_up: rows(world, GIVEN_UP, |(what,): (String,)| what).await?,
-        called_off: books.called_off,
-        ..History::default()
+    let entry = |(key, ruling, state, is_outside): (_, _, String, _)| Entry {
+        execution: Execution { key, ruling },
+        status: match state.as_str() {
+            "running" | "in-doubt" => None,
+            "committed" => Some(Status::Committed),
+            "failed" => Some(Status::Failed),
+            _ => Some(Status::Other),
+        },
+        is_outside,
     };
-    history.executions.extend(books.paid);
-
-    for topic in [ENTRIES, PROPOSALS, RULINGS] {
-        let read = async || Ok(world.stack.records(topic).await?);
-        for (_, record) in eventually("read a topic", read).await? {
-            let number = header(&record, "ce_correlationid")?;
-            if topic == RULINGS {
-                history.rulings.insert(header(&record, "ce_id")?, number);
-            } else {
-                let account = parse(record.key()).context("a record's key is no account")?;
-                history.log.push(Sighting { number, account });
-            }
-        }
-    }
-    Ok(history)
+    let effect = |(number, account)| Sighting { number, account };
+    history.writes = rows(world, WRITES, write).await?;
+    history.effects = rows(world, EFFECTS, effect).await?;
+    history.admitted = rows(world, ADMITTED, |row: (i64, String)| row).await?;
+    history.credits = rows(world, CREDITS, |(key, ruling)| Execution { key, ruling }).await?;
+    history.ledger = rows(world, LEDGER, entry).await?;
+    history.given_up = rows(world, GIVEN_UP, |(what,): (String,)| what).await?;
+    Ok(())
 }
 
 async fn rows<R, T, C>(world: &World, query: &'static str, convert: impl Fn(R) -> T) -> Result<C>
@@ -71,7 +86,61 @@ where
     Ok(rows.into_iter().map(convert).collect())
 }
 
-fn header<T: FromStr>(record: &Record, name: &str) -> Result<T> {
+fn add_record(history: &mut History, record: &Record, place: Place) -> Result<()> {
+    let (number, id) = (
+        header(record, "ce_correlationid")?,
+        header(record, "ce_id")?,
+    );
+    let account = parse(record.key()).context("a record's key is no account")?;
+    match record.topic() {
+        RECEIPTS => history.receipts.push(Emission {
+            cause: number,
+            account,
+            id,
+        }),
+        RULINGS => {
+            history.rulings.entry(id).or_insert(Ruling {
+                proposal: number,
+                place,
+            });
+        }
+        OUTCOMES => history.outcomes.push(outcome(record, id, place)?),
+        topic => {
+            history.log.push(Sighting { number, account });
+            if topic == PROPOSALS {
+                history.proposals.insert(number);
+            } else if header::<String>(record, "ce_type")? == Billed::CONTRACT.name() {
+                history.billed.insert(number);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn outcome(record: &Record, id: String, place: Place) -> Result<Outcome> {
+    // Every action's outcome has the same schema.
+    type Content = ExecutionOutcome<Payout>;
+    const FRAMING: usize = 5;
+    let datum = record.value().and_then(|value| value.get(FRAMING..));
+    let reader = Reader::<Content>::new(&Schema::of::<Content>()?)?;
+    let content = reader.read(datum.context("an outcome is empty")?, &Limits::default())?;
+    Ok(Outcome {
+        id,
+        execution: Execution {
+            key: content.business_key().to_owned(),
+            ruling: content.ruling().id().to_owned(),
+        },
+        status: match content.status() {
+            ExecutionStatus::Committed => Status::Committed,
+            ExecutionStatus::Failed => Status::Failed,
+            _ => Status::Other,
+        },
+        recorded: header::<DateTime<Utc>>(record, "ce_recordedtime")?.timestamp_micros(),
+        place,
+    })
+}
+
+pub(super) fn header<T: FromStr>(record: &Record, name: &str) -> Result<T> {
     parse(record.headers().get(name)).with_context(|| format!("a record has no sound {name}"))
 }
 

@@ -1,13 +1,16 @@
 //! One run: start everything, inflict the plan, heal, drain, and judge what is left.
 
 mod backlog;
+mod database;
 mod evidence;
 mod faults;
 mod offsets;
+mod operator;
 mod plan;
 mod process;
 mod proxy;
 mod report;
+mod setback;
 mod world;
 
 use std::process::ExitCode;
@@ -32,16 +35,17 @@ pub(crate) async fn run(options: Options) -> Result<ExitCode> {
     );
     let mut world = World::start(options).await?;
     let mut faults = Vec::new();
-    let (history, violations) = match torture(&mut world, &mut faults).await {
+    let (history, exercised, violations) = match torture(&mut world, &mut faults).await {
         Ok(history) => {
             let violations = check(&history);
-            (history, violations)
+            (history, report::exercised(&world).await?, violations)
         }
         // The run was cut short, so what is still on its way would pass for lost.
         Err(error) => {
             let Death(detail) = error.downcast()?;
             (
                 History::default(),
+                Default::default(),
                 vec![Violation {
                     kind: Kind::Died,
                     detail,
@@ -49,7 +53,7 @@ pub(crate) async fn run(options: Options) -> Result<ExitCode> {
             )
         }
     };
-    report::print(options.seed, &history, &faults, &violations);
+    report::print(options.seed, &history, &exercised, &faults, &violations);
     Ok(ExitCode::from(u8::from(!violations.is_empty())))
 }
 
@@ -58,6 +62,7 @@ async fn torture(world: &mut World, faults: &mut Vec<&'static str>) -> Result<Hi
         ended = async { warm_up(world).await?; inflict_plan(world, faults).await } => ended?,
         error = watch(world) => return Err(error),
         ended = keep_bounded(world) => ended?,
+        never = operator::attend(world) => never,
     }
     say("All is healed; draining");
     for replica in 0..REPLICAS {
@@ -68,6 +73,7 @@ async fn torture(world: &mut World, faults: &mut Vec<&'static str>) -> Result<Hi
     let backlog = tokio::select! {
         left = backlog::drain(world) => left?,
         error = watch(world) => return Err(error),
+        never = operator::attend(world) => never,
     };
     say("Checking");
     let history = evidence::gather(world).await?;

@@ -16,12 +16,24 @@ pub(super) enum Link {
     Provider,
 }
 
+/// What the services do while the database goes back.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Meanwhile {
+    Running,
+    /// They run, but the relays' publishers hang from before until after.
+    Stalled,
+    Stopped,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Fault {
     Kill(Role, usize),
     Freeze(Role, usize),
     KillBroker(usize),
     RestartDatabase { crash: bool },
+    Failover(Meanwhile),
+    Restore(Meanwhile),
+    Deploy(usize),
     Cut(Link, Cut),
     RegistryErrors(u16, Role),
     Rebalance(Role),
@@ -36,6 +48,10 @@ impl Fault {
             Self::Freeze(..) => "freeze",
             Self::KillBroker(_) => "broker-kill",
             Self::RestartDatabase { .. } => "database-restart",
+            Self::Failover(_) => "failover",
+            Self::Restore(Meanwhile::Stopped) => "stopped-restore",
+            Self::Restore(_) => "restore",
+            Self::Deploy(_) => "deploy",
             Self::Cut(..) => "cut",
             Self::RegistryErrors(..) => "registry-errors",
             Self::Rebalance(_) => "rebalance",
@@ -67,6 +83,8 @@ pub(super) fn plan(options: &Options) -> Vec<Step> {
         let least = match fault {
             Fault::Freeze(Role::Writer | Role::Relay, _) => LEASE * 3 / 2,
             Fault::Freeze(..) | Fault::Rebalance(_) | Fault::LongTransaction => SESSION * 5 / 4,
+            Fault::Deploy(_) => SESSION,
+            Fault::Failover(_) | Fault::Restore(_) => Duration::from_secs(1),
             _ => Duration::ZERO,
         };
         Some(Step {
@@ -100,6 +118,12 @@ fn one_of_each(rng: &mut Rng) -> Vec<Fault> {
             by: rng.i64(1..=2_000),
         },
         Fault::LongTransaction,
+        Fault::Failover(Meanwhile::Running),
+        Fault::Failover(Meanwhile::Stalled),
+        Fault::Restore(Meanwhile::Running),
+        Fault::Restore(Meanwhile::Stalled),
+        Fault::Restore(Meanwhile::Stopped),
+        Fault::Deploy(rng.usize(..REPLICAS)),
     ]);
     rng.shuffle(&mut round);
     round
@@ -123,6 +147,16 @@ fn exposing(sabotage: Sabotage, run: Duration) -> Vec<Step> {
                 )
             })
             .collect(),
+        Sabotage::NoFence => vec![step(
+            Duration::ZERO,
+            Fault::Restore(Meanwhile::Stalled),
+            run / 2,
+        )],
+        Sabotage::NoPosition => vec![step(
+            Duration::ZERO,
+            Fault::Restore(Meanwhile::Stopped),
+            run / 2,
+        )],
     }
 }
 
@@ -132,19 +166,23 @@ mod tests {
 
     use super::*;
 
-    fn twenty_faults(seed: &str) -> Vec<Step> {
-        let arguments = ["--seed", seed, "--faults", "20"].map(String::from);
+    fn faults(count: &str, seed: &str) -> Vec<Step> {
+        let arguments = ["--seed", seed, "--faults", count].map(String::from);
         plan(&Options::parse(arguments.into_iter()).unwrap())
     }
 
     #[test]
     fn the_seed_decides_the_plan_and_one_round_has_every_kind() {
-        assert_eq!(twenty_faults("1"), twenty_faults("1"));
-        assert_ne!(twenty_faults("1"), twenty_faults("2"));
-        let kinds: HashSet<_> = twenty_faults("1")
-            .iter()
-            .map(|it| it.fault.kind())
-            .collect();
-        assert_eq!(kinds.len(), 9);
+        let round = |seed| faults("28", seed);
+        assert_eq!(round("1"), round("1"));
+        assert_ne!(round("1"), round("2"));
+        let kinds: HashSet<_> = round("1").iter().map(|it| it.fault.kind()).collect();
+        assert_eq!(kinds.len(), 13);
+    }
+
+    #[test]
+    fn two_hundred_faults_take_the_database_back_at_least_35_times() {
+        let goes_back = |it: &&Step| matches!(it.fault, Fault::Failover(_) | Fault::Restore(_));
+        assert!(faults("200", "1").iter().filter(goes_back).count() >= 35);
     }
 }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub(super) struct Process {
-    name: String,
+    pub(super) name: String,
     child: Child,
 }
 
@@ -64,6 +64,13 @@ impl Process {
         let status = self.wait().await?;
         let failed = Death(format!("{} shut down badly: {status}", self.name));
         ensure!(status.success(), failed);
+        Ok(())
+    }
+
+    /// Waits for a program of the harness's own to do its work.
+    pub(super) async fn finish(&mut self) -> Result<()> {
+        let status = self.wait().await?;
+        ensure!(status.success(), "{} failed: {status}", self.name);
         Ok(())
     }
 

@@ -1,6 +1,8 @@
-//! A TCP proxy on loopback whose connections can be cut.
+//! A TCP proxy on loopback whose connections can be cut, and whose target can change.
 
 use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -19,6 +21,7 @@ pub(super) enum Cut {
 
 pub(super) struct Proxy {
     pub(super) port: u16,
+    target: Arc<AtomicU16>,
     cut: watch::Sender<Option<Cut>>,
 }
 
@@ -28,12 +31,20 @@ impl Proxy {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
         let port = listener.local_addr()?.port();
         let (cut, cuts) = watch::channel(None);
+        let target = Arc::new(AtomicU16::new(target));
+        let current = Arc::clone(&target);
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
+                let target = current.load(Ordering::Relaxed);
                 tokio::spawn(forward(client, target, cuts.clone()));
             }
         });
-        Ok(Self { port, cut })
+        Ok(Self { port, target, cut })
+    }
+
+    /// Holds for new connections.
+    pub(super) fn lead_to(&self, target: u16) {
+        self.target.store(target, Ordering::Relaxed);
     }
 
     pub(super) async fn cut(&self, cut: Cut, length: Duration) {

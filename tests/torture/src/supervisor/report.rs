@@ -2,13 +2,53 @@
 
 use std::collections::BTreeMap;
 
-use esp_torture::checks::Violation;
+use anyhow::Result;
+use esp_torture::checks::{Violation, excused};
 use esp_torture::history::{Fate, History};
 use serde_json::json;
 
+use super::backlog::count;
+use super::world::World;
+
 const EXAMPLES_OF_A_KIND: usize = 5;
 
-pub(super) fn print(seed: u64, history: &History, faults: &[&str], violations: &[Violation]) {
+/// How often a run went down each rare path, as far as the surviving database knows.
+pub(super) type Exercised = BTreeMap<&'static str, i64>;
+
+pub(super) async fn exercised(world: &World) -> Result<Exercised> {
+    const COUNTS: [(&str, &str); 4] = [
+        (
+            "redrives",
+            "SELECT count(*) FROM esp_interventions WHERE operation = 'redrive-dead-letter'",
+        ),
+        (
+            "discards",
+            "SELECT count(*) FROM esp_interventions WHERE operation = 'discard-dead-letter'",
+        ),
+        (
+            "doubts_settled",
+            "SELECT count(*) FROM esp_interventions WHERE operation = 'settle-execution'",
+        ),
+        (
+            "marks_purged",
+            "SELECT (SELECT count(*) FROM effects WHERE account >= 3000)
+                - (SELECT count(*) FROM esp_inbox WHERE source = 'urn:esp:bank:bank.fees')",
+        ),
+    ];
+    let mut exercised = Exercised::new();
+    for (name, query) in COUNTS {
+        exercised.insert(name, count(world, query).await?);
+    }
+    Ok(exercised)
+}
+
+pub(super) fn print(
+    seed: u64,
+    history: &History,
+    exercised: &Exercised,
+    faults: &[&str],
+    violations: &[Violation],
+) {
     let mut violation_kinds = BTreeMap::new();
     for Violation { kind, detail } in violations {
         let count = violation_kinds.entry(kind).or_insert(0);
@@ -29,9 +69,16 @@ pub(super) fn print(seed: u64, history: &History, faults: &[&str], violations: &
         "unknown": fated(Fate::Unknown),
         "copies": history.log.len(),
         "rulings": history.rulings.len(),
-        "executions": history.executions.len(),
+        "executions": history.executions().count(),
+        "calls": history.calls.len(),
+        "outcomes": history.outcomes.len(),
+        "receipts": history.receipts.len(),
+        "notices": history.notices.len(),
         "called_off": history.called_off.len(),
         "faults": faults.len(),
+        "failovers_and_restores": history.chronicle.setbacks.len(),
+        "exercised": exercised,
+        "excused": excused(history),
         "fault_kinds": fault_kinds,
         "violations": violations.len(),
         "violation_kinds": violation_kinds,

@@ -6,12 +6,13 @@ use anyhow::Result;
 use esp_core::{Action, Actor};
 use esp_outbox::HandlerError;
 use esp_outbox::gate::{self, Check, Gate, Outcome, OutsidePermit, Permit, Resolver};
+use esp_torture::chronicle::{Time, now};
 use esp_torture::history::Execution;
 use sqlx::Postgres;
 
-use super::Worker;
+use super::{Role, Worker};
 use crate::contracts::*;
-use crate::provider::{CALL_OFF, PAY};
+use crate::provider::{Client, Payment};
 
 /// Shorter than the longer freezes, so that an executor can wake to find its call settled.
 const CALL_DEADLINE: Duration = Duration::from_secs(5);
@@ -23,11 +24,8 @@ pub(super) async fn run(worker: &Worker) -> Result<()> {
             .publishes::<PayoutSettled>()
     });
     let treasury = treasury.await?;
-    let provider = Provider {
-        http: reqwest::Client::builder().no_proxy().build()?,
-        url: worker.assignment.setting.provider_url.clone(),
-    };
-    let payer = provider.clone();
+    let provider = Client::new(&worker.assignment.setting.provider_url)?;
+    let (payer, name) = (provider.clone(), worker.assignment.name());
     let credits = Gate::builder::<CreditSettled>(&worker.outbox, &treasury)
         .proposals::<CreditProposed>()
         .rulings::<CreditRuled>(["risk"])
@@ -38,9 +36,10 @@ pub(super) async fn run(worker: &Worker) -> Result<()> {
         .rulings::<PayoutRuled>(["risk"])
         .recheck(nothing_changed::<Payout>)
         .deadline(CALL_DEADLINE)
-        .outside(async move |permit: OutsidePermit<'_, Payout>| payer.pay(permit).await)?;
+        .outside(async move |permit: OutsidePermit<'_, Payout>| pay(&payer, &name, permit).await)?;
 
-    let consumer = worker.consumer().execute(credits).execute(payouts.clone());
+    let consumer = worker.consumer(Role::Executor).execute(credits);
+    let consumer = consumer.execute(payouts.clone()).build()?;
     let resolving = async {
         loop {
             if let Err(error) = payouts
@@ -53,7 +52,7 @@ pub(super) async fn run(worker: &Worker) -> Result<()> {
         }
     };
     tokio::select! {
-        ended = worker.kafka.consume(consumer.build()?, worker.stop.clone()) => Ok(ended?),
+        ended = worker.consume(consumer) => ended,
         never = resolving => never,
     }
 }
@@ -70,32 +69,34 @@ async fn credit(mut permit: Permit<'_, Credit, Postgres>) -> Result<(), HandlerE
     Ok(())
 }
 
-#[derive(Clone)]
-struct Provider {
-    http: reqwest::Client,
-    url: String,
+async fn pay(
+    provider: &Client,
+    process: &str,
+    permit: OutsidePermit<'_, Payout>,
+) -> Result<Outcome, HandlerError> {
+    let since_lent = (permit.deadline() - CALL_DEADLINE).elapsed();
+    let payment = Payment {
+        execution: Execution {
+            key: permit.action().key.clone(),
+            ruling: permit.ruling().identity().id().to_owned(),
+        },
+        cents: permit.action().cents,
+        idempotency_key: permit.idempotency_key().to_owned(),
+        process: process.to_owned(),
+        lent: now() - Time::try_from(since_lent.as_micros())?,
+    };
+    Ok(outcome(provider.pay(&payment).await?))
 }
 
-impl Provider {
-    async fn call(&self, route: &str, key: &str, ruling: &str) -> Result<Outcome, HandlerError> {
-        let (key, ruling) = (key.to_owned(), ruling.to_owned());
-        let request = self.http.post(format!("{}{route}", self.url));
-        let response = request.json(&Execution { key, ruling }).send().await?;
-        Ok(match response.error_for_status()?.json().await? {
-            true => Outcome::committed("paid"),
-            false => Outcome::failed("called off"),
-        })
-    }
-
-    async fn pay(&self, permit: OutsidePermit<'_, Payout>) -> Result<Outcome, HandlerError> {
-        let ruling = permit.ruling().identity().id();
-        self.call(PAY, &permit.action().key, ruling).await
-    }
-}
-
-impl Resolver for Provider {
+impl Resolver for Client {
     async fn resolve(&self, doubt: &gate::Execution) -> Result<Option<Outcome>, HandlerError> {
-        let answer = self.call(CALL_OFF, &doubt.business_key, doubt.ruling.id());
-        answer.await.map(Some)
+        Ok(Some(outcome(self.call_off(&doubt.business_key).await?)))
+    }
+}
+
+fn outcome(is_paid: bool) -> Outcome {
+    match is_paid {
+        true => Outcome::committed("paid"),
+        false => Outcome::failed("not paid"),
     }
 }

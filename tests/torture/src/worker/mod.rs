@@ -1,7 +1,10 @@
 //! The processes under test. Each uses esp as a service would, until its standard input closes.
 
+mod consumer;
 mod executor;
-mod handlers;
+mod notifier;
+mod relay;
+mod ruler;
 mod sabotage;
 mod writer;
 
@@ -10,6 +13,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
+use esp_core::transport::Receive;
 use esp_core::{Actor, Context, Deployment, Producer, ProducerBuilder};
 use esp_kafka::{Kafka, Registry};
 use esp_outbox::{Consumer, ConsumerBuilder, Outbox};
@@ -20,14 +24,20 @@ use sqlx::Postgres;
 use sqlx::postgres::PgPoolOptions;
 use tokio::sync::oneshot;
 
-use crate::contracts::{ENTRIES, PROPOSALS, RULINGS};
+use crate::contracts::{ENTRIES, FEES, PROPOSALS, RECEIPTS, RULINGS};
 use crate::keys;
-use crate::options::{Options, Sabotage};
+use crate::options::Options;
+
+pub(crate) use self::consumer::{FAULTY, FEE_MEMORY};
 
 /// The environment variable that makes this program a worker.
 pub(crate) const ASSIGNMENT: &str = "ESP_TORTURE_ASSIGNMENT";
 /// While the run's directory has this file, writers slow to a trickle.
 pub(crate) const THROTTLE: &str = "throttle";
+/// While it has this one, relays keep in hand what they would publish.
+pub(crate) const STALL: &str = "stall";
+/// A consumer leaves a file of its name with this extension once it is ready.
+pub(crate) const READY: &str = "ready";
 /// How many processes each role has.
 pub(crate) const REPLICAS: usize = 2;
 pub(crate) const LEASE: Duration = Duration::from_secs(2);
@@ -40,15 +50,19 @@ pub(crate) enum Role {
     SlowWriter,
     Relay,
     Consumer,
+    /// A member of the consumers' group that lacks a handler for one type.
+    OldConsumer,
+    Notifier,
     Ruler,
     Executor,
 }
 
-/// The roles that are consumer groups, upstream first, with the topic that each reads.
-pub(crate) const GROUPS: [(Role, &str); 3] = [
-    (Role::Consumer, ENTRIES),
-    (Role::Ruler, PROPOSALS),
-    (Role::Executor, RULINGS),
+/// The roles that are consumer groups, upstream first, with the topics that each reads.
+pub(crate) const GROUPS: [(Role, &[&str]); 4] = [
+    (Role::Consumer, &[ENTRIES, FEES]),
+    (Role::Notifier, &[RECEIPTS]),
+    (Role::Ruler, &[PROPOSALS]),
+    (Role::Executor, &[RULINGS]),
 ];
 
 impl Role {
@@ -58,6 +72,8 @@ impl Role {
             Self::SlowWriter => "slow-writer",
             Self::Relay => "relay",
             Self::Consumer => "consumer",
+            Self::OldConsumer => "old-consumer",
+            Self::Notifier => "notifier",
             Self::Ruler => "ruler",
             Self::Executor => "executor",
         }
@@ -81,6 +97,13 @@ pub(crate) struct Assignment {
     /// Differs for every process of a run.
     pub(crate) incarnation: u32,
     pub(crate) setting: Setting,
+}
+
+impl Assignment {
+    /// The process's name, in the chronicle and on its files.
+    pub(crate) fn name(&self) -> String {
+        format!("{}-{}", self.role.name(), self.incarnation)
+    }
 }
 
 struct Worker {
@@ -108,32 +131,24 @@ pub(crate) async fn run(assignment: Assignment) -> Result<()> {
         stop: end_of_input().boxed().shared(),
         assignment,
     };
-    let (kafka, stop) = (&worker.kafka, worker.stop.clone());
-    let sabotage = worker.assignment.setting.options.sabotage;
     match worker.assignment.role {
-        Role::Writer => writer::run(&worker).await?,
-        Role::SlowWriter => writer::run_slowly(&worker).await?,
-        Role::Relay if sabotage == Some(Sabotage::IdCursor) => {
-            sabotage::relay_by_cursor(&worker).await?;
-        }
-        Role::Relay => {
-            let relay = worker.outbox.relay(kafka.publisher()?);
-            relay.lease(LEASE).run(stop).await;
-        }
-        Role::Consumer if sabotage == Some(Sabotage::EarlyOffsets) => {
-            let hasty = sabotage::EarlyOffsets(handlers::consumer(&worker)?);
-            kafka.consume(hasty, stop).await?;
-        }
-        Role::Consumer => kafka.consume(handlers::consumer(&worker)?, stop).await?,
-        Role::Ruler => kafka.consume(handlers::ruler(&worker).await?, stop).await?,
-        Role::Executor => executor::run(&worker).await?,
+        Role::Writer => writer::run(&worker).await,
+        Role::SlowWriter => writer::run_slowly(&worker).await,
+        Role::Relay => relay::run(&worker).await,
+        Role::Consumer | Role::OldConsumer => consumer::run(&worker).await,
+        Role::Notifier => notifier::run(&worker).await,
+        Role::Ruler => ruler::run(&worker).await,
+        Role::Executor => executor::run(&worker).await,
     }
-    Ok(())
 }
 
 impl Worker {
-    fn consumer(&self) -> ConsumerBuilder<Postgres> {
-        Consumer::builder(self.assignment.role.name(), &self.outbox, &self.deployment)
+    fn consumer(&self, group: Role) -> ConsumerBuilder<Postgres> {
+        Consumer::builder(group.name(), &self.outbox, &self.deployment)
+    }
+
+    async fn consume(&self, receiver: impl Receive) -> Result<()> {
+        Ok(self.kafka.consume(receiver, self.stop.clone()).await?)
     }
 
     async fn producer<C: Context>(

@@ -1,4 +1,4 @@
-//! Two well-known mistakes. A harness that passes with either of them shows nothing.
+//! Well-known mistakes. A harness that passes with any of them shows nothing.
 
 use std::fs::File;
 use std::sync::Arc;
@@ -100,5 +100,31 @@ impl Progress for Unheeded {
 
     fn is_revoked(&self) -> bool {
         false
+    }
+}
+
+/// Hides a consumer's stored positions from the transport, which then goes by Kafka's offsets.
+pub(super) struct NoPosition<R>(pub(super) R);
+
+#[async_trait]
+impl<R: Receive> Receive for NoPosition<R> {
+    fn group(&self) -> &str {
+        self.0.group()
+    }
+
+    fn topics(&self) -> Vec<String> {
+        self.0.topics()
+    }
+
+    fn set_connected(&self, is_connected: bool) {
+        self.0.set_connected(is_connected);
+    }
+
+    async fn receive(
+        &self,
+        deliveries: BoxStream<'static, Delivery>,
+        stop: BoxFuture<'static, ()>,
+    ) -> Result<(), Error> {
+        self.0.receive(deliveries, stop).await
     }
 }

@@ -19,8 +19,9 @@ use crate::options::Sabotage;
 const ENTRY_ACCOUNTS: Range<i32> = 0..2_000;
 /// These get half of the small transactions, so that writers contend for a subject.
 const BUSY_ACCOUNTS: Range<i32> = 0..4;
-/// Order holds within a topic, so proposals have subjects of their own.
+/// Order holds within a topic, so proposals and fees have subjects of their own.
 const PROPOSAL_ACCOUNTS: Range<i32> = 2_000..2_020;
+const FEE_ACCOUNTS: Range<i32> = 3_000..3_020;
 const NUMBERS_PER_INCARNATION: Number = 1_000_000_000;
 
 /// Runs after the enqueue, so that only esp's locks order the outbox. The row lock lasts until
@@ -46,8 +47,10 @@ pub(super) async fn run(worker: &Worker) -> Result<()> {
         let throttled = setting.directory.join(THROTTLE).exists();
         let entries = 0..if throttled { 1 } else { size };
         let mut accounts: Vec<_> = entries.map(|_| rng.i32(range.clone())).collect();
-        if rng.u8(..4) == 0 {
-            accounts.push(rng.i32(PROPOSAL_ACCOUNTS));
+        for range in [PROPOSAL_ACCOUNTS, FEE_ACCOUNTS] {
+            if rng.bool() {
+                accounts.push(rng.i32(range));
+            }
         }
         let commits = rng.u8(..20) > 0;
         writer
@@ -89,7 +92,8 @@ impl Writer {
         let (setting, incarnation) = (&worker.assignment.setting, worker.assignment.incarnation);
         let bank = worker.producer("bank", |bank| {
             let bank = bank.publishes::<Posted>().publishes::<CreditProposed>();
-            bank.publishes::<PayoutProposed>()
+            let bank = bank.publishes::<Adjusted>().publishes::<Billed>();
+            bank.publishes::<Charged>().publishes::<PayoutProposed>()
         });
         Ok(Self {
             bank: bank.await?,
@@ -150,16 +154,32 @@ impl Writer {
     fn draft(&mut self, number: Number, account: i32) -> Draft {
         let draft = if PROPOSAL_ACCOUNTS.contains(&account) {
             self.proposal(account)
+        } else if FEE_ACCOUNTS.contains(&account) {
+            self.bank.event(Charged { account, number }).erase()
         } else {
-            self.bank.event(Posted { account, number }).erase()
+            match self.rng.u8(..50) {
+                0 => self.bank.event(Adjusted { account, number }).erase(),
+                1 => self.bank.event(Billed { account, number }).erase(),
+                _ => self.bank.event(Posted { account, number }).erase(),
+            }
         };
-        // A header lets the checks read the log with no decoder, and a ruling inherits this one.
+        // A header lets the checks read the log with no decoder, and what it causes inherits this one.
         draft.correlation_id(number.to_string())
     }
 
     fn proposal(&mut self, account: i32) -> Draft {
         // Keys from the clock make writers propose one action at once, on different partitions.
-        let claim = format!("{}-{}", chrono::Utc::now().timestamp(), self.rng.u8(..2));
+        // Some are from a while ago, and so may be of an execution that the database has forgotten.
+        let age = if self.rng.u8(..4) == 0 {
+            self.rng.i64(1..20)
+        } else {
+            0
+        };
+        let claim = format!(
+            "{}-{}",
+            chrono::Utc::now().timestamp() - age,
+            self.rng.u8(..2)
+        );
         let (cents, why) = (self.rng.i64(1..=100), "It is owed.");
         if self.rng.bool() {
             let key = format!("credit-{claim}");

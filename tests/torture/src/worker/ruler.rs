@@ -1,30 +1,20 @@
-//! The consumer of entries and the ruler of proposals. Neither looks out for duplicates.
+//! The ruler of proposals. It does not look out for duplicates.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use esp_core::{Access, Envelope, Metadata, Ruling};
-use esp_outbox::{Consumer, Evaluator, HandlerError, Projection, Ruler};
-use esp_torture::history::Number;
+use esp_outbox::{Evaluator, HandlerError, Ruler};
 use sqlx::{PgConnection, Postgres};
 
-use super::Worker;
+use super::consumer::leave_effect;
+use super::{Role, Worker};
 use crate::contracts::*;
 
 const MOST_CENTS: i64 = 75;
 const VALID_FOR: Duration = Duration::from_secs(24 * 60 * 60);
 
-pub(super) fn consumer(worker: &Worker) -> Result<Consumer<Postgres>> {
-    let consumer = if worker.assignment.setting.options.batches {
-        worker.consumer().project_batch(project_batch)
-    } else {
-        worker.consumer().project(project)
-    };
-    Ok(consumer.build()?)
-}
-
-pub(super) async fn ruler(worker: &Worker) -> Result<Consumer<Postgres>> {
+pub(super) async fn run(worker: &Worker) -> Result<()> {
     let risk = worker.producer::<Risk>("risk", |risk| {
         risk.publishes::<CreditRuled>().publishes::<PayoutRuled>()
     });
@@ -33,37 +23,8 @@ pub(super) async fn ruler(worker: &Worker) -> Result<Consumer<Postgres>> {
         Ruler::new::<CreditRuled>(outbox, &risk, Access::default(), Policy)?;
     let payouts: Ruler<PayoutProposed, _> =
         Ruler::new::<PayoutRuled>(outbox, &risk, Access::default(), Policy)?;
-    Ok(worker.consumer().assess(credits).assess(payouts).build()?)
-}
-
-async fn leave_effect(db: &mut PgConnection, number: Number, account: i32) -> sqlx::Result<()> {
-    let insert = sqlx::query("INSERT INTO effects (number, account) VALUES ($1, $2)");
-    insert
-        .bind(number)
-        .bind(account)
-        .execute(db)
-        .await
-        .map(drop)
-}
-
-async fn project(
-    posted: &Envelope<Posted>,
-    mut cx: Projection<'_, Postgres>,
-) -> Result<(), HandlerError> {
-    let Posted { number, account } = *posted.data();
-    Ok(leave_effect(cx.db(), number, account).await?)
-}
-
-async fn project_batch(
-    batch: &[Arc<Envelope<Posted>>],
-    mut cx: Projection<'_, Postgres>,
-) -> Result<(), HandlerError> {
-    const INSERT: &str = "INSERT INTO effects (number, account) SELECT * FROM unnest($1, $2)";
-    let entries = batch.iter().map(|posted| posted.data());
-    let (numbers, accounts): (Vec<_>, Vec<_>) = entries.map(|it| (it.number, it.account)).unzip();
-    let insert = sqlx::query(INSERT).bind(numbers).bind(accounts);
-    insert.execute(cx.db()).await?;
-    Ok(())
+    let consumer = worker.consumer(Role::Ruler).assess(credits).assess(payouts);
+    worker.consume(consumer.build()?).await
 }
 
 struct Policy;

@@ -1,0 +1,119 @@
+//! Taking the database back in time, and noting what a verdict must know of that.
+
+use std::fs;
+use std::mem::swap;
+use std::time::Duration;
+
+use anyhow::Result;
+use esp_torture::chronicle::{Setback, Time, now};
+use futures_util::future::try_join_all;
+use tokio::time::sleep;
+
+use super::database::Database;
+use super::offsets;
+use super::plan::Meanwhile;
+use super::process::Process;
+use super::world::{STANDING_ROLES, World, eventually};
+use crate::contracts::{OUTCOMES, RULINGS};
+use crate::worker::{REPLICAS, Role, STALL};
+
+/// Long enough for writers to use again the ids that stalled relays have in hand.
+const STALL_AFTERWARDS: Duration = Duration::from_secs(3);
+
+/// Promotes a standby that has received nothing for `lag`.
+pub(super) async fn fail_over(world: &World, meanwhile: Meanwhile, lag: Duration) -> Result<()> {
+    let mut database = world.database.lock().await;
+    database.copy(true).await?;
+    let standby = database.spare.start()?;
+    database.spare.await_server().await?;
+    let safe = now();
+    database.outrun_standby().await?;
+    lose(world, &mut database, Some(standby), safe, meanwhile, lag).await
+}
+
+/// Starts a backup that is `age` old. It keeps the server's timeline and system identifier.
+pub(super) async fn restore(world: &World, meanwhile: Meanwhile, age: Duration) -> Result<()> {
+    let mut database = world.database.lock().await;
+    let safe = now();
+    database.copy(false).await?;
+    lose(world, &mut database, None, safe, meanwhile, age).await
+}
+
+/// Lets the services work for `length`, and then loses that work.
+async fn lose(
+    world: &World,
+    database: &mut Database,
+    standby: Option<Process>,
+    safe: Time,
+    meanwhile: Meanwhile,
+    length: Duration,
+) -> Result<()> {
+    match meanwhile {
+        Meanwhile::Running => {
+            sleep(length).await;
+            switch(world, database, standby, safe).await
+        }
+        Meanwhile::Stalled => {
+            let stall = world.setting.directory.join(STALL);
+            sleep(length / 2).await;
+            fs::write(&stall, "")?;
+            sleep(length / 2).await;
+            switch(world, database, standby, safe).await?;
+            sleep(STALL_AFTERWARDS).await;
+            Ok(fs::remove_file(stall)?)
+        }
+        Meanwhile::Stopped => {
+            sleep(length).await;
+            let _no_visitors = world.visits.write().await;
+            let mut workers = Vec::new();
+            for role in STANDING_ROLES {
+                for replica in 0..REPLICAS {
+                    workers.push((role, world.workers[&(role, replica)].lock().await));
+                }
+            }
+            try_join_all(workers.iter_mut().map(|(_, worker)| world.stop(worker))).await?;
+            switch(world, database, standby, safe).await?;
+            for (role, worker) in &mut workers {
+                **worker = world.start_worker(*role)?;
+            }
+            Ok(())
+        }
+    }
+}
+
+async fn switch(
+    world: &World,
+    database: &mut Database,
+    standby: Option<Process>,
+    safe: Time,
+) -> Result<()> {
+    let _no_operator = world.operating.lock().await;
+    let ending = now();
+    database.server.end_with("QUIT").await?;
+    let down = now();
+    swap(&mut database.site, &mut database.spare);
+    if let Some(standby) = standby {
+        database.server = standby;
+        database.site.promote().await?;
+    } else {
+        database.server = database.site.start()?;
+        database.site.await_server().await?;
+    }
+    // No gate can have begun to recover, so each will find at least this.
+    let brokers = world.stack.brokers();
+    let look = async || {
+        let committed = offsets::committed(brokers, Role::Executor, RULINGS);
+        tokio::try_join!(committed, offsets::ends(brokers, OUTCOMES))
+    };
+    let (committed, announced) = eventually("see what a gate can know", look).await?;
+    world.lead_to_database(database.site.port);
+    world.note_absence(None, ending);
+    world.chronicle().setbacks.push(Setback {
+        safe,
+        down,
+        back: now(),
+        committed,
+        announced,
+    });
+    Ok(())
+}
