@@ -12,11 +12,13 @@ pub(crate) enum Sabotage {
     NoPosition,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Options {
     pub(crate) seed: u64,
     pub(crate) seconds: u32,
     pub(crate) faults: Option<u32>,
+    /// The kinds of fault to deal. With none, all are.
+    pub(crate) only: Vec<String>,
     /// Events a second, from all writers together.
     pub(crate) rate: u32,
     /// Whether entries go to a batch handler.
@@ -30,6 +32,7 @@ impl Options {
             seed: fastrand::u32(..).into(),
             seconds: 60,
             faults: None,
+            only: Vec::new(),
             rate: 500,
             batches: false,
             sabotage: None,
@@ -41,6 +44,7 @@ impl Options {
                 ("--seed", _) => options.seed = value.parse().with_context(no_number)?,
                 ("--seconds", _) => options.seconds = value.parse().with_context(no_number)?,
                 ("--faults", _) => options.faults = Some(value.parse().with_context(no_number)?),
+                ("--only", _) => options.only = value.split(',').map(Into::into).collect(),
                 ("--rate", _) => options.rate = value.parse().with_context(no_number)?,
                 ("--handler", "each" | "batch") => options.batches = value == "batch",
                 ("--sabotage", "id-cursor") => options.sabotage = Some(Sabotage::IdCursor),

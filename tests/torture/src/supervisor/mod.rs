@@ -23,19 +23,18 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::time::{Instant, sleep, sleep_until};
 
+use self::plan::Step;
 use self::process::Death;
 use self::world::{World, eventually};
 use crate::options::Options;
 use crate::worker::{GROUPS, REPLICAS, Role};
 
 pub(crate) async fn run(options: Options) -> Result<ExitCode> {
-    eprintln!(
-        "Seed {}: starting Kafka, PostgreSQL and the workers",
-        options.seed
-    );
+    let (seed, steps) = (options.seed, plan::plan(&options)?);
+    eprintln!("Seed {seed}: starting Kafka, PostgreSQL and the workers");
     let mut world = World::start(options).await?;
     let mut faults = Vec::new();
-    let (history, exercised, violations) = match torture(&mut world, &mut faults).await {
+    let (history, exercised, violations) = match torture(&mut world, steps, &mut faults).await {
         Ok(history) => {
             let violations = check(&history);
             (history, report::exercised(&world).await?, violations)
@@ -53,13 +52,17 @@ pub(crate) async fn run(options: Options) -> Result<ExitCode> {
             )
         }
     };
-    report::print(options.seed, &history, &exercised, &faults, &violations);
+    report::print(seed, &history, &exercised, &faults, &violations);
     Ok(ExitCode::from(u8::from(!violations.is_empty())))
 }
 
-async fn torture(world: &mut World, faults: &mut Vec<&'static str>) -> Result<History> {
+async fn torture(
+    world: &mut World,
+    steps: Vec<Step>,
+    faults: &mut Vec<&'static str>,
+) -> Result<History> {
     tokio::select! {
-        ended = async { warm_up(world).await?; inflict_plan(world, faults).await } => ended?,
+        ended = async { warm_up(world).await?; inflict_plan(world, steps, faults).await } => ended?,
         error = watch(world) => return Err(error),
         ended = keep_bounded(world) => ended?,
         never = operator::attend(world) => never,
@@ -96,9 +99,13 @@ async fn warm_up(world: &World) -> Result<()> {
 }
 
 /// Faults overlap, and one whose target is taken waits for it. Notes each kind as it heals.
-async fn inflict_plan(world: &World, faults: &mut Vec<&'static str>) -> Result<()> {
+async fn inflict_plan(
+    world: &World,
+    steps: Vec<Step>,
+    faults: &mut Vec<&'static str>,
+) -> Result<()> {
     let (options, began) = (&world.setting.options, Instant::now());
-    let steps = plan::plan(options).into_iter().map(async |step| {
+    let steps = steps.into_iter().map(async |step| {
         sleep_until(began + step.at).await;
         say(&format!("{:?} for {:.1?}", step.fault, step.length));
         let healed = faults::inflict(world, step.fault, step.length).await;

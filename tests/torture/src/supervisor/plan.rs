@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use anyhow::{Result, ensure};
 use fastrand::Rng;
 
 use super::proxy::Cut;
@@ -68,16 +69,27 @@ pub(super) struct Step {
     pub(super) length: Duration,
 }
 
-pub(super) fn plan(options: &Options) -> Vec<Step> {
+pub(super) fn plan(options: &Options) -> Result<Vec<Step>> {
     let run = Duration::from_secs(options.seconds.into());
     if let Some(sabotage) = options.sabotage {
-        return exposing(sabotage, run);
+        return Ok(exposing(sabotage, run));
     }
+    let kinds = Vec::from_iter(one_of_each(&mut Rng::new()).into_iter().map(Fault::kind));
+    for kind in &options.only {
+        let is_known = kinds.contains(&kind.as_str());
+        ensure!(
+            is_known,
+            "`{kind}` is no kind of fault; see docs/fault-harness.md"
+        );
+    }
+    let is_wanted =
+        |fault: &Fault| options.only.is_empty() || options.only.iter().any(|it| it == fault.kind());
     let count = options.faults.unwrap_or(options.seconds / 2);
     let (mut rng, mut round) = (Rng::with_seed(options.seed), Vec::new());
     let steps = (0..count).filter_map(|index| {
         if round.is_empty() {
             round = one_of_each(&mut rng);
+            round.retain(is_wanted);
         }
         let fault = round.pop()?;
         let least = match fault {
@@ -93,7 +105,7 @@ pub(super) fn plan(options: &Options) -> Vec<Step> {
             length: least + Duration::from_millis(rng.u64(200..2_500)),
         })
     });
-    steps.collect()
+    Ok(steps.collect())
 }
 
 /// Faults are dealt in shuffled rounds, so that a short run meets every kind.
@@ -168,7 +180,7 @@ mod tests {
 
     fn faults(count: &str, seed: &str) -> Vec<Step> {
         let arguments = ["--seed", seed, "--faults", count].map(String::from);
-        plan(&Options::parse(arguments.into_iter()).unwrap())
+        plan(&Options::parse(arguments.into_iter()).unwrap()).unwrap()
     }
 
     #[test]
