@@ -16,7 +16,8 @@ const EXAMPLES_OF_A_KIND: usize = 5;
 pub(super) type Exercised = BTreeMap<&'static str, i64>;
 
 pub(super) async fn exercised(world: &World) -> Result<Exercised> {
-    const COUNTS: [(&str, &str); 4] = [
+    const COUNTS: [(&str, &str); 5] = [
+        ("recoveries", "SELECT count(*) FROM esp_recoveries"),
         (
             "redrives",
             "SELECT count(*) FROM esp_interventions WHERE operation = 'redrive-dead-letter'",

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
@@ -118,6 +118,10 @@ impl<R: Receive> Receive for NoPosition<R> {
 
     fn set_connected(&self, is_connected: bool) {
         self.0.set_connected(is_connected);
+    }
+
+    fn busy_until(&self) -> Option<Instant> {
+        self.0.busy_until()
     }
 
     async fn receive(
