@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use axum::extract::State;
+use axum::http::StatusCode;
 use axum::routing::post;
 use axum::{Json, Router};
 use esp_torture::chronicle::{Time, now};
@@ -23,7 +24,7 @@ const NOTIFY: &str = "/notify";
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Payment {
     pub(crate) execution: Execution,
-    /// A multiple of seven is declined.
+    /// A multiple of seven is declined, and one of eleven gets an error in place of its answer.
     pub(crate) cents: i64,
     pub(crate) idempotency_key: String,
     pub(crate) process: String,
@@ -53,11 +54,14 @@ pub(crate) async fn start(books: SharedBooks) -> Result<u16> {
     Ok(port)
 }
 
-async fn pay(State(books): State<SharedBooks>, Json(payment): Json<Payment>) -> Json<bool> {
+async fn pay(
+    State(books): State<SharedBooks>,
+    Json(payment): Json<Payment>,
+) -> Result<Json<bool>, StatusCode> {
     let mut books = books.lock().await;
     let called_off = books.called_off.get(&payment.execution.key);
     if called_off.is_some_and(|&at| payment.lent < at) {
-        return Json(false);
+        return Ok(Json(false));
     }
     let is_paid = payment.cents % 7 != 0;
     books.calls.push(Call {
@@ -70,7 +74,10 @@ async fn pay(State(books): State<SharedBooks>, Json(payment): Json<Payment>) -> 
     drop(books);
     // Widens the moment in which a fault leaves a payment made and its executor in doubt.
     tokio::time::sleep(Duration::from_millis(200)).await;
-    Json(is_paid)
+    match payment.cents % 11 {
+        0 => Err(StatusCode::BAD_GATEWAY),
+        _ => Ok(Json(is_paid)),
+    }
 }
 
 async fn call_off(State(books): State<SharedBooks>, Json(key): Json<String>) -> Json<bool> {

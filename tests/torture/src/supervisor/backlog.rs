@@ -7,8 +7,8 @@ use anyhow::Result;
 use esp_torture::chronicle::{SECOND, Time, now};
 use tokio::time::sleep;
 
-use super::offsets;
 use super::world::{World, eventually};
+use super::{offsets, say};
 use crate::worker::{GROUPS, THROTTLE};
 
 const MOST_UNHANDLED: i64 = 50_000;
@@ -41,8 +41,13 @@ pub(super) async fn drain(world: &World) -> Result<Vec<(&'static str, i64)>> {
     while back.is_some_and(|back| now() < back + RECOVERY) {
         sleep(Duration::from_millis(300)).await;
     }
+    let mut told = Instant::now();
     loop {
         let left = eventually("measure the backlog", async || measure(world).await).await?;
+        if told.elapsed() > Duration::from_secs(10) {
+            say(&format!("Left: {left:?}"));
+            told = Instant::now();
+        }
         empty_looks = if left.is_empty() { empty_looks + 1 } else { 0 };
         let total = left.iter().map(|(_, amount)| amount.abs()).sum();
         if total < least {

@@ -72,8 +72,7 @@ pub(super) async fn inflict(world: &World, fault: Fault, length: Duration) -> Re
 
 async fn kill(world: &World, role: Role, replica: usize, length: Duration) -> Result<()> {
     let mut worker = world.workers[&(role, replica)].lock().await;
-    worker.end_with("KILL").await?;
-    world.note_end(&worker);
+    world.kill(&mut worker).await?;
     sleep(length).await;
     *worker = world.start_worker(role)?;
     Ok(())

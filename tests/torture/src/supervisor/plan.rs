@@ -23,6 +23,8 @@ pub(super) enum Meanwhile {
     Running,
     /// They run, but the relays' publishers hang from before until after.
     Stalled,
+    /// The publishers hang, and then all are killed, so that only Kafka's offsets tell of some calls.
+    Killed,
     Stopped,
 }
 
@@ -130,8 +132,8 @@ fn one_of_each(rng: &mut Rng) -> Vec<Fault> {
             by: rng.i64(1..=2_000),
         },
         Fault::LongTransaction,
-        Fault::Failover(Meanwhile::Running),
-        Fault::Failover(Meanwhile::Stalled),
+        Fault::Failover(pick(rng, [Meanwhile::Running, Meanwhile::Stalled])),
+        Fault::Failover(Meanwhile::Killed),
         Fault::Restore(Meanwhile::Running),
         Fault::Restore(Meanwhile::Stalled),
         Fault::Restore(Meanwhile::Stopped),

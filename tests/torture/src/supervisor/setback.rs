@@ -48,37 +48,39 @@ async fn lose(
     meanwhile: Meanwhile,
     length: Duration,
 ) -> Result<()> {
-    match meanwhile {
-        Meanwhile::Running => {
-            sleep(length).await;
-            switch(world, database, standby, safe).await
-        }
-        Meanwhile::Stalled => {
-            let stall = world.setting.directory.join(STALL);
-            sleep(length / 2).await;
-            fs::write(&stall, "")?;
-            sleep(length / 2).await;
-            switch(world, database, standby, safe).await?;
+    let stall = world.setting.directory.join(STALL);
+    sleep(length / 2).await;
+    if matches!(meanwhile, Meanwhile::Stalled | Meanwhile::Killed) {
+        fs::write(&stall, "")?;
+    }
+    sleep(length / 2).await;
+    if matches!(meanwhile, Meanwhile::Running | Meanwhile::Stalled) {
+        switch(world, database, standby, safe).await?;
+        if meanwhile == Meanwhile::Stalled {
             sleep(STALL_AFTERWARDS).await;
-            Ok(fs::remove_file(stall)?)
+            fs::remove_file(stall)?;
         }
-        Meanwhile::Stopped => {
-            sleep(length).await;
-            let _no_visitors = world.visits.write().await;
-            let mut workers = Vec::new();
-            for role in STANDING_ROLES {
-                for replica in 0..REPLICAS {
-                    workers.push((role, world.workers[&(role, replica)].lock().await));
-                }
-            }
-            try_join_all(workers.iter_mut().map(|(_, worker)| world.stop(worker))).await?;
-            switch(world, database, standby, safe).await?;
-            for (role, worker) in &mut workers {
-                **worker = world.start_worker(*role)?;
-            }
-            Ok(())
+        return Ok(());
+    }
+
+    let _no_visitors = world.visits.write().await;
+    let mut workers = Vec::new();
+    for role in STANDING_ROLES {
+        for replica in 0..REPLICAS {
+            workers.push((role, world.workers[&(role, replica)].lock().await));
         }
     }
+    if meanwhile == Meanwhile::Killed {
+        try_join_all(workers.iter_mut().map(|(_, worker)| world.kill(worker))).await?;
+        fs::remove_file(stall)?;
+    } else {
+        try_join_all(workers.iter_mut().map(|(_, worker)| world.stop(worker))).await?;
+    }
+    switch(world, database, standby, safe).await?;
+    for (role, worker) in &mut workers {
+        **worker = world.start_worker(*role)?;
+    }
+    Ok(())
 }
 
 async fn switch(

@@ -169,6 +169,12 @@ impl World {
         Ok(())
     }
 
+    pub(super) async fn kill(&self, worker: &mut Process) -> Result<()> {
+        worker.end_with("KILL").await?;
+        self.note_end(worker);
+        Ok(())
+    }
+
     pub(super) fn lead_to_database(&self, port: u16) {
         self.database_proxy.lead_to(port);
         self.pool_proxy.lead_to(port);
@@ -178,7 +184,7 @@ impl World {
         (self.chronicle.lock()).unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn note_end(&self, worker: &Process) {
+    fn note_end(&self, worker: &Process) {
         self.chronicle().ends.insert(worker.name.clone(), now());
     }
 
