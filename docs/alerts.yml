@@ -57,6 +57,12 @@ groups:
         labels: { severity: page }
         annotations: { summary: "{{ $labels.consumer }} has been paused on an event for over five minutes" }
 
+      - alert: EspPositionsNotStored
+        expr: sum by (job, consumer) (increase(esp_position_failures_total[2m])) > 0
+        for: 5m
+        labels: { severity: page }
+        annotations: { summary: "{{ $labels.consumer }} cannot store its positions" }
+
       - alert: EspRecovery
         expr: >-
           increase(esp_recoveries_total[30m]) > 0

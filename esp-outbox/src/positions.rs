@@ -159,6 +159,12 @@ pub(crate) async fn read<Db: Database>(
     Ok(rows.await?.into_iter().collect())
 }
 
+/// Fails if the database is read-only, or if the role may not change positions.
+pub(crate) async fn check_writable<Db: Database>(pool: &Pool<Db>) -> Result<(), Error> {
+    const NOTHING: Sql = sql!("UPDATE esp_positions SET reader = reader WHERE false");
+    NOTHING.apply(pool, &[]).await
+}
+
 /// Writes each bookmark over the row of the reader that is given with it, or where there is none.
 /// Gives the readers whose bookmarks it wrote. It writes none for another start of the database.
 pub(crate) async fn write<Db: Database>(

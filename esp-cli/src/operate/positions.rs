@@ -1,6 +1,6 @@
 //! `esp positions`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
@@ -81,13 +81,23 @@ impl OnDatabase for Positions {
     async fn run<Db: Database>(self, pool: Pool<Db>, output: Output) -> Result<Verdict> {
         let outbox = Outbox::open(pool).await?;
         let mut positions = outbox.positions().await?;
-        positions.retain(|it| {
-            self.consumer
-                .as_ref()
-                .is_none_or(|name| *name == it.consumer)
-        });
+        if let Some(name) = &self.consumer {
+            let known = BTreeSet::from_iter(positions.iter().map(|it| &it.consumer));
+            ensure!(
+                known.contains(name),
+                "{name:?} has stored no position; the consumers that have are {known:?}"
+            );
+            positions.retain(|it| it.consumer == *name);
+        }
         let (wanted, is_skip) = match &self.action {
-            None => return list(with_logs(positions, &self.kafka).await?, output),
+            None => {
+                let advice =
+                    "cannot tell the lag; with no brokers given, positions are shown alone";
+                return list(
+                    with_logs(positions, &self.kafka).await.context(advice)?,
+                    output,
+                );
+            }
             Some(Action::Skip(wanted)) => (wanted, true),
             Some(Action::Rewind(wanted)) => (wanted, false),
         };
@@ -112,7 +122,7 @@ impl OnDatabase for Positions {
         let from = row.position.next;
         ensure!(
             (log.start..=log.end).contains(to),
-            "{place} goes on from offsets {} to {}, and not from {to}",
+            "a reader of {place} can go on from an offset of {} to {}, and not from {to}",
             log.start,
             log.end
         );

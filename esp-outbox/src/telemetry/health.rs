@@ -23,6 +23,7 @@ struct State {
 pub(crate) enum Trouble {
     Database,
     Kafka,
+    Positions,
     Recovering,
     Lookup,
     Paused,
@@ -111,6 +112,9 @@ impl fmt::Display for Health {
                 (_, _, None) => "ready",
                 (_, _, Some(Trouble::Database)) => "waiting for the database",
                 (_, _, Some(Trouble::Kafka)) => "waiting for Kafka or for a topic",
+                (_, _, Some(Trouble::Positions)) => {
+                    "cannot store its positions: the database is down, is read-only or refuses its role"
+                }
                 (_, _, Some(Trouble::Recovering)) => {
                     "recovering what the database may have forgotten"
                 }

@@ -24,6 +24,7 @@ names! {
         DEAD_LETTERS = "esp_dead_letters_total": "Records that became dead letters",
         VIOLATIONS = "esp_contract_violations_total": "Dead letters that were at odds with their contract",
         RECOVERIES = "esp_recoveries_total": "Times that the database, or a topic, was found to have gone back in time",
+        POSITION_FAILURES = "esp_position_failures_total": "Failures to read or store a consumer's positions",
         REPLAYS = "esp_replays_total": "Replays that have begun to read",
         REPLAYED = "esp_replayed_records_total": "Records that replays have finished",
         VERDICTS = "esp_verdicts_total": "Rulings that were committed",

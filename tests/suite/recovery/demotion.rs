@@ -1,4 +1,4 @@
-//! A PostgreSQL server that stays up as a read-only standby, while another takes its address.
+//! A read-only PostgreSQL: a server that was demoted, or a standby that is yet to be promoted.
 
 use super::recovery::stage::*;
 
@@ -8,7 +8,8 @@ with_server!(
     Stack::real(),
     ignored: all(),
     a_relay_leaves_its_connections_to_a_demoted_server,
-    a_consumer_leaves_its_connections_to_a_demoted_server
+    a_consumer_leaves_its_connections_to_a_demoted_server,
+    a_consumer_says_that_it_cannot_write_to_a_standby_and_recovers_once_that_is_promoted
 );
 
 /// Leaves the service a pool that is full of connections to the demoted server, which is returned,
@@ -50,4 +51,32 @@ async fn a_consumer_leaves_its_connections_to_a_demoted_server(
     send_round(&world, 2).await;
 
     assert_eq!(journal_through(&world, 2).await, rounds(&[1, 2]));
+}
+
+async fn a_consumer_says_that_it_cannot_write_to_a_standby_and_recovers_once_that_is_promoted(
+    world: World,
+    mut server: Server,
+) {
+    let consumer = world.consumer("c").project(journal_deposit);
+    let consumer = consumer.build().unwrap();
+    let (health, group) = (consumer.health(), Group::of(&world, "c", "movements").await);
+    let _consuming = world.consume(&consumer);
+    send_round(&world, 1).await;
+    group.caught_up().await;
+    let standby = server.backup();
+    send_round(&world, 2).await;
+    group.caught_up().await;
+
+    server.leave_only_a_standby(standby);
+
+    until("its complaint", async || {
+        world.outbox.positions().await.is_ok() && health.to_string().contains("read-only")
+    })
+    .await;
+    assert!(!health.is_ready());
+    assert_eq!(health.last_recovery(), None);
+    server.promote();
+    assert_eq!(journal_through(&world, 2).await, rounds(&[1, 2]));
+    until("readiness", async || health.is_ready()).await;
+    assert_eq!(world.outbox.status().await.unwrap().recoveries.len(), 2);
 }

@@ -195,6 +195,8 @@ impl<Db: Database> Service<Db> {
             let refused = ends(2, &mut self.esp(&moving(how, to))).stderr;
             assert!(refused.contains(why), "{refused}");
         }
+        let misspelt = ends(2, &mut self.esp("positions --consumer nobody")).stderr;
+        assert!(misspelt.contains(topic.as_str()), "{misspelt}");
         let duplicates = consumer.counts().duplicates;
         assert_eq!(
             self.json(0, &moving("rewind", "0 --to 1")),

@@ -19,7 +19,7 @@ use super::Shared;
 use crate::database::Database;
 use crate::positions::{self, random_name};
 use crate::recoveries::{self, Part};
-use crate::telemetry::Trouble;
+use crate::telemetry::{Trouble, names};
 
 pub(super) struct Resumer<Db: Database> {
     consumer: Arc<Shared<Db>>,
@@ -47,6 +47,8 @@ impl<Db: Database> KeepPositions for Resumer<Db> {
         others: &[GroupOffset],
     ) -> Result<Vec<Bookmark>, Error> {
         let (outbox, name) = (&self.consumer.outbox, &self.consumer.name);
+        // Otherwise a standby that awaits promotion would have its loss reported at every try.
+        self.noted(positions::check_writable(outbox.pool()).await)?;
         let server_start = outbox.server_start().await?;
         let rows = positions::read(outbox.pool(), name).await?;
         let row_of = |group: &GroupOffset| rows.get(&(group.topic.clone(), group.partition));
@@ -107,7 +109,7 @@ impl<Db: Database> KeepPositions for Resumer<Db> {
 
     async fn store(&self, bookmarks: &[Bookmark], is_waiting: bool) -> Result<Vec<bool>, Error> {
         let (pool, name) = (self.consumer.outbox.pool(), &self.consumer.name);
-        let rows = positions::read(pool, name).await?;
+        let rows = self.noted(positions::read(pool, name).await)?;
         // A position that is lower than the one stored last shows a restore that nothing else did.
         let holds = |it: &Bookmark| {
             rows.get(&(it.topic.clone(), it.partition))
@@ -125,13 +127,12 @@ impl<Db: Database> KeepPositions for Resumer<Db> {
             is_moved: false,
             ..it.clone()
         }));
-        let written = positions::write(
-            pool,
-            name,
-            &Vec::from_iter(changed.iter().map(|it| (it, it.reader))),
-        )
-        .await?;
+        let changed = Vec::from_iter(changed.iter().map(|it| (it, it.reader)));
+        let written = self.noted(positions::write(pool, name, &changed).await)?;
 
+        if !is_waiting {
+            self.consumer.health.set(Trouble::Positions, false);
+        }
         let is_recovering = is_waiting || bookmarks.iter().any(is_catching_up);
         self.consumer.health.set(Trouble::Recovering, is_recovering);
         let is_stored =
@@ -157,6 +158,15 @@ impl<Db: Database> Resumer<Db> {
 
     fn gates_checked(&self) -> MutexGuard<'_, Option<i64>> {
         (self.gates_checked.lock()).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Shows a failure of the table of positions, which no handler would notice.
+    fn noted<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
+        result.inspect_err(|_| {
+            let name = self.consumer.name.clone();
+            metrics::counter!(names::POSITION_FAILURES, "consumer" => name).increment(1);
+            self.consumer.health.set(Trouble::Positions, true);
+        })
     }
 
     /// Reads all that is unaccounted for, and brings the gates' ledgers up to date.

@@ -53,6 +53,17 @@ impl Server {
         self.lead_to(successor);
     }
 
+    /// Like `go_back`, but the standby is read-only until [`promote`](Self::promote).
+    pub fn leave_only_a_standby(&mut self, backup: Backup) {
+        let successor = backup.for_a_standby().start();
+        self.current.crash();
+        self.lead_to(successor);
+    }
+
+    pub fn promote(&self) {
+        self.current.promote();
+    }
+
     /// Nothing is lost.
     pub fn restart(&mut self) {
         self.current.restart();
