@@ -8,42 +8,35 @@
 // With no database chosen, nothing implements the seam.
 #![cfg_attr(not(any(feature = "postgres", feature = "sqlite")), allow(dead_code))]
 
-pub mod archive;
 mod backoff;
-mod consumer;
-mod database;
-mod dead_letters;
-pub mod gate;
-mod handler;
-mod intervention;
-mod key_files;
-mod migrations;
-mod outbox;
-mod patience;
-mod positions;
-pub mod reconciliation;
-mod recoveries;
-mod relay;
-mod ruler;
-mod status;
+mod consume;
+mod evidence;
+mod govern;
+mod operate;
+mod publish;
+mod store;
 mod telemetry;
 
-pub use consumer::{
+pub use consume::consumer::{
     Consumer, ConsumerBuilder, Counts, OnGap, Replay, ReplayProgress, Replayed, Simulated,
     Simulation, WouldHave,
 };
-pub use database::Database;
-pub use dead_letters::DeadLetter;
-pub use handler::{Assessment, Effect, Handler, HandlerError, Projection, Reaction, Translation};
-pub use intervention::{Authorisation, Intervention, Page};
-pub use key_files::KeyFiles;
-pub use migrations::{Migration, migrate, migrations};
-pub use outbox::Outbox;
-pub use outbox::parked::Parked;
-pub use outbox::receipts::Receipt;
-pub use positions::StoredPosition;
-pub use recoveries::Recovery;
-pub use relay::Relay;
-pub use ruler::{Escalation, Evaluator, Ruler};
-pub use status::{Paused, Status, Tally};
+pub use consume::dead_letters::DeadLetter;
+pub use consume::handler::{
+    Assessment, Effect, Handler, HandlerError, Projection, Reaction, Translation,
+};
+pub use consume::key_files::KeyFiles;
+pub use consume::positions::StoredPosition;
+pub use evidence::{archive, reconciliation};
+pub use govern::gate;
+pub use govern::ruler::{Escalation, Evaluator, Ruler};
+pub use operate::status::{Paused, Status, Tally};
+pub use publish::outbox::Outbox;
+pub use publish::outbox::parked::Parked;
+pub use publish::outbox::receipts::Receipt;
+pub use publish::relay::Relay;
+pub use store::database::Database;
+pub use store::intervention::{Authorisation, Intervention, Page};
+pub use store::migrations::{Migration, migrate, migrations};
+pub use store::recoveries::Recovery;
 pub use telemetry::Health;

@@ -1,0 +1,127 @@
+//! Finding the dead letters whose turn has come.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::{self, BoxStream};
+use tokio::time::timeout;
+
+use super::Shared;
+use super::job::Origin;
+use crate::consume::dead_letters::queue;
+use crate::consume::handler::Erased;
+use crate::store::database::Database;
+use crate::telemetry::Trouble;
+
+/// No more is read while this many rows, or this many bytes of them, are in hand.
+const MAX_ROWS: usize = 2000;
+const MAX_BYTES: usize = 16 << 20;
+const POLL: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+struct InHand {
+    ids: HashSet<i64>,
+    bytes: usize,
+}
+
+#[derive(Clone, Default)]
+struct Hand(Arc<Mutex<InHand>>);
+
+impl Hand {
+    fn lock(&self) -> MutexGuard<'_, InHand> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The ids in hand, if there is room for more.
+    fn room(&self) -> Option<Vec<i64>> {
+        let hand = self.lock();
+        (hand.ids.len() < MAX_ROWS && hand.bytes < MAX_BYTES)
+            .then(|| hand.ids.iter().copied().collect())
+    }
+
+    fn take(&self, id: i64, bytes: usize, is_followed: bool) -> Holding {
+        let mut hand = self.lock();
+        hand.ids.insert(id);
+        hand.bytes += bytes;
+        Holding {
+            hand: self.clone(),
+            id,
+            bytes,
+            is_followed,
+        }
+    }
+}
+
+/// Counts a dead letter as in hand, until it is dropped.
+pub(super) struct Holding {
+    hand: Hand,
+    id: i64,
+    bytes: usize,
+    /// Whether the next row of its subject is in hand too.
+    pub(super) is_followed: bool,
+}
+
+impl Drop for Holding {
+    fn drop(&mut self) {
+        let mut hand = self.hand.lock();
+        hand.ids.remove(&self.id);
+        hand.bytes -= self.bytes;
+    }
+}
+
+/// How long other replicas leave a row to this one, and so how long it waits if this one stops.
+/// Only an effect is harmed by two replicas trying the same row.
+pub(super) fn lease<Db: Database>(consumer: &Shared<Db>) -> Duration {
+    let has_effects = consumer
+        .handlers
+        .iter()
+        .any(|handler| matches!(handler, Erased::Effect(_)));
+    if has_effects {
+        Duration::from_secs(60)
+    } else {
+        POLL
+    }
+}
+
+pub(super) fn due<Db: Database>(consumer: &Shared<Db>) -> BoxStream<'_, Origin> {
+    if consumer.replaying.is_some() {
+        return stream::pending().boxed();
+    }
+    let runs = stream::unfold(Hand::default(), move |hand| async move {
+        let run = next_run(consumer, &hand).await;
+        Some((stream::iter(run), hand))
+    });
+    runs.flatten().boxed()
+}
+
+async fn next_run<Db: Database>(consumer: &Shared<Db>, hand: &Hand) -> Vec<Origin> {
+    loop {
+        if let Some(in_hand) = hand.room() {
+            let run = queue::next_run(
+                consumer.outbox.pool(),
+                &consumer.name,
+                in_hand,
+                &consumer.elsewhere.types(),
+                lease(consumer),
+            )
+            .await;
+            consumer.health.set(Trouble::Database, run.is_err());
+            match run {
+                Ok(run) if run.is_empty() => {}
+                Ok(run) => {
+                    let last = run.last().map(|letter| letter.id);
+                    let hold = |letter: crate::consume::dead_letters::DeadLetter| {
+                        let holding =
+                            hand.take(letter.id, letter.record.size(), Some(letter.id) != last);
+                        Origin::Stored(letter.into(), holding)
+                    };
+                    return run.into_iter().map(hold).collect();
+                }
+                Err(error) => tracing::debug!("cannot look for redriven dead letters: {error:#}"),
+            }
+        }
+        drop(timeout(POLL, consumer.letter_due.notified()).await);
+    }
+}

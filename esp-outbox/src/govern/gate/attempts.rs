@@ -1,0 +1,132 @@
+//! The log of what the gate turned away.
+
+use chrono::{DateTime, Utc};
+use esp_core::{Action, Error, EventRef};
+
+use super::case::About;
+use super::denial::Denied;
+use super::ledger::{reference, scoped};
+use super::{Denial, Gate};
+use crate::store::database::{Database, Row, Sql, sql};
+use crate::store::intervention::Page;
+
+/// Something that was put before the gate and got no permit. It names only what was verified.
+#[derive(Debug, Clone)]
+pub struct Attempt {
+    /// Its place in the log.
+    pub id: i64,
+    /// Why it got no permit.
+    pub denial: Denial,
+    /// What exactly was wrong.
+    pub detail: String,
+    /// The action's business key.
+    pub business_key: Option<String>,
+    /// The proposal.
+    pub proposal: Option<EventRef>,
+    /// The ruling.
+    pub ruling: Option<EventRef>,
+    /// When.
+    pub attempted_at: DateTime<Utc>,
+    pub(super) may_mend: bool,
+}
+
+macro_rules! with_columns {
+    ([$($before:tt)+] $($after:tt)*) => {
+        sql!(
+            $($before)+
+            "id, denial, detail, business_key, proposal_source, proposal_id, ruling_source, ruling_id, attempted_at"
+            $($after)*
+        )
+    };
+}
+
+fn read<Db: Database>(mut row: Row<Db>) -> Result<Attempt, Error> {
+    Ok(Attempt {
+        id: row.get()?,
+        denial: row.parse(|label: String| Denial::from_label(&label))?,
+        detail: row.get()?,
+        business_key: row.nullable()?,
+        proposal: row.event()?,
+        ruling: row.event()?,
+        attempted_at: row.get()?,
+        may_mend: false,
+    })
+}
+
+pub(super) async fn log<A: Action, Db: Database>(
+    conn: &mut Db::Connection,
+    about: &About,
+    Denied { denial, detail, .. }: &Denied,
+) -> Result<Attempt, Error> {
+    const INSERT: Sql = with_columns!([
+        "INSERT INTO esp_attempts (executor, action, denial, detail, business_key,"
+        "proposal_source, proposal_id, ruling_source, ruling_id)"
+        "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING"
+    ]);
+    let action = A::CONTRACT.name();
+    // Like the log line, before the commit: one conflict too many is better than one that is missed.
+    let labels = [("action", action), ("denial", denial.as_str())];
+    metrics::counter!(crate::telemetry::names::DENIALS, &labels).increment(1);
+    match denial {
+        Denial::Conflict => tracing::error!(action, "the ledger has a conflict: {detail}"),
+        _ => tracing::info!(action, %denial, "the gate lent no permit: {detail}"),
+    }
+    let what = [
+        Some(denial.as_str()),
+        Some(&**detail),
+        about.business_key.as_deref(),
+    ]
+    .map(Into::into);
+    let events = [about.proposal.as_ref(), about.ruling.as_ref()].map(reference);
+    if about.proposal.is_none() && about.ruling.is_none() {
+        make_room::<A, Db>(conn).await?;
+    }
+    read(
+        INSERT
+            .one::<Db>(
+                conn,
+                &scoped::<A>(what.into_iter().chain(events.into_iter().flatten())),
+            )
+            .await?,
+    )
+}
+
+pub(super) async fn has_conflict<A: Action, Db: Database>(
+    conn: &mut Db::Connection,
+    ruling: &EventRef,
+) -> Result<bool, Error> {
+    const FIND: Sql = sql!(
+        "SELECT id FROM esp_attempts WHERE executor = $1 AND action = $2 AND denial = 'conflict'"
+        "AND ruling_source = $3 AND ruling_id = $4 LIMIT 1"
+    );
+    let args = scoped::<A>(reference(Some(ruling)));
+    Ok(FIND.row::<Db>(conn, &args).await?.is_some())
+}
+
+/// Anybody who can reach the gate can send it garbage, so it keeps only the newest thousand attempts
+/// of which nothing was verified. The metric still counts them all.
+async fn make_room<A: Action, Db: Database>(conn: &mut Db::Connection) -> Result<(), Error> {
+    const TRIM: Sql = sql!(
+        "DELETE FROM esp_attempts WHERE id IN (SELECT id FROM esp_attempts WHERE id IN"
+        "(SELECT id FROM esp_attempts WHERE executor = $1 AND action = $2"
+        "AND proposal_id IS NULL AND ruling_id IS NULL ORDER BY id DESC LIMIT 100 OFFSET 999)"
+        ["FOR UPDATE SKIP LOCKED)" | ")"]
+    );
+    TRIM.run::<Db>(conn, &scoped::<A>([])).await
+}
+
+impl<A: Action, Db: Database> Gate<A, Db> {
+    /// Lists what the gate has turned away, and its conflicts. Of records in which nothing could be
+    /// verified, it has the newest thousand.
+    ///
+    /// # Errors
+    ///
+    /// If the database is unavailable.
+    pub async fn attempts(&self, page: Page) -> Result<Vec<Attempt>, Error> {
+        const LIST: Sql = with_columns!(
+            ["SELECT"] "FROM esp_attempts WHERE executor = $1 AND action = $2 AND id > $3 ORDER BY id LIMIT $4"
+        );
+        let args = scoped::<A>([page.after.into(), page.size.into()]);
+        LIST.list(self.shared.outbox.pool(), &args, read).await
+    }
+}

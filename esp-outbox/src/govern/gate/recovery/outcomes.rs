@@ -1,0 +1,193 @@
+//! Taking business keys again from the outcomes that the gate has published.
+
+use std::any::Any;
+use std::error::Error as _;
+use std::time::Instant;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use esp_core::__private::positions::NotAuthorised;
+use esp_core::__private::{Opener, Subscriptions, one_line};
+use esp_core::transport::{Bounds, Headers, History, Record};
+use esp_core::{Access, Action, Classification, Deployment, Envelope, Error, ErrorKind, Settles};
+use futures_util::StreamExt;
+
+use super::{Recover, Source};
+use crate::consume::patience::{self, WAIT_FOR_MISSING};
+use crate::govern::gate::execution::Intent;
+use crate::govern::gate::ledger::{self, OfKey};
+use crate::govern::gate::rules::is_news;
+use crate::govern::gate::{ExecutionState, Outcome, Shared, attempts};
+use crate::store::database::{Database, Session};
+
+/// Kafka's timestamps are a relay's, whose clock may be this far behind the database's.
+const CLOCK_SKEW: TimeDelta = TimeDelta::minutes(2);
+
+type Published = (Intent, Outcome);
+
+/// Reads a gate's own outcomes.
+pub(in crate::govern::gate) struct Outcomes {
+    topic: String,
+    event_type: &'static str,
+    opener: Opener,
+    view: fn(&dyn Any) -> Option<Published>,
+}
+
+impl Outcomes {
+    pub(in crate::govern::gate) fn new<O: Settles>(deployment: &Deployment) -> Result<Self, Error> {
+        let mut subscriptions = Subscriptions::new(deployment);
+        subscriptions.add::<Envelope<O>>();
+        // A product's terms bind its readers, and this is its owner.
+        let purpose = O::CONTRACT.product().purposes().first().copied();
+        subscriptions.access(Access::new(
+            purpose.unwrap_or_default(),
+            Classification::Restricted,
+        ));
+        Ok(Self {
+            topic: deployment.topic_of::<O::Product>(),
+            event_type: O::CONTRACT.name(),
+            opener: subscriptions.finish()?,
+            view: view::<O>,
+        })
+    }
+
+    async fn open(&self, record: &Record, since: Instant) -> Result<Option<Published>, Error> {
+        if record.headers().get("ce_type") != Some(self.event_type.as_bytes()) {
+            return Ok(None);
+        }
+        let open = || self.opener.open_unplaced(record);
+        match patience::open(open, since, WAIT_FOR_MISSING).await {
+            Ok(opened) => Ok((self.view)(&*opened.input)),
+            Err(unopened) => {
+                if let Some(refusal) = unopened.into_refusal()? {
+                    tracing::warn!(
+                        topic = self.topic,
+                        "a recovery leaves out an outcome: {refusal}"
+                    );
+                }
+                Ok(None)
+            }
+        }
+    }
+}
+
+fn view<O: Settles>(input: &dyn Any) -> Option<Published> {
+    let envelope = input.downcast_ref::<Envelope<O>>()?;
+    let (event, outcome) = (envelope.metadata(), envelope.data().content());
+    let intent = Intent {
+        business_key: outcome.business_key().into(),
+        subject: event.subject().into(),
+        proposal: outcome.proposal().clone(),
+        ruling: outcome.ruling().clone(),
+        ruling_record: Record::new("", None, Headers::new(), None),
+        classification: event.classification(),
+        correlation_id: (event.correlation_id().unwrap_or(outcome.proposal().id())).into(),
+        started_at: Some(event.recorded_at()),
+    };
+    // The database would refuse it, and so stop the recovery for good. No gate has written it.
+    let events = [&intent.proposal, &intent.ruling].into_iter();
+    let mut texts = (events.flat_map(|it| [it.source(), it.id()])).chain([&*intent.business_key]);
+    let is_storable = !texts.any(|text| text.contains('\0'));
+    drop(texts);
+    let state = ExecutionState::told_by(outcome.status());
+    let detail = one_line(outcome.detail());
+    is_storable.then_some((intent, Outcome { state, detail }))
+}
+
+impl<A: Action, Db: Database> Shared<A, Db> {
+    pub(super) async fn retake_from_outcomes(&self, log: &dyn History) -> Result<(), Error> {
+        let since = self.last_check().await?.at.map(|at| at - CLOCK_SKEW);
+        let mut retaken = 0;
+        let mut read = self.read_since(log, since, &mut retaken).await;
+        // The embedded cluster, for one, cannot search by time.
+        if since.is_some()
+            && read
+                .as_ref()
+                .is_err_and(|it| it.kind() == ErrorKind::Invalid)
+        {
+            read = self.read_since(log, None, &mut retaken).await;
+        }
+        let topic = &self.outcomes.topic;
+        self.report(
+            retaken,
+            &format!("outcomes, which were read again from `{topic}`"),
+        )
+        .await?;
+        match read {
+            Err(error) if error.source().is_some_and(|it| it.is::<NotAuthorised>()) => {
+                tracing::warn!(
+                    action = A::CONTRACT.name(),
+                    "the gate cannot read its own outcomes, so it puts in doubt all that the database \
+                     may have forgotten: grant its principal `Read` on the topic `{topic}`"
+                );
+            }
+            // A topic that has yet to be created has no outcomes.
+            Err(error) if error.kind() == ErrorKind::NotFound && retaken == 0 => {
+                tracing::warn!(
+                    action = A::CONTRACT.name(),
+                    "the gate finds no outcomes: {error:#}"
+                );
+            }
+            read => read?,
+        }
+        Ok(())
+    }
+
+    async fn read_since(
+        &self,
+        log: &dyn History,
+        since: Option<DateTime<Utc>>,
+        retaken: &mut usize,
+    ) -> Result<(), Error> {
+        let far_off = Utc::now() + TimeDelta::days(365);
+        let bounds = since.map_or(Bounds::All, |since| Bounds::Times(since..far_off));
+        let topics = std::slice::from_ref(&self.outcomes.topic);
+        let mut batches = log.read(topics, &bounds).await?.records.ready_chunks(500);
+        let started = Instant::now();
+        while let Some(batch) = batches.next().await {
+            let mut published = Vec::new();
+            for read in batch {
+                published.extend(self.outcomes.open(&read?.1, started).await?);
+                tokio::task::coop::consume_budget().await;
+            }
+            let keys = published.iter().map(|(intent, _)| &*intent.business_key);
+            let states = ledger::states::<A, Db>(self.outbox.pool(), keys.collect()).await?;
+            for (intent, told) in &published {
+                let stored = states.get(&intent.ruling);
+                if stored.is_none_or(|stored| *stored != told.state) {
+                    *retaken += usize::from(self.take_outcome(intent, told).await?);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Says whether it was news.
+    async fn take_outcome(&self, intent: &Intent, told: &Outcome) -> Result<bool, Error> {
+        let mut session = Session::open(self.outbox.pool()).await?;
+        let mut tx = session.begin().await?;
+        let of_key = OfKey::lock::<A, Db>(&mut tx, &intent.business_key).await?;
+        let is_news = match of_key.under(&intent.ruling) {
+            None => self
+                .retake(&mut tx, &of_key, intent, Source::Published(told))
+                .await?
+                .is_some(),
+            // A late answer may have shown that failure to be a mistake, and taken the key back.
+            Some(known)
+                if told.state == ExecutionState::Failed
+                    && attempts::has_conflict::<A, Db>(&mut tx, &known.ruling).await? =>
+            {
+                false
+            }
+            Some(known) if of_key.holder().is_some_and(|holder| holder.id != known.id) => false,
+            Some(known) => {
+                let is_news = is_news(known.state, told.state, self.calls_outside());
+                if is_news {
+                    ledger::update::<A, Db>(&mut tx, known.id, told, None).await?;
+                    self.note_loss(&mut tx).await?;
+                }
+                is_news
+            }
+        };
+        tx.commit().await.map(|()| is_news)
+    }
+}

@@ -1,0 +1,199 @@
+//! Settling executions: writing an outcome to the ledger, and publishing it with that write.
+
+use esp_core::__private::{Cause, Emission, Settlement, refuse_in_replay};
+use esp_core::{Action, Actor, Error, ErrorKind};
+
+use super::ledger::OfKey;
+use super::rules::may_settle;
+use super::{Denial, Execution, ExecutionState, Gate, Outcome, Shared, attempts, ledger};
+use crate::consume::handler::{HandlerError, guard};
+use crate::store::database::{Database, Session};
+use crate::store::intervention::{Authorisation, Page};
+
+/// Finds out how an execution ended, by asking the other system. It never repeats the call.
+pub trait Resolver: Send + Sync {
+    /// Looks the execution up, usually by its idempotency key. `None` means that it is not known yet.
+    ///
+    /// Say [failed](Outcome::failed) only if the call had no effect and can no longer have one.
+    fn resolve(
+        &self,
+        execution: &Execution,
+    ) -> impl Future<Output = Result<Option<Outcome>, HandlerError>> + Send;
+}
+
+impl<A: Action, Db: Database> Shared<A, Db> {
+    /// Writes `outcome`, and enqueues its event if it is an ending.
+    pub(super) async fn record(
+        &self,
+        conn: &mut Db::Connection,
+        execution: Execution,
+        outcome: Outcome,
+        settled_by: Option<&Actor>,
+    ) -> Result<Execution, Error> {
+        let name = settled_by.map(Actor::to_string);
+        let updated =
+            ledger::update::<A, Db>(conn, execution.id, &outcome, name.as_deref()).await?;
+        if let Some(status) = outcome.state.status() {
+            let draft = (self.announce)(Settlement {
+                subject: execution.subject,
+                business_key: execution.business_key,
+                proposal: execution.proposal,
+                ruling: execution.ruling,
+                status,
+                detail: outcome.detail,
+            });
+            let cause = Cause::new(
+                updated.ruling.id(),
+                &updated.correlation_id,
+                &updated.ruling_record,
+            );
+            let draft = draft.follow(cause).classification(execution.classification);
+            let draft = settled_by
+                .cloned()
+                .into_iter()
+                .fold(draft, |draft, actor| draft.actor(actor));
+            let draft = draft.deciding(updated.state.as_str().into());
+            let draft = Emission::new(A::CONTRACT.name(), &updated.ruling).identify(draft);
+            self.outbox.insert(conn, &[draft.seal().await?]).await?;
+        }
+        Ok(updated)
+    }
+}
+
+impl<A: Action, Db: Database> Gate<A, Db> {
+    /// Lists the executions that are pending or in doubt.
+    ///
+    /// # Errors
+    ///
+    /// If the database is unavailable.
+    pub async fn unsettled(&self, page: Page) -> Result<Vec<Execution>, Error> {
+        ledger::unsettled::<A, Db>(self.shared.outbox.pool(), page).await
+    }
+
+    /// Lists the executions under a business key, oldest first. At most one has not failed.
+    ///
+    /// # Errors
+    ///
+    /// If the database is unavailable.
+    pub async fn executions(&self, business_key: &str) -> Result<Vec<Execution>, Error> {
+        ledger::of_key::<A, Db>(self.shared.outbox.pool(), business_key).await
+    }
+
+    /// Settles an execution that is pending or in doubt, or records that one which had an effect
+    /// was completed, compensated or reversed. The outcome's event is published as `by`'s.
+    ///
+    /// # Errors
+    ///
+    /// [`Conflict`](ErrorKind::Conflict) if its state has changed since `seen` was read, which is
+    /// also logged. [`Invalid`](ErrorKind::Invalid) if it cannot go from that state to this
+    /// outcome, or is in doubt and its deadline has not passed. [`NotFound`](ErrorKind::NotFound)
+    /// if the ledger does not have it.
+    pub async fn settle(
+        &self,
+        seen: &Execution,
+        outcome: Outcome,
+        by: &Authorisation,
+    ) -> Result<Execution, Error> {
+        refuse_in_replay()?;
+        let mut session = Session::open(self.shared.outbox.pool()).await?;
+        let mut tx = session.begin().await?;
+        let of_key = OfKey::lock::<A, Db>(&mut tx, &seen.business_key).await?;
+        let absent = || {
+            let message = format!(
+                "this gate has no execution under the ruling {}",
+                seen.ruling
+            );
+            Error::new(ErrorKind::NotFound, message)
+        };
+        let current = of_key.under(&seen.ruling).ok_or_else(absent)?.clone();
+        let (id, from, to) = (current.id, current.state, outcome.state);
+        if from != seen.state {
+            let detail = format!(
+                "{} would settle execution {id} as {to}, but it is {from} by now",
+                by.actor
+            );
+            if from != to {
+                attempts::log::<A, Db>(
+                    &mut tx,
+                    &current.intent().about(),
+                    &Denial::Conflict.because(&detail),
+                )
+                .await?;
+                tx.commit().await?;
+            }
+            return Err(Error::new(ErrorKind::Conflict, detail));
+        }
+        if let Some(obstacle) = obstacle(&current, to, &of_key) {
+            let message = format!("execution {id} cannot go from {from} to {to}{obstacle}");
+            return Err(Error::new(ErrorKind::Invalid, message));
+        }
+        let target = format!(
+            "execution {id} of {} {}: from {from} to {to}",
+            A::CONTRACT.name(),
+            current.business_key
+        );
+        by.record::<Db>(&mut tx, "settle-execution", &target)
+            .await?;
+        let settled = self
+            .shared
+            .record(&mut tx, current, outcome, Some(&by.actor))
+            .await?;
+        tx.commit().await?;
+        self.shared.outbox.wake().notify_one();
+        Ok(settled)
+    }
+
+    /// Asks `resolver` about each execution that is pending, or in doubt and past its deadline, and
+    /// settles those that it knows about as `by`. Call it now and then. It returns how many.
+    ///
+    /// # Errors
+    ///
+    /// If the database is unavailable. Any other failure is logged, and that execution left.
+    pub async fn resolve(&self, resolver: &impl Resolver, by: &Actor) -> Result<usize, Error> {
+        let by = Authorisation::new(by.clone(), "a resolver asked the other system");
+        let (mut page, mut settled) = (Page::first(100), 0);
+        loop {
+            let executions = self.unsettled(page).await?;
+            let Some(last) = executions.last() else {
+                return Ok(settled);
+            };
+            page = page.after(last.id);
+            for execution in executions {
+                if execution.state == ExecutionState::InDoubt && !execution.is_overdue {
+                    continue;
+                }
+                match guard(self.shared.deadline, resolver.resolve(&execution)).await {
+                    Ok(Some(outcome)) if outcome.state != execution.state => {
+                        match self.settle(&execution, outcome, &by).await {
+                            Ok(_) => settled += 1,
+                            Err(error) if error.kind() == ErrorKind::Unavailable => {
+                                return Err(error);
+                            }
+                            Err(error) => tracing::warn!(
+                                "cannot settle execution {}: {error:#}",
+                                execution.id
+                            ),
+                        }
+                    }
+                    Ok(_) => {}
+                    Err(error) => {
+                        tracing::warn!("cannot resolve execution {}: {error}", execution.id)
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn obstacle(execution: &Execution, to: ExecutionState, of_key: &OfKey) -> Option<&'static str> {
+    match execution.state {
+        ExecutionState::Running | ExecutionState::InDoubt if !execution.is_overdue => {
+            Some(" before its deadline, because the call may still arrive")
+        }
+        from if !may_settle(from, to) => Some(""),
+        ExecutionState::Failed if of_key.holder().is_some() => {
+            Some(", because a later execution has taken its business key")
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,4 @@
+//! From a proposal to a consequence: the ruler, and the gate with its ledger.
+
+pub mod gate;
+pub(crate) mod ruler;

@@ -1,0 +1,147 @@
+//! What is waiting in a service's database, in counts.
+
+use chrono::{DateTime, Utc};
+use esp_core::Error;
+use serde::Serialize;
+
+use crate::publish::outbox::Outbox;
+use crate::store::database::{Database, Sql, sql};
+use crate::store::recoveries;
+use crate::store::recoveries::Recovery;
+
+/// What is waiting in a service's database. Its parts are read one after another.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Status {
+    /// When it was read, by the database's clock.
+    pub at: DateTime<Utc>,
+    /// How many relays are alive.
+    pub relays: i64,
+    /// Rows that are yet to be published, by topic.
+    pub pending: Vec<Tally>,
+    /// Parked rows and those behind them, by topic.
+    pub parked: Vec<Tally>,
+    /// Dead letters and the events held behind them, by consumer.
+    pub dead_letters: Vec<Tally>,
+    /// Executions in doubt, by action.
+    pub in_doubt: Vec<Tally>,
+    /// Executions that another system has yet to finish, by action.
+    pub pending_executions: Vec<Tally>,
+    /// Proposals that wait for a person, by type.
+    pub escalations: Vec<Tally>,
+    /// The consumers that are paused.
+    pub paused: Vec<Paused>,
+    /// Offsets that are yet to be read again because the database forgot them, by consumer.
+    pub recovering: Vec<Tally>,
+    /// The recoveries of the last day, newest first, and at most a hundred.
+    pub recoveries: Vec<Recovery>,
+}
+
+/// The event on which a consumer has been paused longest, in any of its running replicas.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Paused {
+    /// The consumer's name.
+    pub consumer: String,
+    /// The event's place and id, and what it first failed with.
+    pub detail: String,
+    /// Since when it has waited.
+    pub since: DateTime<Utc>,
+}
+
+/// How many things wait under one name.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Tally {
+    /// A topic, a consumer, an action or an event type.
+    pub name: String,
+    /// At least 1.
+    pub count: i64,
+    /// Since when the first has waited.
+    pub oldest: DateTime<Utc>,
+}
+
+macro_rules! tally {
+    ($name:literal, $since:literal, $($rows:tt)+) => {
+        &sql!("SELECT" $name ", count(*), min(" $since ") FROM" $($rows)+ "GROUP BY 1 ORDER BY 1")
+    };
+}
+
+impl<Db: Database> Outbox<Db> {
+    /// Counts what is waiting. It reads the whole backlog, so do not call it in a tight loop.
+    ///
+    /// # Errors
+    ///
+    /// If the database is unavailable.
+    pub async fn status(&self) -> Result<Status, Error> {
+        const RELAYS: Sql = sql!("SELECT" NOW ", count(*) FROM esp_relays WHERE expires_at >" NOW);
+        const RECOVERING: Sql = sql!(
+            "SELECT consumer, CAST(sum(catch_up_to - next_offset) AS bigint), min(stored_at)"
+            "FROM esp_positions WHERE next_offset < catch_up_to GROUP BY 1 ORDER BY 1"
+        );
+        let relays = RELAYS.list(self.pool(), &[], |mut row| Ok((row.get()?, row.get()?)));
+        let (at, relays) = relays.await?.pop().unwrap_or_default();
+        Ok(Status {
+            at,
+            relays,
+            pending: self
+                .tally(tally!("topic", "enqueued_at", "esp_outbox"))
+                .await?,
+            parked: self
+                .tally(tally!("topic", "enqueued_at", "esp_parked"))
+                .await?,
+            dead_letters: self
+                .tally(tally!("consumer", "stored_at", "esp_dead_letters"))
+                .await?,
+            in_doubt: self
+                .tally(tally!(
+                    "action", "started_at", "esp_executions WHERE state IN ('running', 'in-doubt')"
+                    "AND (state = 'in-doubt' OR deadline <=" NOW ")"
+                ))
+                .await?,
+            pending_executions: self
+                .tally(tally!(
+                    "action",
+                    "started_at",
+                    "esp_executions WHERE state = 'pending'"
+                ))
+                .await?,
+            escalations: self
+                .tally(tally!("proposal_type", "escalated_at", "esp_escalations"))
+                .await?,
+            paused: self.paused().await?,
+            recovering: self.tally(&RECOVERING).await?,
+            recoveries: recoveries::recent(self.pool()).await?,
+        })
+    }
+
+    async fn paused(&self) -> Result<Vec<Paused>, Error> {
+        const PAUSED: Sql = sql!(
+            "SELECT consumer, paused_on, paused_since FROM esp_replicas"
+            "WHERE paused_since IS NOT NULL AND expires_at >" NOW "ORDER BY 1, 3"
+        );
+        let paused = PAUSED.list(self.pool(), &[], |mut row| {
+            let (consumer, detail, since) = (row.get()?, row.get()?, row.get()?);
+            Ok(Paused {
+                consumer,
+                detail,
+                since,
+            })
+        });
+        let mut paused = paused.await?;
+        paused.dedup_by(|later, longest| later.consumer == longest.consumer);
+        Ok(paused)
+    }
+
+    async fn tally(&self, rows: &Sql) -> Result<Vec<Tally>, Error> {
+        let tallies = rows.list(self.pool(), &[], |mut row| {
+            let (name, count, oldest) = (row.get()?, row.get()?, row.get()?);
+            Ok(Tally {
+                name,
+                count,
+                oldest,
+            })
+        });
+        tallies.await
+    }
+}

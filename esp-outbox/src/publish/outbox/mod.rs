@@ -1,0 +1,193 @@
+//! The outbox: events that leave if, and only if, their transaction commits.
+
+pub(crate) mod by_id;
+mod insert;
+pub(crate) mod parked;
+pub(crate) mod receipts;
+
+use std::fmt;
+use std::sync::Arc;
+
+use esp_core::__private::Sealed;
+use esp_core::{Draft, Error, EventRef};
+use futures_util::FutureExt;
+use sqlx::pool::PoolOptions;
+use sqlx::{Pool, Transaction};
+use tokio::sync::Notify;
+
+use crate::operate::backlog::Backlog;
+use crate::store::database::{Database, Session, patiently, server_start};
+use crate::store::migrations;
+use crate::telemetry::names;
+
+/// A service's handle on esp's tables in its own database. It is cheap to clone.
+pub struct Outbox<Db: Database> {
+    pool: Pool<Db>,
+    /// Tells a relay in this process that rows are about to be committed.
+    wake: Arc<Notify>,
+    backlog: Arc<Backlog>,
+    locks_subjects: bool,
+}
+
+impl<Db: Database> Outbox<Db> {
+    /// Checks that the tables are there. Open it once and clone it, so that an enqueue wakes the
+    /// relay.
+    ///
+    /// # Errors
+    ///
+    /// [`Config`](esp_core::ErrorKind::Config) if a [migration](crate::migrate) is missing.
+    pub async fn open(pool: Pool<Db>) -> Result<Self, Error> {
+        migrations::check(&pool).await?;
+        names::describe();
+        Ok(Self::on(pool))
+    }
+
+    /// A handle on no database, with which a test can describe a consumer for its catalog.
+    /// Everything that would use the database fails.
+    pub fn detached() -> Self {
+        // With no connection to age, the pool starts no task, and so needs no runtime.
+        let options = PoolOptions::new().max_lifetime(None).idle_timeout(None);
+        let pool = options.connect_lazy_with(Db::unused_options());
+        pool.close().now_or_never();
+        Self::on(pool)
+    }
+
+    fn on(pool: Pool<Db>) -> Self {
+        Self {
+            pool,
+            wake: Arc::default(),
+            backlog: Arc::default(),
+            locks_subjects: true,
+        }
+    }
+
+    /// Adds an event to the caller's transaction. It is published if that commits.
+    ///
+    /// Other transactions that enqueue for the same subject wait until this one ends, which is
+    /// what keeps a subject in order. So enqueue late, just before the commit.
+    ///
+    /// # Errors
+    ///
+    /// After [`Invalid`](esp_core::ErrorKind::Invalid) or [`Config`](esp_core::ErrorKind::Config)
+    /// the transaction is untouched and still usable. After any other error, roll it back; after
+    /// [`Conflict`](esp_core::ErrorKind::Conflict), run it again.
+    pub async fn enqueue<E>(
+        &self,
+        tx: &mut Transaction<'_, Db>,
+        draft: Draft<E>,
+    ) -> Result<EventRef, Error> {
+        let sealed = draft.seal().await?;
+        self.add(tx, std::slice::from_ref(&sealed)).await?;
+        Ok(sealed.identity)
+    }
+
+    /// Adds many events, in order: all of them, or none if one is invalid.
+    ///
+    /// Subjects are locked in one fixed order, so two such calls cannot deadlock. To mix event
+    /// types, [erase](Draft::erase) them.
+    ///
+    /// # Errors
+    ///
+    /// As [`enqueue`](Self::enqueue).
+    pub async fn enqueue_all<E>(
+        &self,
+        tx: &mut Transaction<'_, Db>,
+        drafts: impl IntoIterator<Item = Draft<E>>,
+    ) -> Result<Vec<EventRef>, Error> {
+        let sealed = seal_all(drafts.into_iter().collect()).await?;
+        self.add(tx, &sealed).await?;
+        Ok(sealed.into_iter().map(|sealed| sealed.identity).collect())
+    }
+
+    /// A handle that enqueues without locking subjects.
+    ///
+    /// It is safe only if every writer of a subject holds some other lock, such as its
+    /// aggregate's row lock, from before the enqueue until the commit. Otherwise that subject's
+    /// events can be published out of commit order.
+    #[must_use]
+    pub fn danger_without_subject_locks(&self) -> Self {
+        Self {
+            locks_subjects: false,
+            ..self.clone()
+        }
+    }
+
+    /// The pool that it was opened on.
+    pub fn pool(&self) -> &Pool<Db> {
+        &self.pool
+    }
+
+    /// Enqueues in a transaction of our own.
+    pub(crate) async fn insert(
+        &self,
+        conn: &mut Db::Connection,
+        events: &[Sealed],
+    ) -> Result<(), Error> {
+        patiently(async { Ok(self.add(conn, events).await) }).await?
+    }
+
+    async fn add(&self, conn: &mut Db::Connection, events: &[Sealed]) -> Result<(), Error> {
+        if !events.is_empty() {
+            let inserted = insert::insert::<Db>(conn, events, self.locks_subjects).await;
+            inserted.map_err(|error| error.during("cannot enqueue"))?;
+            self.wake.notify_one();
+        }
+        Ok(())
+    }
+
+    /// Follows the commit of a transaction of our own that [inserted](Self::insert) `events`.
+    pub(crate) fn committed(&self, events: &[Sealed]) {
+        for (action, verdict) in events.iter().filter_map(|event| event.verdict) {
+            metrics::counter!(names::VERDICTS, "action" => action, "verdict" => verdict.as_str())
+                .increment(1);
+        }
+        if !events.is_empty() {
+            self.wake.notify_one();
+        }
+    }
+
+    pub(crate) async fn server_start(&self) -> Result<i64, Error> {
+        let mut session = Session::open(&self.pool).await?;
+        let server_start = server_start::<Db>(session.conn()?).await?;
+        session.finish();
+        Ok(server_start)
+    }
+
+    pub(crate) fn backlog(&self) -> &Backlog {
+        &self.backlog
+    }
+
+    pub(crate) fn wake(&self) -> &Notify {
+        &self.wake
+    }
+}
+
+pub(crate) async fn seal_all<E>(drafts: Vec<Draft<E>>) -> Result<Vec<Sealed>, Error> {
+    let count = drafts.len();
+    let mut sealed = Vec::with_capacity(count);
+    for (index, draft) in drafts.into_iter().enumerate() {
+        let place = |error: Error| error.during(format!("event {} of {count}", index + 1));
+        sealed.push(draft.seal().await.map_err(place)?);
+        tokio::task::coop::consume_budget().await;
+    }
+    Ok(sealed)
+}
+
+impl<Db: Database> Clone for Outbox<Db> {
+    fn clone(&self) -> Self {
+        Self {
+            pool: self.pool.clone(),
+            wake: Arc::clone(&self.wake),
+            backlog: Arc::clone(&self.backlog),
+            locks_subjects: self.locks_subjects,
+        }
+    }
+}
+
+impl<Db: Database> fmt::Debug for Outbox<Db> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Outbox")
+            .field("database", &Db::NAME)
+            .finish_non_exhaustive()
+    }
+}

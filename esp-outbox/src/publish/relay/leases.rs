@@ -1,0 +1,215 @@
+//! Sharing one outbox among relays.
+//!
+//! Subjects fall into 64 fixed shards, and each relay leases its fair share. A lease only saves
+//! relays from repeating each other's work: order holds even when two believe they have one shard.
+//! Every statement here stands alone, so a relay that freezes holds no lock.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use esp_core::Error;
+use sqlx::Pool;
+use tokio::time::Instant;
+
+use crate::store::database::{Arg, Column, Database, Sql, sql};
+
+const SHARDS: usize = 64;
+const GONE: Sql = sql!("DELETE FROM esp_relays WHERE relay = $1");
+
+/// The statements agree: a lane's shard is its low six bits.
+pub(super) fn shard_of(lane: i64) -> i64 {
+    lane & 63
+}
+
+/// A set of shards.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Shards(pub(super) u64);
+
+impl Shards {
+    pub(super) fn covers(self, lane: i64) -> bool {
+        self.0 >> shard_of(lane) & 1 == 1
+    }
+}
+
+impl FromIterator<i64> for Shards {
+    fn from_iter<I: IntoIterator<Item = i64>>(lanes: I) -> Self {
+        Self(
+            lanes
+                .into_iter()
+                .fold(0, |set, lane| set | 1 << shard_of(lane)),
+        )
+    }
+}
+
+/// The shards that this relay may send for, and until when by its own clock.
+#[derive(Default)]
+pub(super) struct Tenure(Mutex<Option<(Shards, Instant)>>);
+
+impl Tenure {
+    pub(super) fn shards(&self) -> Shards {
+        let current = self.lock().filter(|(_, until)| Instant::now() < *until);
+        current.map(|(shards, _)| shards).unwrap_or_default()
+    }
+
+    pub(super) fn set(&self, tenure: Option<(Shards, Instant)>) {
+        *self.lock() = tenure;
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Option<(Shards, Instant)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// One relay's leases.
+pub(super) struct Leases {
+    relay: String,
+    length: Duration,
+    /// Each is `epoch * 64 + shard`. A takeover raises the epoch, so a stale one matches no row.
+    held: Vec<i64>,
+    /// How many of them it keeps. It starts nothing new for the rest, and gives them up next round.
+    share: usize,
+}
+
+/// A statement in which `$1` is a lease's length in microseconds, and `UNTIL` stands between two runs of parts.
+macro_rules! until {
+    ([$($before:tt)+] $($after:tt)*) => {
+        sql!($($before)+ NOW ["+ $1 * interval '1 microsecond'" | "+ $1"] $($after)*)
+    };
+}
+
+impl Leases {
+    pub(super) fn new(length: Duration) -> Self {
+        Self {
+            relay: uuid::Uuid::now_v7().to_string(),
+            length,
+            held: Vec::new(),
+            share: SHARDS,
+        }
+    }
+
+    /// What it may work on, given that the last round `started` then and worked.
+    pub(super) fn tenure(&self, started: Instant) -> (Shards, Instant) {
+        (
+            self.held.iter().take(self.share).copied().collect(),
+            started + self.length,
+        )
+    }
+
+    /// Rounds come faster while shards are changing hands.
+    pub(super) fn until_next_round(&self) -> Duration {
+        let most = if self.held.len() == self.share {
+            2000
+        } else {
+            200
+        };
+        (self.length / 3).min(Duration::from_millis(most))
+    }
+
+    /// Says that this relay lives, gives up its surplus except what is `busy`, renews the rest,
+    /// and takes free shards up to its share. One that is not fit has a share only if no other is.
+    pub(super) async fn round<Db: Database>(
+        &mut self,
+        pool: &Pool<Db>,
+        busy: Shards,
+        is_fit: bool,
+    ) -> Result<(), Error> {
+        const ALIVE: Sql = until!(
+            ["INSERT INTO esp_relays (relay, expires_at) VALUES ($2,"]
+            ") ON CONFLICT (relay) DO UPDATE SET expires_at = excluded.expires_at"
+        );
+        const BURY: Sql = sql!("DELETE FROM esp_relays WHERE expires_at <=" NOW);
+        const PEERS: Sql = sql!("SELECT relay FROM esp_relays WHERE relay <> $1");
+        const RENEW: Sql = until!(
+            ["UPDATE esp_shards SET expires_at ="] "WHERE epoch * 64 + shard" (IN "$2") "RETURNING epoch * 64 + shard"
+        );
+        const TAKE: Sql = until!(
+            ["UPDATE esp_shards SET relay = $2, epoch = epoch + 1, expires_at ="]
+            "WHERE expires_at <=" NOW "AND shard IN"
+            "(SELECT shard FROM esp_shards WHERE expires_at <=" NOW "ORDER BY shard LIMIT $3)"
+            "RETURNING epoch * 64 + shard"
+        );
+        let surplus = self
+            .held
+            .iter()
+            .skip(self.share)
+            .filter(|lease| !busy.covers(**lease));
+        let surplus: Vec<_> = surplus.copied().collect();
+        self.held.retain(|lease| !surplus.contains(lease));
+        release(pool, surplus).await?;
+
+        let (length, relay) = (|| Arg::from(self.length), self.relay.as_str());
+        match is_fit {
+            true => {
+                ALIVE
+                    .list(pool, &[length(), relay.into()], |_| Ok(()))
+                    .await?
+            }
+            false => GONE.list(pool, &[relay.into()], |_| Ok(())).await?,
+        };
+        BURY.list(pool, &[], |_| Ok(())).await?;
+        let peers = PEERS
+            .list(pool, &[relay.into()], |mut row| row.get::<String>())
+            .await?;
+        let rank = peers.iter().filter(|peer| peer.as_str() < relay).count();
+        self.share = if is_fit || peers.is_empty() {
+            share(peers.len() + 1, rank)
+        } else {
+            0
+        };
+
+        let args = [length(), Column::Int(self.held.clone()).into()];
+        let renewed = RENEW.list(pool, &args, |mut row| row.get::<i64>()).await?;
+        self.held.retain(|lease| renewed.contains(lease));
+        if self.held.len() < self.share {
+            let args = [
+                length(),
+                relay.into(),
+                (self.share - self.held.len()).into(),
+            ];
+            self.held
+                .extend(TAKE.list(pool, &args, |mut row| row.get::<i64>()).await?);
+        }
+        Ok(())
+    }
+
+    /// Lets the others take over at once.
+    pub(super) async fn leave<Db: Database>(&self, pool: &Pool<Db>) -> Result<(), Error> {
+        const FREE: Sql = sql!("UPDATE esp_shards SET relay = NULL, epoch = epoch + 1, expires_at =" NOW "WHERE relay = $1");
+        for statement in [GONE, FREE] {
+            statement
+                .list(pool, &[self.relay.as_str().into()], |_| Ok(()))
+                .await?;
+        }
+        Ok(())
+    }
+}
+
+async fn release<Db: Database>(pool: &Pool<Db>, leases: Vec<i64>) -> Result<(), Error> {
+    const FREE: Sql = sql!(
+        "UPDATE esp_shards SET relay = NULL, epoch = epoch + 1, expires_at =" NOW "WHERE epoch * 64 + shard" (IN "$1")
+    );
+    if !leases.is_empty() {
+        FREE.list(pool, &[Column::Int(leases).into()], |_| Ok(()))
+            .await?;
+    }
+    Ok(())
+}
+
+/// How many shards go to the relay that is `rank`th, from 0, of this many.
+fn share(relays: usize, rank: usize) -> usize {
+    SHARDS / relays + usize::from(rank < SHARDS % relays)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shares_cover_every_shard_and_differ_by_one_at_most() {
+        for relays in 1..100 {
+            let shares: Vec<_> = (0..relays).map(|rank| share(relays, rank)).collect();
+            assert_eq!(shares.iter().sum::<usize>(), SHARDS);
+            assert!(shares[0] - shares[relays - 1] <= 1);
+        }
+    }
+}

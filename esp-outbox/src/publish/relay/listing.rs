@@ -1,0 +1,243 @@
+//! Finding out which rows are pending. A listing starts each of its subjects at the first.
+//!
+//! Oldest first is the quick way, but it looks only so far. When a backlog fills all that it sees,
+//! the other subjects are visited by index.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+use esp_core::Error;
+use sqlx::Pool;
+
+use super::leases::Shards;
+use crate::publish::outbox::by_id::RowKey;
+use crate::store::database::{Arg, Column, Database, Plan, Row, Sql, sql};
+
+/// How many of the oldest rows a listing looks at. Each listing passes over the index entries of
+/// all rows deleted since the last vacuum, so a drain should need few.
+const OLDEST_ROWS: usize = 60_000;
+const LANES_PER_VISIT: usize = 1000;
+const ROWS_PER_VISIT: usize = 10_000;
+
+/// Describes the rows that the parts select, after a first column of its own. It gives one row of
+/// arrays, because a row for each event costs more than finding it. Topic `$1` is left blank.
+macro_rules! listing_of {
+    ([$($first:tt)+] $($select:tt)+) => {
+        sql!(
+            "SELECT" $($first)+ "," ["array_agg" | "group_concat"] "(id),"
+            ["array_agg" | "group_concat"] "(enqueued_at),"
+            ["array_agg" | "group_concat"] "(lane)," ["array_agg" | "group_concat"] "(size),"
+            ["string_agg" | "group_concat"] "(CASE WHEN topic = $1 THEN '' ELSE topic END, '\n') FROM"
+            "(SELECT o.id, o.enqueued_at, o.lane, o.topic, CAST(length(o.value) + length(o.headers) AS bigint) AS size"
+            $($select)+ ") o"
+        )
+    };
+}
+
+/// The same, with the ids of those that are behind a parked row.
+macro_rules! listing_with_held_of {
+    ($($select:tt)+) => {
+        listing_of!(
+            [["array_agg" | "group_concat"] "(id) FILTER"
+             "(WHERE EXISTS (SELECT 1 FROM esp_parked p WHERE p.lane = o.lane AND p.id < o.id))"]
+            $($select)+
+        )
+    };
+}
+
+/// Says whether anything is parked, and then lists nothing. The test of each row would be priced
+/// so high that PostgreSQL compiled it, for every run.
+const OLDEST_IF_NONE_PARKED: Sql = listing_of!(
+    ["(SELECT min(id) FROM esp_parked) IS NOT NULL"]
+    "FROM esp_outbox o WHERE (SELECT min(id) FROM esp_parked) IS NULL ORDER BY id LIMIT 60000"
+);
+const OLDEST: Sql = listing_with_held_of!("FROM esp_outbox o ORDER BY id LIMIT 60000");
+
+/// With `=` for `BETWEEN`, PostgreSQL may walk the primary key in search of one lane.
+const OF_LANES: Sql = listing_with_held_of!([
+    "FROM unnest($3::bigint[]) asked (lane), LATERAL (SELECT * FROM esp_outbox
+        WHERE topic = $1 AND lane BETWEEN asked.lane AND asked.lane ORDER BY lane, id LIMIT $2) o"
+        | "FROM json_each($3) asked CROSS JOIN esp_outbox o ON o.id IN (SELECT id FROM esp_outbox
+        WHERE topic = $1 AND lane = asked.value ->> 0 ORDER BY id LIMIT $2)"
+]);
+
+/// PostgreSQL never plans a statement afresh that has no parameter.
+const TOPICS: Sql = sql!(
+    "WITH RECURSIVE topics (topic) AS (SELECT min(topic) FROM esp_outbox WHERE topic >= $1 UNION ALL"
+    "SELECT (SELECT min(topic) FROM esp_outbox o WHERE o.topic > t.topic) FROM topics t WHERE t.topic IS NOT NULL)"
+    "SELECT topic FROM topics WHERE topic IS NOT NULL"
+);
+
+const LANES: Sql = sql!(
+    "WITH RECURSIVE lanes (lane, n) AS (SELECT min(lane), 1 FROM esp_outbox WHERE topic = $1 AND lane >= $2"
+    "UNION ALL SELECT (SELECT min(lane) FROM esp_outbox o WHERE o.topic = $1 AND o.lane > l.lane), n + 1"
+    "FROM lanes l WHERE l.lane IS NOT NULL AND n < $3) SELECT lane FROM lanes WHERE lane IS NOT NULL ORDER BY lane"
+);
+
+/// A pending row, without its record.
+#[derive(Debug, Clone)]
+pub(super) struct Listed {
+    pub(super) key: RowKey,
+    pub(super) lane: i64,
+    pub(super) topic: Arc<str>,
+    pub(super) size: usize,
+    /// Whether it is behind a parked row.
+    pub(super) held: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Listing {
+    /// In id order. Some may be other relays'.
+    pub(super) rows: Vec<Listed>,
+    /// For a visit, where the next goes on.
+    pub(super) visits: Option<Visits>,
+}
+
+impl Listing {
+    /// Whether it is of the oldest rows, and there may be more beyond them.
+    pub(super) fn is_full(&self) -> bool {
+        self.visits.is_none() && self.rows.len() >= OLDEST_ROWS
+    }
+}
+
+/// For each topic whose subjects have not all been visited, the next lane.
+#[derive(Clone, Default)]
+pub(super) struct Visits(HashMap<String, i64>);
+
+impl Visits {
+    pub(super) fn are_under_way(&self) -> bool {
+        !self.0.is_empty()
+    }
+}
+
+pub(super) enum Look {
+    /// With the topic that most rows are likely to have.
+    Oldest(Plan, Arc<str>),
+    /// At the first rows of some subjects of every topic but these.
+    Visit(Visits, Vec<Arc<str>>),
+}
+
+pub(super) async fn list<Db: Database>(
+    pool: Pool<Db>,
+    shards: Shards,
+    look: Look,
+) -> Result<Listing, Error> {
+    let mut listing = Listing::default();
+    match look {
+        Look::Oldest(plan, usual) => oldest(&mut listing.rows, &pool, plan, &usual).await?,
+        Look::Visit(visits, skip) => visit(&mut listing, &pool, shards, &visits, &skip).await?,
+    }
+    listing.rows.sort_unstable_by_key(|row| row.key.id);
+    Ok(listing)
+}
+
+async fn visit<Db: Database>(
+    listing: &mut Listing,
+    pool: &Pool<Db>,
+    shards: Shards,
+    visits: &Visits,
+    skip: &[Arc<str>],
+) -> Result<(), Error> {
+    let plan = Plan::Afresh;
+    let from_the_first = ["".into()];
+    let topics = TOPICS.list_with(plan, pool, &from_the_first, |mut row| row.get::<String>());
+    let mut topics = topics.await?;
+    topics.retain(|topic| skip.iter().all(|skipped| **skipped != **topic));
+    let (mut next, rows) = (Visits::default(), ROWS_PER_VISIT / topics.len().max(1));
+    for topic in topics {
+        let from = visits.0.get(&topic).copied().unwrap_or(i64::MIN);
+        let args = [topic.as_str().into(), from.into(), LANES_PER_VISIT.into()];
+        let lanes = LANES.list_with(plan, pool, &args, |mut row| row.get::<i64>());
+        let mut lanes = lanes.await?;
+        let unvisited = lanes.get(LANES_PER_VISIT - 1).copied();
+        lanes.retain(|lane| shards.covers(*lane));
+        if let Some(each) = rows.checked_div(lanes.len()) {
+            let args = [
+                topic.as_str().into(),
+                each.max(1).into(),
+                Column::Int(lanes).into(),
+            ];
+            add_with_held(&mut listing.rows, &OF_LANES, pool, &topic, &args).await?;
+        }
+        next.0.extend(unvisited.map(|lane| (topic, lane)));
+    }
+    listing.visits = Some(next);
+    Ok(())
+}
+
+async fn oldest<Db: Database>(
+    rows: &mut Vec<Listed>,
+    pool: &Pool<Db>,
+    plan: Plan,
+    usual: &str,
+) -> Result<(), Error> {
+    let args = [usual.into()];
+    let any_parked = OLDEST_IF_NONE_PARKED.list_with(plan, pool, &args, |mut row| {
+        let any_parked = row.get()?;
+        add(rows, row, usual, &HashSet::new()).map(|()| any_parked)
+    });
+    match any_parked.await?.contains(&true) {
+        true => add_with_held(rows, &OLDEST, pool, usual, &args).await,
+        false => Ok(()),
+    }
+}
+
+async fn add_with_held<Db: Database>(
+    rows: &mut Vec<Listed>,
+    query: &Sql,
+    pool: &Pool<Db>,
+    usual: &str,
+    args: &[Arg<'_>],
+) -> Result<(), Error> {
+    let added = query.list_with(Plan::Afresh, pool, args, |mut row| {
+        let held = row.nullable::<Vec<i64>>()?.into_iter().flatten().collect();
+        add(rows, row, usual, &held)
+    });
+    added.await.map(drop)
+}
+
+fn add<Db: Database>(
+    rows: &mut Vec<Listed>,
+    mut arrays: Row<Db>,
+    usual: &str,
+    held: &HashSet<i64>,
+) -> Result<(), Error> {
+    let Some(ids) = arrays.nullable::<Vec<i64>>()? else {
+        return Ok(());
+    };
+    let times: Vec<DateTime<Utc>> = arrays.get()?;
+    let (lanes, sizes): (Vec<i64>, Vec<i64>) = (arrays.get()?, arrays.get()?);
+    let names =
+        arrays.parse(|names: String| (names.split('\n').count() == ids.len()).then_some(names))?;
+    let mut topic: Arc<str> = Arc::default();
+    rows.reserve(ids.len());
+    let keys = (ids.into_iter().zip(times)).map(|(id, enqueued_at)| RowKey { id, enqueued_at });
+    for (((key, lane), size), name) in keys.zip(lanes).zip(sizes).zip(names.split('\n')) {
+        let name = if name.is_empty() { usual } else { name };
+        if *topic != *name {
+            topic = name.into();
+        }
+        rows.push(Listed {
+            key,
+            lane,
+            topic: Arc::clone(&topic),
+            size: size.try_into().unwrap_or_default(),
+            held: held.contains(&key.id),
+        });
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_listing_is_full_at_the_statements_limit() {
+        let limit = format!("LIMIT {OLDEST_ROWS} ");
+        for sql in [OLDEST, OLDEST_IF_NONE_PARKED] {
+            assert!(sql.postgres.contains(&limit) && sql.sqlite.contains(&limit));
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! The relay's loop, in which listing, reading, sending and deleting overlap.
+
+use std::pin::pin;
+
+use esp_core::transport::{Publish, Record};
+use futures_util::future::{Fuse, FusedFuture};
+use futures_util::stream::{FuturesOrdered, FuturesUnordered};
+use futures_util::{FutureExt, StreamExt};
+use tokio::task::coop::unconstrained;
+use tokio::task::{JoinError, yield_now};
+use tokio::time::{Instant, sleep, sleep_until};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::listing::list;
+use super::publishing::Publishing;
+use super::state::{Answer, State};
+use super::upkeep::Standing;
+use super::{Relay, page};
+use crate::publish::outbox::by_id::RowKey;
+use crate::publish::outbox::receipts::Acknowledged;
+use crate::store::database::Database;
+
+/// How many sends are started, and how many answers taken, before other tasks get a turn.
+const BURST: usize = 256;
+/// How many pages are read at once, so that the database has the next while one is being sent.
+const READS: usize = 2;
+
+pub(super) async fn pump<Db: Database>(
+    relay: &Relay<Db>,
+    standing: &Standing,
+    shutdown: impl Future<Output = ()>,
+) {
+    let (pool, receipts) = (|| relay.outbox.pool().clone(), relay.keep_receipts);
+    let publishing = Publishing::default();
+    let mut shutdown = pin!(shutdown.fuse());
+    let mut deadline = pin!(Fuse::terminated());
+    let mut listing = pin!(Fuse::terminated());
+    let mut reading = FuturesOrdered::new();
+    let mut sending = FuturesUnordered::new();
+    let mut settling = pin!(Fuse::terminated());
+    let mut state = State::new(relay.poll_interval, standing);
+
+    loop {
+        let (now, running) = (Instant::now(), !shutdown.is_terminated());
+        state.catch_up(running, now);
+        if !running && state.window.is_empty() {
+            return;
+        }
+        if listing.is_terminated()
+            && let Some(look) = state.start_listing(now)
+        {
+            listing.set(apart(list(pool(), state.shards, look)).fuse());
+        }
+        while reading.len() < READS
+            && let page = state.window.ask(now)
+            && !page.is_empty()
+        {
+            reading.push_back(apart(page::read(pool(), state.plan, page)));
+        }
+        let rows = std::iter::from_fn(|| state.window.send()).take(BURST);
+        sending
+            .extend(rows.map(|row| send(&*relay.publisher, &publishing, row, receipts.is_some())));
+        if settling.is_terminated()
+            && let Some(rows) = state.start_settling(now)
+        {
+            settling.set(apart(rows.carry_out(pool(), state.plan, receipts)).fuse());
+        }
+
+        let alarms = [
+            state.list_at().filter(|_| listing.is_terminated()),
+            state.settle_at().filter(|_| settling.is_terminated()),
+            state.window.next_end_of_rest(),
+        ];
+        let alarm = alarms.into_iter().flatten().min();
+        tokio::select! {
+            () = &mut shutdown => {
+                listing.set(Fuse::terminated());
+                state.window.abandon_listing();
+                deadline.set(sleep(relay.shutdown_deadline).fuse());
+            }
+            () = &mut deadline => {
+                tracing::warn!("the relay stops with records in flight; they will be sent again");
+                return;
+            }
+            listed = &mut listing => state.take_listing(listed, Instant::now()),
+            Some((page, outcome)) = reading.next() => state.take_page(page, outcome, Instant::now()),
+            // Once tokio's budget is spent, it would have each of thousands of answers polled in vain.
+            Some(first) = unconstrained(sending.next()) => {
+                let more = std::iter::from_fn(|| unconstrained(sending.next()).now_or_never().flatten());
+                state.take_answers([first].into_iter().chain(more).take(BURST), Instant::now());
+                yield_now().await;
+            }
+            lanes = &mut settling => state.window.settled(lanes),
+            () = relay.outbox.wake().notified() => state.pace.wake(Instant::now()),
+            () = async { sleep_until(alarm.unwrap_or(now)).await }, if alarm.is_some() => {}
+            () = yield_now(), if state.window.has_more_to_send() => {}
+        }
+    }
+}
+
+/// Does work in a task of its own, which ends if the future is dropped. The loop's task is what
+/// bounds a relay's speed, and the database should not have to wait for its turns.
+fn apart<T: Send + 'static>(
+    work: impl Future<Output = T> + Send + 'static,
+) -> impl Future<Output = T> {
+    AbortOnDropHandle::new(tokio::spawn(work)).then(async |ended| {
+        match ended.map_err(JoinError::try_into_panic) {
+            Ok(output) => output,
+            Err(Ok(panic)) => std::panic::resume_unwind(panic),
+            // The runtime is shutting down.
+            Err(Err(_)) => std::future::pending().await,
+        }
+    })
+}
+
+async fn send(
+    publisher: &dyn Publish,
+    publishing: &Publishing,
+    (lane, key, record): (i64, RowKey, Record),
+    for_receipt: bool,
+) -> Answer {
+    let acknowledged = publisher.publish(&record).await.map(|position| {
+        publishing.acknowledged(&record);
+        let event_id = for_receipt.then(|| record.headers().get("ce_id")).flatten();
+        Acknowledged {
+            key,
+            position,
+            event_id: event_id.map(|id| String::from_utf8_lossy(id).into()),
+        }
+    });
+    (lane, key, acknowledged)
+}

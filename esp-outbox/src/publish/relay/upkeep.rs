@@ -1,0 +1,93 @@
+//! What a relay does beside moving rows: keeping its leases, and purging receipts.
+
+use std::convert::Infallible;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, timeout};
+
+use super::Relay;
+use super::fitness::Fitness;
+use super::heartbeat::Heartbeat;
+use super::leases::{Leases, Shards, Tenure};
+use super::pump::pump;
+use crate::publish::outbox::receipts;
+use crate::store::database::Database;
+use crate::telemetry::Trouble;
+
+/// What the loop and the keeping of its leases tell each other.
+#[derive(Default)]
+pub(super) struct Standing {
+    pub(super) tenure: Tenure,
+    /// The shards of which it has rows in hand.
+    pub(super) busy: AtomicU64,
+    pub(super) fitness: Fitness,
+}
+
+pub(super) async fn run<Db: Database>(relay: &Relay<Db>, shutdown: impl Future<Output = ()>) {
+    let (standing, mut leases) = (Standing::default(), Leases::new(relay.lease));
+    tokio::select! {
+        () = pump(relay, &standing, shutdown) => {}
+        never = keep_leases(relay, &standing, &mut leases) => match never {},
+        never = purge_receipts(relay) => match never {},
+        never = relay.outbox.watch_backlog() => match never {},
+    }
+    if !matches!(
+        timeout(Duration::from_secs(2), leases.leave(relay.outbox.pool())).await,
+        Ok(Ok(()))
+    ) {
+        tracing::warn!(
+            "the relay could not give up its shards; others get them when its lease ends"
+        );
+    }
+}
+
+async fn keep_leases<Db: Database>(
+    relay: &Relay<Db>,
+    standing: &Standing,
+    leases: &mut Leases,
+) -> Infallible {
+    let mut heartbeat = Heartbeat::default();
+    loop {
+        let started = Instant::now();
+        let renewed = leases
+            .round(
+                relay.outbox.pool(),
+                Shards(standing.busy.load(Relaxed)),
+                standing.fitness.is_fit(relay.lease, started),
+            )
+            .await;
+        relay.health.set(Trouble::Database, renewed.is_err());
+        relay
+            .health
+            .set(Trouble::Kafka, standing.fitness.is_failing());
+        // Only now: the tenure may have lapsed during a slow round, and the loop gone to sleep on that.
+        let before = standing.tenure.shards();
+        match renewed {
+            Ok(()) => standing.tenure.set(Some(leases.tenure(started))),
+            Err(error) => {
+                tracing::warn!("the relay cannot renew its leases, and will try again: {error:#}")
+            }
+        }
+        if standing.tenure.shards() != before {
+            tracing::info!(
+                "the relay now has {} of 64 shards",
+                standing.tenure.shards().0.count_ones()
+            );
+            relay.outbox.wake().notify_waiters();
+        }
+        if let Err(error) = heartbeat.beat(relay).await {
+            tracing::debug!("the relay cannot tell whether the database went back: {error:#}");
+        }
+        sleep(leases.until_next_round()).await;
+    }
+}
+
+async fn purge_receipts<Db: Database>(relay: &Relay<Db>) -> Infallible {
+    loop {
+        if let Err(error) = receipts::purge(relay.outbox.pool()).await {
+            tracing::warn!("the relay cannot purge old receipts: {error:#}");
+        }
+        sleep(Duration::from_secs(60)).await;
+    }
+}

@@ -1,0 +1,143 @@
+//! The tables, and their versions.
+//!
+//! sqlx's migrator is not used: it takes a session lock, which is unsafe behind PgBouncer, and
+//! its history table belongs to the application.
+
+use std::time::Duration;
+
+use esp_core::{Error, ErrorKind};
+use sqlx::Pool;
+
+use crate::store::database::{Database, Session, Sql, fault, sql, take_turn};
+
+macro_rules! migration {
+    ($version:literal, $name:literal) => {
+        (
+            $version,
+            $name,
+            sql! {
+                postgres: include_str!(concat!("../../migrations/postgres/", $name, ".sql")),
+                sqlite: include_str!(concat!("../../migrations/sqlite/", $name, ".sql")),
+            },
+        )
+    };
+}
+
+const ALL: &[(i64, &str, Sql)] = &[
+    migration!(1, "0001_events"),
+    migration!(2, "0002_gate"),
+    migration!(3, "0003_sequences"),
+    migration!(4, "0004_reconciliation"),
+    migration!(5, "0005_archive"),
+    migration!(6, "0006_sequence_epochs"),
+    migration!(7, "0007_recovery"),
+];
+
+/// One step of the schema, for those who apply migrations with a tool of their own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Migration {
+    version: i64,
+    name: &'static str,
+    sql: &'static str,
+}
+
+impl Migration {
+    /// Its place in the order, from 1.
+    pub fn version(&self) -> i64 {
+        self.version
+    }
+
+    /// A name for its file, such as `0001_events`.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// Its statements, to run in one transaction. The last one records that it was applied.
+    pub fn sql(&self) -> &'static str {
+        self.sql
+    }
+}
+
+/// Every migration for `Db`, in order.
+pub fn migrations<Db: Database>() -> impl Iterator<Item = Migration> {
+    ALL.iter().map(|(version, name, sql)| Migration {
+        version: *version,
+        name,
+        sql: sql.text::<Db>(),
+    })
+}
+
+/// Creates or upgrades the `esp_*` tables. Replicas may all call it as they start.
+///
+/// On PostgreSQL the tables go in the connection's current schema. If they are up to date, it
+/// needs no right to create anything.
+///
+/// # Errors
+///
+/// If the database is unavailable or refuses a statement. Nothing is then changed.
+pub async fn migrate<Db: Database>(pool: &Pool<Db>) -> Result<(), Error> {
+    let mut session = Session::open(pool).await?;
+    // A later migration may have a large table to work through.
+    let mut tx = session.begin_for(Duration::from_secs(3600)).await?;
+    take_turn::<Db>(&mut tx, "migrations").await?;
+    refuse_second_home::<Db>(&mut tx).await?;
+    for migration in missing::<Db>(&mut tx).await? {
+        let applied = Db::script(&mut tx, migration.sql).await.map_err(fault);
+        applied.map_err(|error| error.during(format!("cannot apply {}", migration.name)))?;
+    }
+    tx.commit().await
+}
+
+/// Fails unless every migration has been applied. Later ones than we know are fine: during a
+/// rolling deployment the newer replicas have applied them.
+pub(crate) async fn check<Db: Database>(pool: &Pool<Db>) -> Result<(), Error> {
+    let mut session = Session::open(pool).await?;
+    let Some(migration) = missing::<Db>(session.conn()?).await?.into_iter().next() else {
+        session.finish();
+        return Ok(());
+    };
+    let fix = "run `esp migrate`, call `esp_outbox::migrate`, or apply `esp_outbox::migrations`";
+    let message = format!(
+        "the database lacks esp's migration {}: {fix}",
+        migration.name
+    );
+    Err(Error::new(ErrorKind::Config, message))
+}
+
+/// Tables further along the search path are either another service's, which must not be shared, or
+/// this one's, which new tables would hide along with their pending rows.
+async fn refuse_second_home<Db: Database>(conn: &mut Db::Connection) -> Result<(), Error> {
+    const FIRST_ELSEWHERE: Sql = sql! {
+        postgres: "SELECT nspname::text FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+                   WHERE c.oid = to_regclass('esp_migrations') AND nspname <> current_schema",
+        sqlite: "SELECT '' WHERE false",
+    };
+    let Some(mut row) = FIRST_ELSEWHERE.row::<Db>(conn, &[]).await? else {
+        return Ok(());
+    };
+    let message = format!(
+        "esp's tables are in the schema {:?}, which is on the search path but not first: put it \
+         first if they are this service's, or take it off the path if they are not",
+        row.get::<String>()?
+    );
+    Err(Error::new(ErrorKind::Config, message))
+}
+
+async fn missing<Db: Database>(conn: &mut Db::Connection) -> Result<Vec<Migration>, Error> {
+    // A query on the catalog, unlike `to_regclass`, sees a table made while we awaited our turn.
+    const HAS_HISTORY: Sql = sql! {
+        postgres: "SELECT FROM pg_tables WHERE tablename = 'esp_migrations'
+                   AND schemaname = ANY (current_schemas(false))",
+        sqlite: "SELECT 1 FROM sqlite_schema WHERE name = 'esp_migrations'",
+    };
+    const VERSIONS: Sql = sql!("SELECT version FROM esp_migrations");
+    let mut applied = Vec::<i64>::new();
+    if HAS_HISTORY.row::<Db>(conn, &[]).await?.is_some() {
+        for mut row in VERSIONS.rows::<Db>(conn, &[]).await? {
+            applied.push(row.get()?);
+        }
+    }
+    Ok(migrations::<Db>()
+        .filter(|m| !applied.contains(&m.version))
+        .collect())
+}

@@ -1,0 +1,6 @@
+//! The lowest floor: the driver, sessions, migrations, and the records that every floor above keeps.
+
+pub(crate) mod database;
+pub(crate) mod intervention;
+pub(crate) mod migrations;
+pub(crate) mod recoveries;
