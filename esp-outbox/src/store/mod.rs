@@ -3,4 +3,5 @@
 pub(crate) mod database;
 pub(crate) mod intervention;
 pub(crate) mod migrations;
+pub(crate) mod page;
 pub(crate) mod recoveries;

@@ -66,7 +66,7 @@ pub(super) async fn failed<Db: Database>(
         job.attempts += u32::from(next == Next::Retry);
         // If it is only this event that keeps pausing, the others get past it.
         job.suspect = true;
-        let begin = || consumer.pauses.begin(&job.origin, &error);
+        let begin = || consumer.pauses.begin(job.origin.record(), &error);
         job.pause = is_pause.then(|| job.pause.take().unwrap_or_else(begin));
         match next {
             Next::Reject => job.bury(Refusal::new(Reason::Rejected, &error)),

@@ -11,7 +11,8 @@ use esp_core::{Foreign, ForeignEvent, Product};
 
 use super::counts::Counters;
 use super::sequence::{self, OnGap, Sequenced};
-use super::{Consumer, Shared, Tuning};
+use super::state::Tuning;
+use super::{Consumer, Shared};
 use crate::backoff::{Backoff, bounded};
 use crate::consume::handler::{
     Assessment, Effect, Erased, Handler, Projection, Reaction, Translation,
@@ -39,8 +40,22 @@ struct Parts<Db: Database> {
     tuning: Tuning,
 }
 
+impl<Db: Database> Consumer<Db> {
+    /// Starts to describe a consumer whose inbox is in `outbox`'s database.
+    ///
+    /// `name` is its consumer group and names its inbox. Replicas share a name. Under a new name,
+    /// every event is handled again.
+    pub fn builder(
+        name: impl Into<String>,
+        outbox: &Outbox<Db>,
+        deployment: &Deployment,
+    ) -> ConsumerBuilder<Db> {
+        ConsumerBuilder::new(name.into(), outbox.clone(), deployment)
+    }
+}
+
 impl<Db: Database> ConsumerBuilder<Db> {
-    pub(super) fn new(name: String, outbox: Outbox<Db>, deployment: &Deployment) -> Self {
+    fn new(name: String, outbox: Outbox<Db>, deployment: &Deployment) -> Self {
         let connections = outbox.pool().options().get_max_connections() as usize;
         let tuning = Tuning {
             transactions: match Db::DIALECT {

@@ -75,7 +75,7 @@ async fn admit<Db: Database>(
                 waiting.get_or_insert_with(|| {
                     (
                         consumer.health.during(trouble),
-                        consumer.pauses.begin(&origin, why),
+                        consumer.pauses.begin(origin.record(), why),
                     )
                 });
                 failures = failures.saturating_add(1);

@@ -8,9 +8,9 @@ use esp_core::{Reason, Refusal};
 
 use super::Shared;
 use super::counts::Ending;
+use super::holding::Holding;
 use super::lanes::Mode;
 use super::pauses::Pause;
-use super::redrive::Holding;
 use crate::consume::dead_letters::DeadLetter;
 use crate::store::database::Database;
 

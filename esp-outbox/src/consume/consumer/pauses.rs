@@ -6,8 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use chrono::{DateTime, Utc};
 use esp_core::__private::one_line;
-
-use super::job::Origin;
+use esp_core::transport::{Position, Record};
 
 /// By a rising number: since when each has waited, and which it is and why.
 type Entries = BTreeMap<u64, (DateTime<Utc>, String)>;
@@ -23,8 +22,11 @@ impl Pauses {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn begin(&self, origin: &Origin, why: impl fmt::Display) -> Pause {
-        let (record, position) = origin.record();
+    pub(super) fn begin(
+        &self,
+        (record, position): (&Record, Position),
+        why: impl fmt::Display,
+    ) -> Pause {
         let (topic, partition, offset) = (record.topic(), position.partition(), position.offset());
         let id = String::from_utf8_lossy(record.headers().get("ce_id").unwrap_or(b"with no id"));
         let what = one_line(format_args!(

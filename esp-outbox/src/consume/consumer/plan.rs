@@ -59,7 +59,7 @@ pub(super) async fn plan<'a, Db: Database>(
     let events = jobs.iter().filter_map(|job| job.task.identity());
     let mut planner = Planner {
         consumer,
-        sequences: Sequences::lock(conn, consumer, events).await?,
+        sequences: Sequences::lock::<Db>(conn, &consumer.name, &consumer.sequenced, events).await?,
         gap_fillers: Vec::new(),
         blocked: Blocked::new(),
         first_letters: HashMap::new(),

@@ -1,7 +1,5 @@
 //! Finding the dead letters whose turn has come.
 
-use std::collections::HashSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -9,67 +7,14 @@ use futures_util::stream::{self, BoxStream};
 use tokio::time::timeout;
 
 use super::Shared;
+use super::holding::Hand;
 use super::job::Origin;
 use crate::consume::dead_letters::queue;
 use crate::consume::handler::Erased;
 use crate::store::database::Database;
 use crate::telemetry::Trouble;
 
-/// No more is read while this many rows, or this many bytes of them, are in hand.
-const MAX_ROWS: usize = 2000;
-const MAX_BYTES: usize = 16 << 20;
 const POLL: Duration = Duration::from_secs(1);
-
-#[derive(Default)]
-struct InHand {
-    ids: HashSet<i64>,
-    bytes: usize,
-}
-
-#[derive(Clone, Default)]
-struct Hand(Arc<Mutex<InHand>>);
-
-impl Hand {
-    fn lock(&self) -> MutexGuard<'_, InHand> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// The ids in hand, if there is room for more.
-    fn room(&self) -> Option<Vec<i64>> {
-        let hand = self.lock();
-        (hand.ids.len() < MAX_ROWS && hand.bytes < MAX_BYTES)
-            .then(|| hand.ids.iter().copied().collect())
-    }
-
-    fn take(&self, id: i64, bytes: usize, is_followed: bool) -> Holding {
-        let mut hand = self.lock();
-        hand.ids.insert(id);
-        hand.bytes += bytes;
-        Holding {
-            hand: self.clone(),
-            id,
-            bytes,
-            is_followed,
-        }
-    }
-}
-
-/// Counts a dead letter as in hand, until it is dropped.
-pub(super) struct Holding {
-    hand: Hand,
-    id: i64,
-    bytes: usize,
-    /// Whether the next row of its subject is in hand too.
-    pub(super) is_followed: bool,
-}
-
-impl Drop for Holding {
-    fn drop(&mut self) {
-        let mut hand = self.hand.lock();
-        hand.ids.remove(&self.id);
-        hand.bytes -= self.bytes;
-    }
-}
 
 /// How long other replicas leave a row to this one, and so how long it waits if this one stops.
 /// Only an effect is harmed by two replicas trying the same row.

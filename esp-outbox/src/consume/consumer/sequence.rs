@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use esp_core::__private::{Identity, Opener, Sequence};
 use esp_core::{Error, ErrorKind, Reason, Refusal};
 
-use super::Shared;
+use super::counts::Counters;
 use crate::consume::handler::Erased;
 use crate::store::database::{Arg, Column, Database, Sql, sql};
 
@@ -68,7 +68,8 @@ pub(super) struct Sequences<'a> {
 impl<'a> Sequences<'a> {
     pub(super) async fn lock<Db: Database>(
         conn: &mut Db::Connection,
-        consumer: &'a Shared<Db>,
+        consumer: &str,
+        rules: &'a Sequenced,
         events: impl Iterator<Item = &Identity>,
     ) -> Result<Self, Error> {
         const LOCK: Sql = sql!(
@@ -85,13 +86,13 @@ impl<'a> Sequences<'a> {
         if !subjects.is_empty() {
             let (sources, subjects) = subjects.into_iter().unzip();
             let table = Arg::Table(vec![Column::Text(sources), Column::Text(subjects)]);
-            let args = [consumer.name.as_str().into(), table];
+            let args = [consumer.into(), table];
             for mut row in LOCK.rows::<Db>(conn, &args).await? {
                 highest.insert((row.get()?, row.get()?), row.sequence()?);
             }
         }
         Ok(Self {
-            rules: &consumer.sequenced,
+            rules,
             highest,
             gaps: Vec::new(),
             stale: Vec::new(),
@@ -175,11 +176,11 @@ impl<'a> Sequences<'a> {
     }
 
     /// Tells of the gaps and the drops, once they are for good.
-    pub(super) fn report<Db: Database>(&self, consumer: &Shared<Db>) {
+    pub(super) fn report(&self, consumer: &str, counters: &Counters) {
         for (event, before) in &self.gaps {
-            consumer.counters.count_gap();
+            counters.count_gap();
             tracing::warn!(
-                consumer = consumer.name,
+                consumer,
                 subject = event.subject,
                 sequence = event.sequence.map(|it| it.number),
                 "events are missing between number {before} and {}",
@@ -188,7 +189,7 @@ impl<'a> Sequences<'a> {
         }
         for (event, sequence, highest) in &self.stale {
             tracing::warn!(
-                consumer = consumer.name,
+                consumer,
                 subject = event.subject,
                 "dropped {} as stale: it is number {sequence}, and its subject is at {highest}",
                 event.event,

@@ -129,7 +129,7 @@ async fn commit<Db: Database>(
     for (job, step) in jobs.iter().zip(steps) {
         report_dead_letter(consumer, job, step);
     }
-    sequences.report(consumer);
+    sequences.report(&consumer.name, &consumer.counters);
     Ok(Ok(steps.iter().map(Step::ending).collect()))
 }
 

@@ -13,7 +13,7 @@ use esp_core::{Error, EventRef, Reason, Refusal};
 use sha2::{Digest, Sha256};
 use sqlx::Pool;
 
-use super::{DeadLetter, with_columns};
+use super::letter::{DeadLetter, with_columns};
 use crate::store::database::{Arg, Column, Database, Sql, sql, take_turn};
 
 /// Whether any row has an inbox key.

@@ -4,8 +4,13 @@ use std::fmt;
 
 use esp_core::Draft;
 
-use super::Scope;
 use crate::store::database::Database;
+
+/// A transaction, as lent to one handler for one event.
+pub(crate) struct Scope<'a, Db: Database> {
+    pub(crate) conn: &'a mut Db::Connection,
+    pub(crate) emitted: &'a mut Vec<Draft>,
+}
 
 macro_rules! transactional {
     ($(#[$doc:meta])+ $name:ident) => {

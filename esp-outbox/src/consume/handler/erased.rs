@@ -7,18 +7,12 @@ use esp_core::__private::Opened;
 use esp_core::{Draft, Input};
 use futures_util::future::BoxFuture;
 
-use super::{Assessment, Effect, Handler, HandlerError, Projection, Reaction, Translation};
+use super::{Assessment, Effect, Handler, HandlerError, Projection, Reaction, Scope, Translation};
 use crate::govern::gate::AnyGate;
 use crate::store::database::Database;
 
 type AnyInput = dyn Any + Send + Sync;
 type Run<'a> = BoxFuture<'a, Result<(), HandlerError>>;
-
-/// A transaction, as lent to one handler for one event.
-pub(crate) struct Scope<'a, Db: Database> {
-    pub(crate) conn: &'a mut Db::Connection,
-    pub(crate) emitted: &'a mut Vec<Draft>,
-}
 
 pub(crate) enum Erased<Db: Database> {
     Transactional {

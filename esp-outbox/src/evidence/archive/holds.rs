@@ -7,7 +7,8 @@ use super::Archive;
 use super::acts::{self, Act};
 use super::entry::{Body, HOLD, RELEASE};
 use crate::store::database::{Column, Database, Row, Session, Sql, sql};
-use crate::store::intervention::{Authorisation, Page};
+use crate::store::intervention::Authorisation;
+use crate::store::page::Page;
 
 /// A bar on erasing a subject's events, or a whole product's, until it is released.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -13,6 +13,14 @@ use crate::store::database::{Database, Sql, sql};
 /// What every `dataschema` that holds a fingerprint starts with.
 pub(super) use esp_core::__private::{SCHEMA_URN as URN, schema_urn as urn};
 
+impl<Db: Database> Archive<Db> {
+    /// The schemas of the archived events, as a registry that takes no new ones. A
+    /// [`Deployment`](esp_core::Deployment) with it reads the archive when the real one is gone.
+    pub fn schemas(&self) -> impl SchemaRegistry + use<Db> {
+        Schemas(self.clone())
+    }
+}
+
 pub(super) fn digest(definition: &str) -> Vec<u8> {
     Sha256::digest(definition).to_vec()
 }

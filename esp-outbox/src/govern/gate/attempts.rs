@@ -8,7 +8,7 @@ use super::denial::Denied;
 use super::ledger::{reference, scoped};
 use super::{Denial, Gate};
 use crate::store::database::{Database, Row, Sql, sql};
-use crate::store::intervention::Page;
+use crate::store::page::Page;
 
 /// Something that was put before the gate and got no permit. It names only what was verified.
 #[derive(Debug, Clone)]

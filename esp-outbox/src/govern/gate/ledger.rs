@@ -14,7 +14,7 @@ use super::rules::Standing;
 use super::{Execution, ExecutionState, Outcome};
 use crate::publish::outbox::Outbox;
 use crate::store::database::{Arg, Column, Database, Plan, Row, Sql, sql, take_turn};
-use crate::store::intervention::Page;
+use crate::store::page::Page;
 
 /// `args`, behind the executor and the action.
 pub(super) fn scoped<'a, A: Action>(args: impl IntoIterator<Item = Arg<'a>>) -> Vec<Arg<'a>> {

@@ -8,7 +8,8 @@ use super::rules::may_settle;
 use super::{Denial, Execution, ExecutionState, Gate, Outcome, Shared, attempts, ledger};
 use crate::consume::handler::{HandlerError, guard};
 use crate::store::database::{Database, Session};
-use crate::store::intervention::{Authorisation, Page};
+use crate::store::intervention::Authorisation;
+use crate::store::page::Page;
 
 /// Finds out how an execution ended, by asking the other system. It never repeats the call.
 pub trait Resolver: Send + Sync {

@@ -7,7 +7,8 @@ use esp_core::{Actor, Envelope, Error, ErrorKind, Event, Proposes, Refusal, Ruli
 
 use super::{Ruler, not_genuine};
 use crate::store::database::{Arg, Database, Session, Sql, sql};
-use crate::store::intervention::{Authorisation, Page};
+use crate::store::intervention::Authorisation;
+use crate::store::page::Page;
 
 /// A proposal that was ruled `ESCALATE`, and has not been decided since.
 #[derive(Debug)]

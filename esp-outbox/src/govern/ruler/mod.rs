@@ -1,6 +1,6 @@
 //! Ruling on proposals.
 
-mod escalations;
+pub(crate) mod escalations;
 
 use std::fmt;
 use std::sync::Arc;
@@ -13,8 +13,6 @@ use esp_core::{
 };
 use esp_core::{ProductContract, Proposes, Refusal, RulesOn, Ruling, Verdict};
 use futures_util::future::BoxFuture;
-
-pub use escalations::Escalation;
 
 use crate::consume::handler::{Assessment, Handler, HandlerError, guard};
 use crate::consume::patience::{self, WAIT_FOR_MISSING};

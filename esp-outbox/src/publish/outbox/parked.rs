@@ -11,7 +11,8 @@ use sqlx::Pool;
 use super::by_id::{self, RowKey};
 use crate::publish::outbox::Outbox;
 use crate::store::database::{Arg, Database, Session, Sql, sql, take_turn};
-use crate::store::intervention::{Authorisation, Page};
+use crate::store::intervention::Authorisation;
+use crate::store::page::Page;
 
 const TURN: &str = "parked";
 

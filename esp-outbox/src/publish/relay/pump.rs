@@ -12,9 +12,9 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::listing::list;
+use super::membership::Standing;
 use super::publishing::Publishing;
 use super::state::{Answer, State};
-use super::upkeep::Standing;
 use super::{Relay, page};
 use crate::publish::outbox::by_id::RowKey;
 use crate::publish::outbox::receipts::Acknowledged;

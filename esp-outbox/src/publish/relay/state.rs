@@ -9,10 +9,10 @@ use tokio::time::Instant;
 
 use super::leases::Shards;
 use super::listing::{Listing, Look, Visits};
+use super::membership::Standing;
 use super::pace::{BACKLOG, Pace};
 use super::page::Wanted;
 use super::settle::Settlement;
-use super::upkeep::Standing;
 use super::window::Window;
 use crate::publish::outbox::by_id::RowKey;
 use crate::publish::outbox::receipts::Acknowledged;

@@ -1,30 +1,33 @@
 //! What a relay does beside moving rows: keeping its leases, and purging receipts.
 
 use std::convert::Infallible;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Relay;
-use super::fitness::Fitness;
 use super::heartbeat::Heartbeat;
-use super::leases::{Leases, Shards, Tenure};
+use super::leases::{Leases, Shards};
+use super::membership::Standing;
 use super::pump::pump;
 use crate::publish::outbox::receipts;
 use crate::store::database::Database;
 use crate::telemetry::Trouble;
 
-/// What the loop and the keeping of its leases tell each other.
-#[derive(Default)]
-pub(super) struct Standing {
-    pub(super) tenure: Tenure,
-    /// The shards of which it has rows in hand.
-    pub(super) busy: AtomicU64,
-    pub(super) fitness: Fitness,
+impl<Db: Database> Relay<Db> {
+    /// Relays until `shutdown` resolves. It waits out any outage, and logs it.
+    ///
+    /// It then sends nothing new, waits for the records in flight and deletes their rows. The
+    /// rest stay in the outbox for the next run. Dropping the future is safe too: records that
+    /// were in flight are then sent again.
+    pub async fn run(self, shutdown: impl Future<Output = ()>) {
+        let _running = self.health.start();
+        run(&self, shutdown).await;
+    }
 }
 
-pub(super) async fn run<Db: Database>(relay: &Relay<Db>, shutdown: impl Future<Output = ()>) {
+async fn run<Db: Database>(relay: &Relay<Db>, shutdown: impl Future<Output = ()>) {
     let (standing, mut leases) = (Standing::default(), Leases::new(relay.lease));
     tokio::select! {
         () = pump(relay, &standing, shutdown) => {}

@@ -3,7 +3,21 @@
 use chrono::{DateTime, Utc};
 use futures_util::future::BoxFuture;
 
-use super::{Arg, Dialect};
+use super::Arg;
+
+/// A database that can hold the outbox and the inbox: `sqlx::Postgres` with the feature
+/// `postgres`, or `sqlx::Sqlite` with the feature `sqlite`. It is sealed.
+#[diagnostic::on_unimplemented(
+    message = "esp-outbox cannot use `{Self}`",
+    note = "turn on its `postgres` or its `sqlite` feature"
+)]
+pub trait Database: Driver {}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    Postgres,
+    Sqlite,
+}
 
 type Cell<T> = Result<Option<T>, sqlx::Error>;
 

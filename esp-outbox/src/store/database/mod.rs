@@ -3,56 +3,27 @@
 //! A statement is a [`Sql`] constant beside the logic that uses it. Users' text only ever reaches
 //! the database as a bound [`Arg`].
 
+mod arg;
 mod driver;
 mod fault;
+mod pooled;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod row;
+mod server;
 mod session;
 mod sql;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+mod timeout;
 
-use chrono::{DateTime, Utc};
-use esp_core::Error;
-
-pub(crate) use driver::Driver;
+pub(crate) use arg::{Arg, Column};
+pub use driver::Database;
+pub(crate) use driver::{Dialect, Driver};
 pub(crate) use fault::{classify, fault};
-pub(crate) use session::{Session, Tx, patiently};
-pub(crate) use sql::{Arg, Column, Dialect, Plan, Row, Sql, sql};
-
-/// A database that can hold the outbox and the inbox: `sqlx::Postgres` with the feature
-/// `postgres`, or `sqlx::Sqlite` with the feature `sqlite`. It is sealed.
-#[diagnostic::on_unimplemented(
-    message = "esp-outbox cannot use `{Self}`",
-    note = "turn on its `postgres` or its `sqlite` feature"
-)]
-pub trait Database: Driver {}
-
-/// The database's running clock, which all replicas share.
-pub(crate) async fn now<Db: Database>(conn: &mut Db::Connection) -> Result<DateTime<Utc>, Error> {
-    const CLOCK: Sql = sql!("SELECT" NOW);
-    CLOCK.one::<Db>(conn, &[]).await?.get()
-}
-
-/// A number that changes whenever the database may have gone back in time, and seldom otherwise.
-/// A pool reconnects without a word, so this is how a running process learns to check its place.
-///
-/// On PostgreSQL it follows the server's start, which a promotion or a restore changes; the file
-/// of one of our tables, which `pg_restore` changes; and from version 15 the reset of the
-/// statistics, which a crash recovery changes. SQLite's backup API raises the schema's version.
-pub(crate) async fn server_start<Db: Database>(conn: &mut Db::Connection) -> Result<i64, Error> {
-    const READ: Sql = sql!("SELECT" SERVER_START);
-    READ.one::<Db>(conn, &[]).await?.get()
-}
-
-/// Makes the transactions that name the same `scope` take turns, until each ends.
-pub(crate) async fn take_turn<Db: Database>(
-    conn: &mut Db::Connection,
-    scope: &str,
-) -> Result<(), Error> {
-    const LOCK: Sql = sql! {
-        postgres: "SELECT pg_advisory_xact_lock(hashtextextended(concat(to_regclass('esp_migrations')::oid, ' ', $1::text), 0))",
-        sqlite: "SELECT $1",
-    };
-    LOCK.run::<Db>(conn, &[scope.into()]).await
-}
+pub(crate) use pooled::Plan;
+pub(crate) use row::Row;
+pub(crate) use server::{now, server_start, take_turn};
+pub(crate) use session::{Session, Tx};
+pub(crate) use sql::{Sql, sql};
+pub(crate) use timeout::patiently;

@@ -7,33 +7,15 @@
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
-use esp_core::{Error, ErrorKind};
+use esp_core::Error;
 use futures_util::future::join_all;
 use sqlx::pool::PoolConnection;
 use sqlx::{AssertSqlSafe, Connection, Pool, Transaction};
 use tokio::runtime::Handle;
 use tokio::time::timeout;
 
-use super::{Database, Dialect, Sql, fault, sql};
-
-/// How long one of our own statements may take.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(15);
-
-/// Waits for the database, but not for ever.
-pub(crate) async fn patiently<T>(
-    call: impl Future<Output = Result<T, sqlx::Error>>,
-) -> Result<T, Error> {
-    let silent = |_| {
-        Error::new(
-            ErrorKind::Unavailable,
-            format!("the database did not answer in {PATIENCE:?}"),
-        )
-    };
-    timeout(PATIENCE, call)
-        .await
-        .map_err(silent)?
-        .map_err(fault)
-}
+use super::timeout::PATIENCE;
+use super::{Database, Dialect, Sql, fault, patiently, sql};
 
 pub(crate) struct Session<Db: Database> {
     /// `None` only once it is being dropped.

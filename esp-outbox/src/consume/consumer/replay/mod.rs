@@ -15,6 +15,7 @@ pub use simulate::{Simulated, Simulation, WouldHave};
 
 use super::builder::check_name;
 use super::counts::Counters;
+use super::state::Replaying;
 use super::{Consumer, Counts, Shared, dispatch, inbox};
 use crate::consume::dead_letters::queue;
 use crate::store::database::{Database, Session};
@@ -44,14 +45,6 @@ pub struct Replayed {
     pub inbox: String,
     /// The topics and partitions from which retention may have removed records of the range.
     pub cut_short: Vec<(String, i32)>,
-}
-
-/// What makes a copy of a consumer a replay.
-pub(super) struct Replaying {
-    pub(super) mode: ReplayMode,
-    pub(super) range: Range,
-    pub(super) live_name: String,
-    pub(super) only_retractions: bool,
 }
 
 impl<Db: Database> Consumer<Db> {

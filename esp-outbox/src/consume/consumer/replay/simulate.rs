@@ -82,7 +82,13 @@ pub(super) async fn run<Db: Database>(
             job.origin.finish(Ending::Duplicate, consumer);
             continue;
         }
-        let mut sequences = Sequences::lock(&mut *tx, consumer, identity.into_iter()).await?;
+        let mut sequences = Sequences::lock::<Db>(
+            &mut *tx,
+            &consumer.name,
+            &consumer.sequenced,
+            identity.into_iter(),
+        )
+        .await?;
         let mut done = Ending::Handled;
         let would_have = match &job.task {
             Task::Bury(_, refusal) => WouldHave::Failed(refusal.clone()),
@@ -109,7 +115,7 @@ pub(super) async fn run<Db: Database>(
             _ => WouldHave::Failed(held()),
         };
         sequences.save::<Db>(&mut tx, &consumer.name).await?;
-        sequences.report(consumer);
+        sequences.report(&consumer.name, &consumer.counters);
         let ending = match &would_have {
             WouldHave::Published(_) => done,
             WouldHave::RunEffect | WouldHave::GoneToGate => Ending::Withheld,

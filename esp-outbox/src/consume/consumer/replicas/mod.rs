@@ -3,10 +3,10 @@
 //! `presence` keeps this replica's row. The other rows say which types have a handler elsewhere, as
 //! in a rolling deploy, and whether their processes have written back the calls that they remember.
 
-mod presence;
+pub(super) mod presence;
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use esp_core::__private::{Identity, Unopened};
@@ -14,8 +14,8 @@ use esp_core::Error;
 use esp_core::transport::Record;
 use tokio::time::sleep;
 
-pub(super) use self::presence::Presence;
 use super::Shared;
+use super::elsewhere::Reading;
 use crate::store::database::{Database, Sql, sql};
 
 /// How long a replica that has gone silent still counts as running.
@@ -24,39 +24,6 @@ const LEASE: Duration = Duration::from_secs(30);
 /// themselves, and for those that it knows. Each looks at the database once a second.
 const WAIT_FOR_UNKNOWN: Duration = Duration::from_secs(2);
 const WAIT_FOR_KNOWN: Duration = Duration::from_secs(10);
-
-/// The types that have a handler in another replica, and none in this one.
-#[derive(Default)]
-pub(super) struct HandledElsewhere(Mutex<Option<Reading>>);
-
-#[derive(Clone)]
-struct Reading {
-    types: Arc<BTreeSet<String>>,
-    began: Instant,
-    server_start: i64,
-    /// Until then nothing is dropped from `types`, for a restored database may lack their rows.
-    doubted_until: Instant,
-}
-
-impl HandledElsewhere {
-    fn reading(&self) -> MutexGuard<'_, Option<Reading>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// The database's start when they were last read.
-    pub(super) fn server_start(&self) -> Option<i64> {
-        self.reading().as_ref().map(|it| it.server_start)
-    }
-
-    /// As last read, about a second ago at most.
-    pub(super) fn types(&self) -> Arc<BTreeSet<String>> {
-        let reading = self.reading();
-        reading
-            .as_ref()
-            .map(|it| Arc::clone(&it.types))
-            .unwrap_or_default()
-    }
-}
 
 /// Who a record is for, when it has no handler here.
 pub(super) enum Handler {

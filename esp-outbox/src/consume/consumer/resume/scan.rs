@@ -15,7 +15,7 @@ use crate::consume::consumer::{Shared, inbox};
 use crate::consume::handler::Erased;
 use crate::consume::patience;
 use crate::store::database::Database;
-use crate::store::intervention::Page;
+use crate::store::page::Page;
 
 /// Passes each ruling with no inbox mark to its gate, which puts it in doubt.
 pub(super) struct Scan<'a, Db: Database> {

@@ -5,11 +5,12 @@ use std::fmt;
 use std::time::Duration;
 
 use chrono::{DateTime, SecondsFormat, Utc};
-use esp_core::{Event, EventRef, Metadata, Refusal, Ruling};
+use esp_core::{Event, EventRef, Metadata, Ruling};
 use sha2::{Digest, Sha256};
 
 use super::select::{Read, Selected, Selection};
-use super::{Need, Want};
+use super::wants::Want;
+use super::{Lack, Need};
 
 /// What was known of one subject at one moment, as far as an [`Intent`](super::Intent) asks.
 pub struct Assembled {
@@ -36,22 +37,6 @@ pub struct Missing {
     pub event_type: &'static str,
     /// What is wrong.
     pub lack: Lack,
-}
-
-/// How a context falls short.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Lack {
-    /// There is no such event, or each was retracted or erased.
-    Absent,
-    /// The newest is too old.
-    Stale,
-    /// The newest is translated, or is derived with no grant for the purpose.
-    NotAuthoritative,
-    /// One of them, or a revision of it, is in the archive and is refused or was altered there.
-    Unreadable(Refusal),
-    /// One of them, or a revision, is a dead letter and has not reached the archive.
-    HeldUp,
 }
 
 impl Assembled {

@@ -8,7 +8,9 @@ use esp_core::__private::{Catalogued, Subscriptions, Usage, check_text};
 use esp_core::class::Fact;
 use esp_core::{Access, Deployment, Envelope, Error, ErrorKind, Event, Revision, Wraps};
 
-use super::{Archive, Intent, Need, Shared, View, Want};
+use super::wants::{Shared, View, Want};
+use super::{Intent, Need};
+use crate::evidence::archive::Archive;
 use crate::store::database::Database;
 
 /// Lists what an [`Intent`] needs.

@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use esp_core::__private::attributes;
 use esp_core::{Error, EventContract};
 
-use super::Archive;
+use crate::evidence::archive::Archive;
 use crate::evidence::archive::anchor::Anchor;
 use crate::evidence::archive::entry::read_sequence;
 use crate::store::database::{Database, Sql, sql};

@@ -2,7 +2,23 @@
 
 use std::time::Duration;
 
-use super::Lack;
+use esp_core::Refusal;
+
+/// How a context falls short.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Lack {
+    /// There is no such event, or each was retracted or erased.
+    Absent,
+    /// The newest is too old.
+    Stale,
+    /// The newest is translated, or is derived with no grant for the purpose.
+    NotAuthoritative,
+    /// One of them, or a revision of it, is in the archive and is refused or was altered there.
+    Unreadable(Refusal),
+    /// One of them, or a revision, is a dead letter and has not reached the archive.
+    HeldUp,
+}
 
 /// How many events of a type an [`Intent`](super::Intent) takes, and what the newest must be like.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -10,8 +10,10 @@ use esp_core::transport::{Headers, Record};
 use esp_core::{Error, Metadata, Reason, Refusal};
 
 use super::listing::{self, Listed};
-use super::{Archive, Lack, Shared, View, Want, order};
+use super::wants::{Shared, View, Want};
+use super::{Lack, order};
 use crate::consume::patience;
+use crate::evidence::archive::Archive;
 use crate::evidence::archive::entry::Body;
 use crate::store::database::Database;
 

@@ -1,6 +1,5 @@
 //! Taking a listing's rows in hand.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use tokio::time::Instant;
@@ -8,23 +7,13 @@ use tokio::time::Instant;
 use super::lane::{Lane, Offer};
 use super::load::Load;
 use super::topic::Topic;
-use super::{Subject, Window};
-use crate::publish::outbox::by_id::RowKey;
+use super::{Stale, Subject, Window};
 use crate::publish::relay::leases::{Shards, shard_of};
 use crate::publish::relay::listing::Listed;
 
 /// How much one listing may move behind parked rows.
 const HELD: Load = Load::new(10_000, 16);
 const MOST_LISTED: usize = 150_000;
-
-/// What a listing may show that is no longer so.
-#[derive(Default)]
-pub(super) struct Stale {
-    /// Rows that were deleted.
-    pub(super) keys: HashSet<RowKey>,
-    /// Subjects of which a row may have been parked.
-    pub(super) lanes: HashSet<i64>,
-}
 
 impl Window {
     /// Says that a listing of the oldest rows follows, and whether there are more beyond them.

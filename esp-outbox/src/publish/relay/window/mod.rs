@@ -7,14 +7,13 @@ mod load;
 mod tests;
 mod topic;
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use esp_core::transport::Record;
 use esp_core::{Error, ErrorKind};
 use tokio::time::Instant;
 
-use self::admit::Stale;
 use self::lane::Lane;
 use self::load::Load;
 use self::topic::Topic;
@@ -29,6 +28,15 @@ const PAGE: Load = Load::new(500, 4);
 /// This many listed rows last until the next listing has come.
 const STOCK: usize = 8000;
 const MOST_READ: Load = Load::new(32_000, 48);
+
+/// What a listing may show that is no longer so.
+#[derive(Default)]
+struct Stale {
+    /// Rows that were deleted.
+    keys: HashSet<RowKey>,
+    /// Subjects of which a row may have been parked.
+    lanes: HashSet<i64>,
+}
 
 struct Subject {
     lane: Lane,

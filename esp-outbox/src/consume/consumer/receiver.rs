@@ -1,0 +1,114 @@
+//! The consumer, as a transport sees it.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use async_trait::async_trait;
+use esp_core::Error;
+use esp_core::transport::{Delivery, Positions, Receive};
+use futures_util::future::BoxFuture;
+use futures_util::stream::BoxStream;
+
+use super::replicas::presence::Presence;
+use super::{Counts, Shared, dispatch, resume};
+use crate::consume::dead_letters::queue;
+use crate::store::database::Database;
+use crate::telemetry::{Health, Trouble};
+
+/// Handlers behind an inbox: each event changes the database once, however often it is delivered.
+///
+/// Give it to `esp_kafka::Kafka::consume` to run it. It is cheap to clone.
+pub struct Consumer<Db: Database> {
+    pub(super) shared: Arc<Shared<Db>>,
+}
+
+impl<Db: Database> Consumer<Db> {
+    /// What has become of the records that this process was given.
+    pub fn counts(&self) -> Counts {
+        self.shared.counters.read()
+    }
+
+    /// A view of this consumer and its clones. It is ready while it is in its group, and Kafka, the
+    /// database and all that its handlers need answer.
+    pub fn health(&self) -> Health {
+        self.shared.health.clone()
+    }
+
+    #[doc(hidden)]
+    pub fn hurry(&self) {
+        self.shared.is_hurried.store(true, Relaxed);
+    }
+
+    #[doc(hidden)]
+    pub async fn has_due_letters(&self) -> Result<bool, Error> {
+        queue::any_due(self.shared.outbox.pool(), &self.shared.name).await
+    }
+}
+
+#[async_trait]
+impl<Db: Database> Receive for Consumer<Db> {
+    fn group(&self) -> &str {
+        &self.shared.name
+    }
+
+    fn topics(&self) -> Vec<String> {
+        self.shared.opener.topics()
+    }
+
+    fn set_connected(&self, is_connected: bool) {
+        self.shared.health.set(Trouble::Kafka, !is_connected);
+    }
+
+    fn positions(&self) -> Option<Positions> {
+        let resumer = resume::Resumer::new(Arc::clone(&self.shared));
+        Some(Positions(Arc::new(resumer)))
+    }
+
+    fn busy_until(&self) -> Option<Instant> {
+        (self.shared.gates.iter())
+            .filter_map(|gate| gate.busy_until())
+            .max()
+    }
+
+    async fn receive(
+        &self,
+        deliveries: BoxStream<'static, Delivery>,
+        mut stop: BoxFuture<'static, ()>,
+    ) -> Result<(), Error> {
+        let _running = self.shared.health.start();
+        self.shared.opener.check_keyring().await?;
+        let mut presence = Presence::new(&self.shared);
+        let has_joined = tokio::select! {
+            () = presence.join() => true,
+            () = &mut stop => false,
+        };
+        let mut ended = Ok(());
+        if has_joined {
+            tokio::select! {
+                result = dispatch::run(&self.shared, deliveries, stop) => ended = result,
+                never = presence.keep() => match never {},
+            }
+        }
+        presence.leave().await;
+        ended
+    }
+}
+
+impl<Db: Database> Clone for Consumer<Db> {
+    fn clone(&self) -> Self {
+        Self {
+            shared: Arc::clone(&self.shared),
+        }
+    }
+}
+
+impl<Db: Database> fmt::Debug for Consumer<Db> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Consumer")
+            .field("name", &self.shared.name)
+            .field("topics", &self.topics())
+            .finish_non_exhaustive()
+    }
+}

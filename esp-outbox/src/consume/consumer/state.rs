@@ -1,0 +1,129 @@
+//! What the tasks of one consumer share.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use esp_core::__private::{Emission, Opened, Opener, in_replay};
+use esp_core::transport::Range;
+use esp_core::{Draft, ReplayMode};
+use tokio::sync::Notify;
+
+use super::elsewhere::HandledElsewhere;
+use super::sequence::Sequenced;
+use super::{counts, deprecation, pauses};
+use crate::backoff::Backoff;
+use crate::consume::handler::{Erased, HandlerError, Scope, guard};
+use crate::govern::gate::AnyGate;
+use crate::publish::outbox::Outbox;
+use crate::store::database::Database;
+use crate::telemetry::Health;
+
+pub(super) struct Shared<Db: Database> {
+    pub(super) name: String,
+    pub(super) outbox: Outbox<Db>,
+    pub(super) opener: Arc<Opener>,
+    /// By route.
+    pub(super) handlers: Arc<[Erased<Db>]>,
+    pub(super) gates: Vec<Arc<dyn AnyGate<Db>>>,
+    pub(super) sequenced: Sequenced,
+    pub(super) tuning: Tuning,
+    pub(super) counters: counts::Counters,
+    pub(super) health: Health,
+    /// Set by the testkit, so that no retry waits.
+    pub(super) is_hurried: AtomicBool,
+    pub(super) deprecations: deprecation::Warnings,
+    /// Says that a dead letter may have become due.
+    pub(super) letter_due: Notify,
+    pub(super) handled_types: BTreeSet<String>,
+    pub(super) elsewhere: HandledElsewhere,
+    pub(super) pauses: pauses::Pauses,
+    /// How often something has looked like an outage while the database answered.
+    pub(super) inferred_outages: AtomicU64,
+    pub(super) replaying: Option<Replaying>,
+}
+
+impl<Db: Database> Shared<Db> {
+    /// The mode of a replay that must cause no consequence.
+    pub(super) fn harmless_mode(&self) -> Option<ReplayMode> {
+        let mode = self.replaying.as_ref().map(|replaying| replaying.mode);
+        mode.filter(|mode| *mode != ReplayMode::Live)
+    }
+
+    /// `time`, unless it is a test that would spend it.
+    pub(super) fn unless_hurried(&self, time: Duration) -> Duration {
+        if self.is_hurried.load(Relaxed) {
+            Duration::ZERO
+        } else {
+            time
+        }
+    }
+
+    /// Whether a replay keeps events from this handler. A simulation reports what it would do instead.
+    pub(super) fn withholds(&self, route: usize) -> bool {
+        let only_projects = matches!(
+            self.handlers[route],
+            Erased::Transactional {
+                only_projects: true,
+                ..
+            } | Erased::Passing
+        );
+        !only_projects
+            && self
+                .harmless_mode()
+                .is_some_and(|mode| mode != ReplayMode::Simulation)
+    }
+
+    /// Runs a transactional handler on one event, or on several if it takes batches, and returns what it emitted.
+    pub(super) async fn handle(
+        &self,
+        conn: &mut Db::Connection,
+        events: &[&Opened],
+    ) -> Result<Vec<Draft>, HandlerError> {
+        let Some((first, Erased::Transactional { run, .. })) = events
+            .first()
+            .map(|first| (first, &self.handlers[first.route]))
+        else {
+            return Err(HandlerError::misrouted());
+        };
+        let mut drafts = Vec::new();
+        let running = guard(
+            self.tuning.deadline,
+            run(
+                events,
+                Scope {
+                    conn,
+                    emitted: &mut drafts,
+                },
+            ),
+        );
+        match self.harmless_mode() {
+            Some(_) => in_replay(running).await?,
+            None => running.await?,
+        }
+        // A handler that takes batches emits nothing.
+        let mut emission = Emission::new(&self.name, &first.identity.event);
+        Ok(drafts.into_iter().map(|it| emission.identify(it)).collect())
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Tuning {
+    pub(super) transactions: usize,
+    pub(super) events_per_transaction: usize,
+    pub(super) effects: usize,
+    pub(super) attempts: u32,
+    pub(super) backoff: Backoff,
+    pub(super) deadline: Duration,
+    pub(super) schema_wait: Duration,
+    pub(super) inbox_margin: Duration,
+}
+
+/// What makes a copy of a consumer a replay.
+pub(super) struct Replaying {
+    pub(super) mode: ReplayMode,
+    pub(super) range: Range,
+    pub(super) live_name: String,
+    pub(super) only_retractions: bool,
+}
