@@ -1,8 +1,8 @@
 //! Writing records.
 
 mod failure;
-mod lane;
 mod producer;
+mod slot;
 
 use std::fmt;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use esp_core::{Error, ErrorKind};
 use tracing::Instrument;
 
 use self::failure::Failure;
-use self::lane::Lane;
+use self::slot::ProducerSlot;
 use crate::client::Blueprint;
 use crate::topic;
 
@@ -29,17 +29,17 @@ const CROWD: usize = 256;
 /// for `delivery.timeout.ms` after that. Dropping the last clone does not block.
 #[derive(Clone)]
 pub struct Publisher {
-    lanes: Arc<Lanes>,
+    producers: Arc<Producers>,
 }
 
-struct Lanes {
-    prompt: Lane,
+struct Producers {
+    prompt: ProducerSlot,
     /// For a crowd of records: a linger delays each, but saves the broker and us most of the
     /// requests. There is none if the user has chosen a linger.
-    lingering: Option<Lane>,
+    lingering: Option<ProducerSlot>,
     /// A broker accepts or refuses a batch as a whole, and librdkafka never splits one. Here each
     /// record is a batch of its own, so a refusal is about that record. Started on first use.
-    single: Lane,
+    single: ProducerSlot,
     /// Each call holds a clone.
     in_flight: Arc<()>,
 }
@@ -53,27 +53,31 @@ impl Publisher {
                 Some(blueprint.with(LINGER, "5")),
             ),
         };
-        let lanes = Lanes {
-            single: Lane::idle(prompt.clone().with("batch.num.messages", "1")),
-            prompt: Lane::started(prompt)?,
-            lingering: lingering.map(Lane::started).transpose()?,
+        let producers = Producers {
+            single: ProducerSlot::idle(prompt.clone().with("batch.num.messages", "1")),
+            prompt: ProducerSlot::started(prompt)?,
+            lingering: lingering.map(ProducerSlot::started).transpose()?,
             in_flight: Arc::default(),
         };
         Ok(Self {
-            lanes: Arc::new(lanes),
+            producers: Arc::new(producers),
         })
     }
 
     async fn send(&self, record: &Record) -> Result<Position, Error> {
-        let in_flight = Arc::clone(&self.lanes.in_flight);
+        let in_flight = Arc::clone(&self.producers.in_flight);
         let lingering = self
-            .lanes
+            .producers
             .lingering
             .as_ref()
             .filter(|_| Arc::strong_count(&in_flight) > CROWD);
-        let outcome = match lingering.unwrap_or(&self.lanes.prompt).send(record).await {
+        let outcome = match lingering
+            .unwrap_or(&self.producers.prompt)
+            .send(record)
+            .await
+        {
             // Boxed, so that the thousands of calls in flight do not each carry room for this.
-            Err(Failure::BatchRefused(_)) => Box::pin(self.lanes.single.send(record)).await,
+            Err(Failure::BatchRefused(_)) => Box::pin(self.producers.single.send(record)).await,
             outcome => outcome,
         };
         outcome.map_err(|failure| failure.of_lone_record(record))

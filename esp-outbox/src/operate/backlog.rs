@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
+use std::sync::Arc;
 use std::time::Duration;
 
 use esp_core::__private::with_max_lags;
@@ -10,41 +11,45 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 
 use crate::operate::status::{Status, Tally};
-use crate::publish::outbox::Outbox;
+use crate::publish::outbox::{KeepGauges, Outbox};
 use crate::store::database::Database;
 use crate::telemetry::names::*;
 
 const INTERVAL: Duration = Duration::from_secs(10);
 
-/// Counting reads the whole backlog, so it may take this small a share of the time.
-const REST_FACTOR: u32 = 100;
+/// Counting reads the whole backlog, so it rests a hundred times as long as it took. Past this,
+/// alerts would come too late, so it rests only ten times as long.
+const LONG_REST: Duration = Duration::from_secs(30);
 
-/// The series that were last above zero. Of an outbox's relays and consumers, the one that has this
-/// lock does the measuring.
-#[derive(Default)]
-pub(crate) struct Backlog(Mutex<BTreeMap<(&'static str, String), Gauge>>);
+/// The series that were last above zero.
+type Raised = BTreeMap<(&'static str, String), Gauge>;
 
-impl<Db: Database> Outbox<Db> {
-    pub(crate) async fn watch_backlog(&self) -> Infallible {
-        let mut raised = self.backlog().0.lock().await;
-        // A service's first second has better things to do.
-        let mut rest = Duration::from_secs(1);
-        loop {
-            sleep(rest).await;
-            rest = INTERVAL;
-            let started = Instant::now();
-            match self.status().await {
-                Ok(status) => {
-                    report(&status, &mut raised);
-                    rest = rest.max(started.elapsed().saturating_mul(REST_FACTOR));
-                }
-                Err(error) => tracing::debug!("cannot measure the backlog: {error:#}"),
+pub(super) fn gauges<Db: Database>() -> KeepGauges<Db> {
+    let raised = Arc::<Mutex<Raised>>::default();
+    Arc::new(move |outbox| Box::pin(keep(outbox, Arc::clone(&raised))))
+}
+
+/// Of an outbox's relays and consumers, the one that gets the lock does the measuring.
+async fn keep<Db: Database>(outbox: Outbox<Db>, raised: Arc<Mutex<Raised>>) -> Infallible {
+    let mut raised = raised.lock().await;
+    // A service's first second has better things to do.
+    let mut rest = Duration::from_secs(1);
+    loop {
+        sleep(rest).await;
+        rest = INTERVAL;
+        let started = Instant::now();
+        match outbox.status().await {
+            Ok(status) => {
+                report(&status, &mut raised);
+                let took = started.elapsed();
+                rest = (took * 100).clamp(INTERVAL, LONG_REST).max(took * 10);
             }
+            Err(error) => tracing::debug!("cannot measure the backlog: {error:#}"),
         }
     }
 }
 
-fn report(status: &Status, raised: &mut BTreeMap<(&'static str, String), Gauge>) {
+fn report(status: &Status, raised: &mut Raised) {
     let count: &dyn Fn(&Tally) -> f64 = &|tally| tally.count as f64;
     let age: &dyn Fn(&Tally) -> f64 = &|tally| (status.at - tally.oldest).as_seconds_f64().max(0.0);
     let paused = (status.paused.iter()).map(|it| Tally {

@@ -1,5 +1,6 @@
 //! The top floor: what an operator is shown of all the floors below.
 
-pub(crate) mod backlog;
+mod backlog;
 pub(crate) mod interventions;
+mod open;
 pub(crate) mod status;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use esp_core::{Error, ErrorKind};
 use sqlx::Pool;
 
-use crate::store::database::{Database, Session, Sql, fault, sql, take_turn};
+use crate::store::database::{Database, Session, Sql, advisory_lock, fault, sql};
 
 macro_rules! migration {
     ($version:literal, $name:literal) => {
@@ -79,7 +79,7 @@ pub async fn migrate<Db: Database>(pool: &Pool<Db>) -> Result<(), Error> {
     let mut session = Session::open(pool).await?;
     // A later migration may have a large table to work through.
     let mut tx = session.begin_for(Duration::from_secs(3600)).await?;
-    take_turn::<Db>(&mut tx, "migrations").await?;
+    advisory_lock::<Db>(&mut tx, "migrations").await?;
     refuse_second_home::<Db>(&mut tx).await?;
     for migration in missing::<Db>(&mut tx).await? {
         let applied = Db::script(&mut tx, migration.sql).await.map_err(fault);

@@ -1,6 +1,7 @@
 //! The record of each time that the database, or a topic, was found to have gone back in time.
 
 use std::fmt;
+use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use esp_core::__private::one_line;
@@ -10,6 +11,8 @@ use sqlx::Pool;
 
 use crate::store::database::{Database, Sql, sql};
 use crate::telemetry::names;
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
 
 /// A loss that esp noticed and made up for, as after a failover or a restore.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -41,7 +44,7 @@ pub(crate) async fn report<Db: Database>(
 ) -> Result<(), Error> {
     const INSERT: Sql = sql!("INSERT INTO esp_recoveries (part, name, detail) VALUES ($1, $2, $3)");
     const PURGE: Sql = sql!(
-        "DELETE FROM esp_recoveries WHERE noticed_at <" NOW ["- interval '365 days'" | "- 365 * 86400e6"]
+        "DELETE FROM esp_recoveries WHERE noticed_at <" NOW "-" (DURATION "$1")
     );
     let (part, name) = match part {
         Part::Relay => ("relay", ""),
@@ -51,7 +54,7 @@ pub(crate) async fn report<Db: Database>(
     let detail = one_line(detail);
     tracing::error!(part, name, "recovering: {detail}");
     metrics::counter!(names::RECOVERIES, "part" => part, "name" => name.to_owned()).increment(1);
-    PURGE.apply(pool, &[]).await?;
+    PURGE.apply(pool, &[(DAY * 365).into()]).await?;
     INSERT
         .apply(pool, &[part, name, &detail].map(Into::into))
         .await
@@ -61,9 +64,9 @@ pub(crate) async fn report<Db: Database>(
 pub(crate) async fn recent<Db: Database>(pool: &Pool<Db>) -> Result<Vec<Recovery>, Error> {
     const LIST: Sql = sql!(
         "SELECT part, name, detail, noticed_at FROM esp_recoveries"
-        "WHERE noticed_at >" NOW ["- interval '1 day'" | "- 86400e6"] "ORDER BY id DESC LIMIT 100"
+        "WHERE noticed_at >" NOW "-" (DURATION "$1") "ORDER BY id DESC LIMIT 100"
     );
-    LIST.list(pool, &[], |mut row| {
+    LIST.list(pool, &[DAY.into()], |mut row| {
         Ok(Recovery {
             part: row.get()?,
             name: row.get()?,

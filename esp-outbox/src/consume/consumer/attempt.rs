@@ -7,7 +7,7 @@ use esp_core::__private::one_line;
 use esp_core::{Reason, Refusal};
 use tokio::time::timeout;
 
-use super::Shared;
+use super::ConsumerState;
 use super::job::{Blame, Job, Task};
 use super::sharing::Report;
 use crate::backoff::Backoff;
@@ -16,7 +16,7 @@ use crate::store::database::{Database, Sql, sql};
 
 /// What a worker did not finish.
 #[derive(Default)]
-pub(super) struct Left {
+pub(super) struct Unfinished {
     pub(super) jobs: Vec<Job>,
     /// How long their lanes rest first.
     pub(super) wait: Option<Duration>,
@@ -27,7 +27,7 @@ pub(super) struct Left {
     pub(super) report: Option<Report>,
 }
 
-impl Left {
+impl Unfinished {
     pub(super) fn at_once(jobs: Vec<Job>) -> Self {
         Self {
             jobs,
@@ -38,17 +38,17 @@ impl Left {
 
 /// Decides on jobs whose transaction or effect failed.
 pub(super) async fn failed<Db: Database>(
-    consumer: &Shared<Db>,
+    consumer: &ConsumerState<Db>,
     mut jobs: Vec<Job>,
     error: HandlerError,
-) -> Left {
+) -> Unfinished {
     // In a shared transaction, one handler's fault can surface in another's statement.
     if jobs.len() > 1 && !matches!(error.next, Next::Pause | Next::Outage) {
         jobs.iter_mut().for_each(|job| job.suspect = true);
         let report = (error.next == Next::Again).then_some(Report::Clashed);
-        return Left {
+        return Unfinished {
             report,
-            ..Left::at_once(jobs)
+            ..Unfinished::at_once(jobs)
         };
     }
     let next = match error.next {
@@ -93,7 +93,7 @@ pub(super) async fn failed<Db: Database>(
             one_line(&error),
         );
     }
-    Left {
+    Unfinished {
         jobs,
         wait,
         outage: is_pause,
@@ -105,7 +105,7 @@ pub(super) async fn failed<Db: Database>(
 /// Notes a failure that looks like an outage though the database answers, and says whether it is
 /// one event's own. A full disk still answers, so once another event fails too, it takes a new
 /// success to tell. A job that is only to be marked or stored has no handler left to blame.
-fn is_to_blame<Db: Database>(consumer: &Shared<Db>, jobs: &mut [Job]) -> bool {
+fn is_to_blame<Db: Database>(consumer: &ConsumerState<Db>, jobs: &mut [Job]) -> bool {
     let (handled, is_alone) = (consumer.counters.read().handled, jobs.len() == 1);
     let failure = consumer.inferred_outages.fetch_add(1, Relaxed) + 1;
     for job in &mut *jobs {
@@ -128,7 +128,7 @@ fn is_to_blame<Db: Database>(consumer: &Shared<Db>, jobs: &mut [Job]) -> bool {
 
 /// A handler may hide an outage inside an error of its own, or hang in one. Neither is the
 /// event's fault.
-async fn database_answers<Db: Database>(consumer: &Shared<Db>) -> bool {
+async fn database_answers<Db: Database>(consumer: &ConsumerState<Db>) -> bool {
     const PING: Sql = sql!("SELECT 1");
     let ping = PING.list(consumer.outbox.pool(), &[], |_| Ok(()));
     matches!(timeout(Duration::from_secs(5), ping).await, Ok(Ok(_)))

@@ -12,7 +12,7 @@ use esp_core::{Foreign, ForeignEvent, Product};
 use super::counts::Counters;
 use super::sequence::{self, OnGap, Sequenced};
 use super::state::Tuning;
-use super::{Consumer, Shared};
+use super::{Consumer, ConsumerState};
 use crate::backoff::{Backoff, bounded};
 use crate::consume::handler::{
     Assessment, Effect, Erased, Handler, Projection, Reaction, Translation,
@@ -290,7 +290,7 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
             .and_then(|opener| sequence::check_handlers(opener, &handlers));
         let opener =
             opener.map_err(|error| error.during(format!("cannot build the consumer {name:?}")))?;
-        let shared = Arc::new(Shared {
+        let shared = Arc::new(ConsumerState {
             counters: Counters::new(&name, None),
             health: Health::new(),
             is_hurried: false.into(),

@@ -33,7 +33,7 @@ pub struct Counts {
 
 /// One way for a record to end.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Ending {
+pub(super) enum Disposition {
     Handled,
     Duplicate,
     Skipped,
@@ -45,7 +45,7 @@ pub(super) enum Ending {
     NotItsTurn,
 }
 
-impl Ending {
+impl Disposition {
     /// For a record that is stored among the dead letters.
     pub(super) fn stored(why: &Refusal) -> Self {
         if why.reason() == Reason::Held {
@@ -97,7 +97,7 @@ impl Counters {
         }
     }
 
-    pub(super) fn count(&self, ending: Ending) {
+    pub(super) fn count(&self, ending: Disposition) {
         self.endings
             .get(ending as usize)
             .into_iter()
@@ -123,15 +123,15 @@ impl Counters {
     }
 
     pub(super) fn read(&self) -> Counts {
-        let read = |ending: Ending| self.endings[ending as usize].0.load(Relaxed);
+        let read = |ending: Disposition| self.endings[ending as usize].0.load(Relaxed);
         Counts {
-            handled: read(Ending::Handled),
-            duplicates: read(Ending::Duplicate),
-            skipped: read(Ending::Skipped),
-            dead_letters: read(Ending::DeadLetter),
-            held: read(Ending::Held),
-            withheld: read(Ending::Withheld),
-            stale: read(Ending::Stale),
+            handled: read(Disposition::Handled),
+            duplicates: read(Disposition::Duplicate),
+            skipped: read(Disposition::Skipped),
+            dead_letters: read(Disposition::DeadLetter),
+            held: read(Disposition::Held),
+            withheld: read(Disposition::Withheld),
+            stale: read(Disposition::Stale),
             gaps: self.gaps.0.load(Relaxed),
         }
     }

@@ -12,11 +12,11 @@ use tokio::task::{JoinError, JoinSet};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::time::{DelayQueue, delay_queue};
 
-use super::attempt::Left;
+use super::attempt::Unfinished;
 use super::job::Job;
 use super::lanes::{Batch, Lanes};
 use super::sharing::Sharing;
-use super::{Shared, effect, housekeeping, intake, transaction};
+use super::{ConsumerState, effect, housekeeping, intake, transaction};
 use crate::backoff::Backoff;
 use crate::store::database::Database;
 use crate::telemetry::Trouble;
@@ -27,7 +27,7 @@ const GULP: usize = 256;
 const CROWD: usize = 32;
 
 pub(super) async fn run<Db: Database>(
-    consumer: &Arc<Shared<Db>>,
+    consumer: &Arc<ConsumerState<Db>>,
     deliveries: BoxStream<'static, Delivery>,
     mut stop: BoxFuture<'static, ()>,
 ) -> Result<(), Error> {
@@ -56,10 +56,10 @@ pub(super) async fn run<Db: Database>(
     dispatcher.wind_down().await
 }
 
-type Done = (Vec<u64>, Left);
+type Done = (Vec<u64>, Unfinished);
 
 struct Dispatcher<Db: Database> {
-    consumer: Arc<Shared<Db>>,
+    consumer: Arc<ConsumerState<Db>>,
     lanes: Lanes<Job>,
     transactions: JoinSet<Done>,
     effects: JoinSet<Done>,
@@ -76,7 +76,7 @@ struct Dispatcher<Db: Database> {
 }
 
 impl<Db: Database> Dispatcher<Db> {
-    fn new(consumer: &Arc<Shared<Db>>) -> Self {
+    fn new(consumer: &Arc<ConsumerState<Db>>) -> Self {
         Self {
             consumer: Arc::clone(consumer),
             lanes: Lanes::new(),

@@ -4,25 +4,31 @@
 use esp_core::__private::{Identity, stable_id};
 use esp_core::Error;
 
-use super::attempt::{self, Left};
+use super::attempt::{self, Unfinished};
 use super::job::{Job, Origin, Task};
-use super::{Shared, obstacles, span};
+use super::{ConsumerState, obstacles, span};
 use crate::consume::dead_letters::queue;
 use crate::consume::handler::{Erased, HandlerError, guard};
 use crate::store::database::{Database, Session, server_start};
 
 /// Takes one job, or none if its partition was revoked. Unless that job fails, it is left as one
 /// that a transaction can finish.
-pub(super) async fn run<Db: Database>(consumer: &Shared<Db>, mut jobs: Vec<Job>) -> Left {
+pub(super) async fn run<Db: Database>(
+    consumer: &ConsumerState<Db>,
+    mut jobs: Vec<Job>,
+) -> Unfinished {
     if let Some(job) = jobs.first_mut()
         && let Err(error) = advance(consumer, job).await
     {
         return attempt::failed(consumer, jobs, error).await;
     }
-    Left::at_once(jobs)
+    Unfinished::at_once(jobs)
 }
 
-async fn advance<Db: Database>(consumer: &Shared<Db>, job: &mut Job) -> Result<(), HandlerError> {
+async fn advance<Db: Database>(
+    consumer: &ConsumerState<Db>,
+    job: &mut Job,
+) -> Result<(), HandlerError> {
     let Task::Handle(opened) = &job.task else {
         return Ok(());
     };
@@ -62,7 +68,7 @@ async fn advance<Db: Database>(consumer: &Shared<Db>, job: &mut Job) -> Result<(
 /// Whether the event is not done, not behind a dead letter and not too old to tell; and the
 /// database's start.
 async fn look_up<Db: Database>(
-    consumer: &Shared<Db>,
+    consumer: &ConsumerState<Db>,
     origin: &Origin,
     event: &Identity,
 ) -> Result<(bool, i64), Error> {

@@ -11,22 +11,22 @@ use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 use esp_core::{Error, Retention};
 use sqlx::Pool;
 
-use super::Shared;
-use crate::store::database::{Database, Sql, sql};
+use super::ConsumerState;
+use crate::store::database::{Database, Sql, fragment, sql};
 
 const INTERVAL: Duration = Duration::from_secs(600);
 
-pub(super) async fn run<Db: Database>(consumer: &Shared<Db>) -> Infallible {
+pub(super) async fn run<Db: Database>(consumer: &ConsumerState<Db>) -> Infallible {
     if consumer.replaying.is_some() {
         return std::future::pending().await;
     }
     tokio::select! {
         never = tend(consumer) => never,
-        never = consumer.outbox.watch_backlog() => never,
+        never = consumer.outbox.keep_gauges() => never,
     }
 }
 
-async fn tend<Db: Database>(consumer: &Shared<Db>) -> Infallible {
+async fn tend<Db: Database>(consumer: &ConsumerState<Db>) -> Infallible {
     loop {
         for product in consumer.opener.products() {
             consumer
@@ -54,20 +54,16 @@ async fn tend<Db: Database>(consumer: &Shared<Db>) -> Infallible {
     }
 }
 
-/// Between two runs of parts, the marks of consumer `$1` and source `$2` that may go at time `$3`.
-///
-/// A mark must also have been *made* long ago, so that a consumer which is working through an old
-/// backlog does not raise the watermark over the rest of it. A dead letter keeps its mark, and a
-/// foreign event has no recorded time and so keeps its mark for ever.
-macro_rules! old_marks {
-    ([$($before:tt)+] $($after:tt)*) => {
-        sql!(
-            $($before)+ "FROM esp_inbox i WHERE consumer = $1 AND source = $2 AND handled_at < $3 AND recorded_at < $3"
-            "AND NOT EXISTS (SELECT 1 FROM esp_dead_letters d"
-            "WHERE d.consumer = $1 AND d.source = $2 AND d.event_id = i.event_id)" $($after)*
-        )
-    };
-}
+// The marks of consumer `$1` and source `$2` that may go at time `$3`.
+//
+// A mark must also have been *made* long ago, so that a consumer which is working through an old
+// backlog does not raise the watermark over the rest of it. A dead letter keeps its mark, and a
+// foreign event has no recorded time and so keeps its mark for ever.
+fragment!(OLD_MARKS =
+    "FROM esp_inbox i WHERE consumer = $1 AND source = $2 AND handled_at < $3 AND recorded_at < $3"
+    "AND NOT EXISTS (SELECT 1 FROM esp_dead_letters d"
+    "WHERE d.consumer = $1 AND d.source = $2 AND d.event_id = i.event_id)"
+);
 
 async fn purge<Db: Database>(
     pool: &Pool<Db>,
@@ -76,14 +72,14 @@ async fn purge<Db: Database>(
     memory: Duration,
 ) -> Result<(), Error> {
     const CLOCK: Sql = sql!("SELECT" NOW);
-    const NEWEST: Sql = old_marks!(["SELECT max(recorded_at) FROM (SELECT recorded_at"] "ORDER BY handled_at LIMIT 5000) old");
+    const NEWEST: Sql = sql!("SELECT max(recorded_at) FROM (SELECT recorded_at" OLD_MARKS "ORDER BY handled_at LIMIT 5000) old");
     const RAISE: Sql = sql!(
         "INSERT INTO esp_watermarks (consumer, source, purged_before) VALUES ($1, $2, $3)"
         "ON CONFLICT (consumer, source) DO UPDATE SET purged_before = excluded.purged_before"
         "WHERE esp_watermarks.purged_before < excluded.purged_before"
     );
-    const DELETE: Sql = old_marks!(
-        ["DELETE FROM esp_inbox WHERE consumer = $1 AND source = $2 AND event_id IN (SELECT event_id"]
+    const DELETE: Sql = sql!(
+        "DELETE FROM esp_inbox WHERE consumer = $1 AND source = $2 AND event_id IN (SELECT event_id" OLD_MARKS
         "AND recorded_at < $4 ORDER BY handled_at LIMIT 5000)"
     );
     let now = CLOCK

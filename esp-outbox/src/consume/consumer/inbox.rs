@@ -6,7 +6,7 @@ use esp_core::__private::Identity;
 use esp_core::{Error, EventRef};
 use sqlx::Pool;
 
-use crate::store::database::{Arg, Column, Database, Plan, Sql, sql};
+use crate::store::database::{Arg, Column, Database, Planning, Sql, sql};
 
 /// Which of the events that were claimed had no mark.
 pub(super) enum Fresh {
@@ -83,7 +83,7 @@ pub(super) async fn unmarked<Db: Database>(
         "WHERE w.consumer = $1 AND w.source = e.source AND e.recorded_at < w.purged_before)"
     );
     let args = [consumer.into(), table(events)];
-    let found = FIND.list_with(Plan::Afresh, pool, &args, |mut row| row.event());
+    let found = FIND.list_with(Planning::Afresh, pool, &args, |mut row| row.event());
     Ok(found.await?.into_iter().flatten().collect())
 }
 

@@ -9,10 +9,10 @@ use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 use tokio::time::sleep;
 
-use super::counts::Ending;
+use super::counts::Disposition;
 use super::job::{Job, Origin, Task};
-use super::replicas::Handler;
-use super::{Shared, redrive};
+use super::replicas::HandledBy;
+use super::{ConsumerState, redrive};
 use crate::backoff::Backoff;
 use crate::consume::dead_letters::DeadLetter;
 use crate::consume::handler::Erased;
@@ -21,7 +21,7 @@ use crate::store::database::Database;
 use crate::telemetry::Trouble;
 
 pub(super) fn live<'a, Db: Database>(
-    consumer: &'a Shared<Db>,
+    consumer: &'a ConsumerState<Db>,
     deliveries: BoxStream<'static, Delivery>,
 ) -> BoxStream<'a, Job> {
     deliveries
@@ -29,7 +29,7 @@ pub(super) fn live<'a, Db: Database>(
         .boxed()
 }
 
-pub(super) fn redriven<Db: Database>(consumer: &Shared<Db>) -> BoxStream<'_, Job> {
+pub(super) fn redriven<Db: Database>(consumer: &ConsumerState<Db>) -> BoxStream<'_, Job> {
     redrive::due(consumer)
         .filter_map(|origin| admit(consumer, Instant::now(), origin))
         .boxed()
@@ -50,7 +50,7 @@ enum Admission {
 /// Opens a record, waiting out the registry or the keyring if need be. Later records wait too,
 /// which keeps order.
 async fn admit<Db: Database>(
-    consumer: &Shared<Db>,
+    consumer: &ConsumerState<Db>,
     arrived: Instant,
     origin: Origin,
 ) -> Option<Job> {
@@ -64,7 +64,7 @@ async fn admit<Db: Database>(
             Admission::Run(task) => break task,
             Admission::Leave => return None,
             Admission::Skip => {
-                origin.finish(Ending::Skipped, consumer);
+                origin.finish(Disposition::Skipped, consumer);
                 return None;
             }
             Admission::Wait(trouble, why) => {
@@ -93,7 +93,11 @@ async fn admit<Db: Database>(
     }
 }
 
-async fn open<Db: Database>(consumer: &Shared<Db>, origin: &Origin, arrived: Instant) -> Admission {
+async fn open<Db: Database>(
+    consumer: &ConsumerState<Db>,
+    origin: &Origin,
+    arrived: Instant,
+) -> Admission {
     let (record, position) = origin.record();
     let wait = consumer.unless_hurried(consumer.tuning.schema_wait);
     let passing =
@@ -118,26 +122,26 @@ async fn open<Db: Database>(consumer: &Shared<Db>, origin: &Origin, arrived: Ins
 /// `passing` is there if the record only moves its subject's sequence on.
 fn without_handler(
     letter: Option<&DeadLetter>,
-    handler: Handler,
+    handler: HandledBy,
     passing: Option<Opened>,
 ) -> Admission {
     let was_left = letter.is_some_and(|letter| letter.refusal.detail() == LEFT_TO_ANOTHER);
     match (handler, passing) {
-        (Handler::Elsewhere(_), _) if letter.is_some_and(|it| it.event.is_some()) => {
+        (HandledBy::Elsewhere(_), _) if letter.is_some_and(|it| it.event.is_some()) => {
             Admission::Leave
         }
-        (Handler::Elsewhere(Some(identity)), _) => {
+        (HandledBy::Elsewhere(Some(identity)), _) => {
             let left = Refusal::new(Reason::Held, LEFT_TO_ANOTHER);
             Admission::Run(Task::Bury(Some(identity), left))
         }
-        (Handler::Elsewhere(None), _) if letter.is_some() => Admission::Leave,
+        (HandledBy::Elsewhere(None), _) if letter.is_some() => Admission::Leave,
         // With no subject to hold back, only waiting keeps it in order.
-        (Handler::Elsewhere(None), _) => {
+        (HandledBy::Elsewhere(None), _) => {
             let why = "only another replica has a handler for its type: finish the deploy";
             Admission::Wait(Trouble::OtherReplica, why.into())
         }
-        (Handler::Nobody, Some(opened)) if !was_left => Admission::Run(Task::Handle(opened)),
-        (Handler::Nobody, _) if letter.is_some() => {
+        (HandledBy::Nobody, Some(opened)) if !was_left => Admission::Run(Task::Handle(opened)),
+        (HandledBy::Nobody, _) if letter.is_some() => {
             let detail =
                 "no running replica of this consumer has a handler for this type and version";
             Admission::Run(Task::Bury(
@@ -145,7 +149,7 @@ fn without_handler(
                 Refusal::new(Reason::UnsupportedVersion, detail),
             ))
         }
-        (Handler::Nobody, _) => Admission::Skip,
+        (HandledBy::Nobody, _) => Admission::Skip,
     }
 }
 
@@ -162,7 +166,10 @@ fn refuse(unopened: Unopened) -> Admission {
     }
 }
 
-fn left_out_of_replay<Db: Database>(consumer: &Shared<Db>, job: &Job) -> Option<Ending> {
+fn left_out_of_replay<Db: Database>(
+    consumer: &ConsumerState<Db>,
+    job: &Job,
+) -> Option<Disposition> {
     let replaying = consumer.replaying.as_ref()?;
     let key = String::from_utf8_lossy(job.origin.record().0.key().unwrap_or_default());
     if !replaying.range.includes(
@@ -170,17 +177,17 @@ fn left_out_of_replay<Db: Database>(consumer: &Shared<Db>, job: &Job) -> Option<
             .identity()
             .map_or(&key, |identity| &identity.subject),
     ) {
-        return Some(Ending::Skipped);
+        return Some(Disposition::Skipped);
     }
     let is_retraction =
         matches!(&job.task, Task::Handle(opened) if consumer.handlers[opened.route].retracts());
     if replaying.only_retractions && !is_retraction {
-        return Some(Ending::Skipped);
+        return Some(Disposition::Skipped);
     }
     let Task::Handle(opened) = &job.task else {
         return None;
     };
     // One that has a number must still move its subject's sequence on.
     (consumer.withholds(opened.route) && opened.identity.sequence.is_none())
-        .then_some(Ending::Withheld)
+        .then_some(Disposition::Withheld)
 }

@@ -6,8 +6,8 @@ use esp_core::__private::{Identity, Opened};
 use esp_core::transport::{Delivery, Position, Record};
 use esp_core::{Reason, Refusal};
 
-use super::Shared;
-use super::counts::Ending;
+use super::ConsumerState;
+use super::counts::Disposition;
 use super::holding::Holding;
 use super::lanes::Mode;
 use super::pauses::Pause;
@@ -94,10 +94,10 @@ impl Origin {
     }
 
     /// Lets the offset move. Call it only when the ending is durable.
-    pub(super) fn finish<Db: Database>(self, ending: Ending, consumer: &Shared<Db>) {
+    pub(super) fn finish<Db: Database>(self, ending: Disposition, consumer: &ConsumerState<Db>) {
         consumer.counters.count(ending);
         match self {
-            Self::Live(delivery) if ending != Ending::Held => return delivery.finish(),
+            Self::Live(delivery) if ending != Disposition::Held => return delivery.finish(),
             Self::Live(delivery) => delivery.finish(),
             Self::Stored(_, holding) => drop(holding),
         }
@@ -134,7 +134,7 @@ impl Job {
         hasher.finish()
     }
 
-    pub(super) fn mode<Db: Database>(&self, consumer: &Shared<Db>) -> Mode {
+    pub(super) fn mode<Db: Database>(&self, consumer: &ConsumerState<Db>) -> Mode {
         match &self.task {
             Task::Handle(opened) if consumer.handlers[opened.route].runs_outside() => Mode::Outside,
             _ if self.suspect => Mode::Alone,

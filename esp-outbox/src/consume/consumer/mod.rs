@@ -37,4 +37,4 @@ pub use counts::Counts;
 pub use receiver::Consumer;
 pub use replay::{Replay, ReplayProgress, Replayed, Simulated, Simulation, WouldHave};
 pub use sequence::OnGap;
-use state::Shared;
+use state::ConsumerState;

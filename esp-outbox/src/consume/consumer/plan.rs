@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use esp_core::__private::{Identity, Opened, Sequence};
 use esp_core::{Error, Reason, Refusal};
 
-use super::counts::Ending;
+use super::counts::Disposition;
 use super::job::{Job, Task, held};
 use super::obstacles::{Blocked, Obstacles};
 use super::sequence::{self, Sequences, Stop, subject};
-use super::{Shared, inbox};
+use super::{ConsumerState, inbox};
 use crate::consume::dead_letters::{DeadLetter, queue};
 use crate::consume::handler::Erased;
 use crate::store::database::Database;
@@ -19,7 +19,7 @@ pub(super) enum Step<'a> {
     Store(Option<&'a Identity>, Refusal),
     /// Its row among the dead letters stays.
     FailAgain(Refusal),
-    Nothing(Ending),
+    Nothing(Disposition),
 }
 
 impl Step<'_> {
@@ -30,18 +30,18 @@ impl Step<'_> {
         }
     }
 
-    pub(super) fn ending(&self) -> Ending {
+    pub(super) fn ending(&self) -> Disposition {
         match self {
-            Self::Handle(_) => Ending::Handled,
-            Self::Store(_, refusal) => Ending::stored(refusal),
-            Self::FailAgain(_) => Ending::DeadLetter,
+            Self::Handle(_) => Disposition::Handled,
+            Self::Store(_, refusal) => Disposition::stored(refusal),
+            Self::FailAgain(_) => Disposition::DeadLetter,
             Self::Nothing(ending) => *ending,
         }
     }
 }
 
 /// What a transaction is to do.
-pub(super) struct Plan<'a> {
+pub(super) struct TransactionPlan<'a> {
     /// One for each job.
     pub(super) steps: Vec<Step<'a>>,
     pub(super) sequences: Sequences<'a>,
@@ -53,9 +53,9 @@ pub(super) struct Plan<'a> {
 /// and which must wait. Dead letters must come first in `jobs`, as they do in their subjects.
 pub(super) async fn plan<'a, Db: Database>(
     conn: &mut Db::Connection,
-    consumer: &'a Shared<Db>,
+    consumer: &'a ConsumerState<Db>,
     jobs: &'a [Job],
-) -> Result<Plan<'a>, Error> {
+) -> Result<TransactionPlan<'a>, Error> {
     let events = jobs.iter().filter_map(|job| job.task.identity());
     let mut planner = Planner {
         consumer,
@@ -95,7 +95,7 @@ pub(super) async fn plan<'a, Db: Database>(
             (None, None) => planner.first_copy(conn, &job.task).await?,
         });
     }
-    Ok(Plan {
+    Ok(TransactionPlan {
         steps,
         sequences: planner.sequences,
         gap_fillers: planner.gap_fillers,
@@ -103,7 +103,7 @@ pub(super) async fn plan<'a, Db: Database>(
 }
 
 struct Planner<'a, Db: Database> {
-    consumer: &'a Shared<Db>,
+    consumer: &'a ConsumerState<Db>,
     sequences: Sequences<'a>,
     gap_fillers: Vec<&'a Identity>,
     blocked: Blocked,
@@ -129,13 +129,15 @@ impl<'a, Db: Database> Planner<'a, Db> {
                 Some(Stop::Hold(refusal.clone()))
             }
             // Its turn may have come since, but its effect has not run. It is read again when it is due.
-            Task::Defer(_) if is_claimed => return Ok(Some(Step::Nothing(Ending::NotItsTurn))),
+            Task::Defer(_) if is_claimed => {
+                return Ok(Some(Step::Nothing(Disposition::NotItsTurn)));
+            }
             Task::Handle(opened) if is_claimed && !is_excused => {
                 let stop = self.stop(conn, &opened.identity).await?;
                 if matches!(stop, Some(Stop::Hold(_)))
                     && self.give_way(conn, letter, &opened.identity).await?
                 {
-                    return Ok(Some(Step::Nothing(Ending::NotItsTurn)));
+                    return Ok(Some(Step::Nothing(Disposition::NotItsTurn)));
                 }
                 stop
             }
@@ -145,16 +147,16 @@ impl<'a, Db: Database> Planner<'a, Db> {
             return Ok(Some(
                 match queue::fail_again::<Db>(conn, letter, &refusal).await? {
                     true => Step::FailAgain(refusal),
-                    false => Step::Nothing(Ending::NotItsTurn),
+                    false => Step::Nothing(Disposition::NotItsTurn),
                 },
             ));
         }
         Ok(match (queue::take::<Db>(conn, letter).await?, &job.task) {
-            (false, _) => Some(Step::Nothing(Ending::NotItsTurn)),
+            (false, _) => Some(Step::Nothing(Disposition::NotItsTurn)),
             _ if !is_claimed => None,
             (_, Task::Handle(opened)) if stop.is_some() => Some(self.drop_stale(opened)),
             (_, Task::Handle(opened)) => Some(self.handle(opened)),
-            _ => Some(Step::Nothing(Ending::Handled)),
+            _ => Some(Step::Nothing(Disposition::Handled)),
         })
     }
 
@@ -178,7 +180,7 @@ impl<'a, Db: Database> Planner<'a, Db> {
                 None => self.handle(opened),
             },
             Task::Defer(event) => self.store(event, held()),
-            Task::Mark(_) => Step::Nothing(Ending::Handled),
+            Task::Mark(_) => Step::Nothing(Disposition::Handled),
             Task::Bury(Some(event), refusal) => self.store(event, refusal.clone()),
             Task::Bury(None, refusal) => Step::Store(None, refusal.clone()),
         })
@@ -241,23 +243,23 @@ impl<'a, Db: Database> Planner<'a, Db> {
         let (consumer, record) = (&self.consumer.name, job.origin.record());
         let rescued = may_rescue && queue::rescue::<Db>(conn, consumer, record, event).await?;
         Ok(Step::Nothing(match rescued {
-            true => Ending::Held,
-            false => Ending::Duplicate,
+            true => Disposition::Held,
+            false => Disposition::Duplicate,
         }))
     }
 
     fn handle(&mut self, opened: &'a Opened) -> Step<'a> {
         self.sequences.advance(&opened.identity);
         match self.consumer.handlers[opened.route] {
-            Erased::Passing => Step::Nothing(Ending::Skipped),
-            _ if self.consumer.withholds(opened.route) => Step::Nothing(Ending::Withheld),
+            Erased::Passing => Step::Nothing(Disposition::Skipped),
+            _ if self.consumer.withholds(opened.route) => Step::Nothing(Disposition::Withheld),
             _ => Step::Handle(opened),
         }
     }
 
     fn drop_stale(&mut self, opened: &'a Opened) -> Step<'a> {
         self.sequences.note_stale(&opened.identity);
-        Step::Nothing(Ending::Stale)
+        Step::Nothing(Disposition::Stale)
     }
 
     fn store(&mut self, event: &'a Identity, refusal: Refusal) -> Step<'a> {

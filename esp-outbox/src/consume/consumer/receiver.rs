@@ -12,7 +12,7 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
 
 use super::replicas::presence::Presence;
-use super::{Counts, Shared, dispatch, resume};
+use super::{ConsumerState, Counts, dispatch, resume};
 use crate::consume::dead_letters::queue;
 use crate::store::database::Database;
 use crate::telemetry::{Health, Trouble};
@@ -21,7 +21,7 @@ use crate::telemetry::{Health, Trouble};
 ///
 /// Give it to `esp_kafka::Kafka::consume` to run it. It is cheap to clone.
 pub struct Consumer<Db: Database> {
-    pub(super) shared: Arc<Shared<Db>>,
+    pub(super) shared: Arc<ConsumerState<Db>>,
 }
 
 impl<Db: Database> Consumer<Db> {

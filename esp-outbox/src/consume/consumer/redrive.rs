@@ -6,7 +6,7 @@ use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
 use tokio::time::timeout;
 
-use super::Shared;
+use super::ConsumerState;
 use super::holding::Hand;
 use super::job::Origin;
 use crate::consume::dead_letters::queue;
@@ -18,7 +18,7 @@ const POLL: Duration = Duration::from_secs(1);
 
 /// How long other replicas leave a row to this one, and so how long it waits if this one stops.
 /// Only an effect is harmed by two replicas trying the same row.
-pub(super) fn lease<Db: Database>(consumer: &Shared<Db>) -> Duration {
+pub(super) fn lease<Db: Database>(consumer: &ConsumerState<Db>) -> Duration {
     let has_effects = consumer
         .handlers
         .iter()
@@ -30,7 +30,7 @@ pub(super) fn lease<Db: Database>(consumer: &Shared<Db>) -> Duration {
     }
 }
 
-pub(super) fn due<Db: Database>(consumer: &Shared<Db>) -> BoxStream<'_, Origin> {
+pub(super) fn due<Db: Database>(consumer: &ConsumerState<Db>) -> BoxStream<'_, Origin> {
     if consumer.replaying.is_some() {
         return stream::pending().boxed();
     }
@@ -41,7 +41,7 @@ pub(super) fn due<Db: Database>(consumer: &Shared<Db>) -> BoxStream<'_, Origin> 
     runs.flatten().boxed()
 }
 
-async fn next_run<Db: Database>(consumer: &Shared<Db>, hand: &Hand) -> Vec<Origin> {
+async fn next_run<Db: Database>(consumer: &ConsumerState<Db>, hand: &Hand) -> Vec<Origin> {
     loop {
         if let Some(in_hand) = hand.room() {
             let run = queue::next_run(

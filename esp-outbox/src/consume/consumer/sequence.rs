@@ -28,22 +28,22 @@ pub(super) type Sequenced = BTreeMap<String, OnGap>;
 
 /// How an event stands to the highest number that its subject has had.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Step {
+enum SequenceStep {
     /// The events of one change share a number, and a subject or an epoch may be met in mid-life.
     Follows,
     Older,
     Jumps,
 }
 
-fn step(highest: Option<Sequence>, sequence: Sequence) -> Step {
+fn step(highest: Option<Sequence>, sequence: Sequence) -> SequenceStep {
     match highest {
-        Some(highest) if sequence < highest => Step::Older,
+        Some(highest) if sequence < highest => SequenceStep::Older,
         Some(highest)
             if sequence.epoch == highest.epoch && sequence.number - highest.number > 1 =>
         {
-            Step::Jumps
+            SequenceStep::Jumps
         }
-        _ => Step::Follows,
+        _ => SequenceStep::Follows,
     }
 }
 
@@ -100,7 +100,7 @@ impl<'a> Sequences<'a> {
     }
 
     /// The event's number, its subject's highest so far, and the rule for its product.
-    fn standing(&self, event: &Identity) -> Option<(Sequence, Option<Sequence>, OnGap)> {
+    fn position_of(&self, event: &Identity) -> Option<(Sequence, Option<Sequence>, OnGap)> {
         let sequence = event.sequence?;
         let rule = self.rules.get(event.event.source())?;
         Some((sequence, *self.highest.get(&subject(event))?, *rule))
@@ -108,11 +108,15 @@ impl<'a> Sequences<'a> {
 
     /// What keeps the event from its handler, if anything.
     pub(super) fn stop(&self, event: &Identity) -> Option<Stop> {
-        let (sequence, highest, rule) = self.standing(event)?;
+        let (sequence, highest, rule) = self.position_of(event)?;
         let advice = match (step(highest, sequence), rule) {
-            (Step::Jumps, OnGap::Hold) => "have the missing events sent again, or redrive it",
-            (Step::Older, OnGap::Hold) => "discard it, or redrive it to handle it all the same",
-            (Step::Older, _) => return Some(Stop::Stale),
+            (SequenceStep::Jumps, OnGap::Hold) => {
+                "have the missing events sent again, or redrive it"
+            }
+            (SequenceStep::Older, OnGap::Hold) => {
+                "discard it, or redrive it to handle it all the same"
+            }
+            (SequenceStep::Older, _) => return Some(Stop::Stale),
             _ => return None,
         };
         let highest = highest?;
@@ -122,16 +126,16 @@ impl<'a> Sequences<'a> {
 
     /// Whether the event may be one that a dead letter of its subject is waiting for.
     pub(super) fn may_fill_gap(&self, event: &Identity) -> bool {
-        matches!(self.standing(event), Some((_, Some(_), OnGap::Hold)))
+        matches!(self.position_of(event), Some((_, Some(_), OnGap::Hold)))
             && self.stop(event).is_none()
     }
 
     /// Notes that the event is dealt with.
     pub(super) fn advance(&mut self, event: &'a Identity) {
-        let Some((sequence, highest, rule)) = self.standing(event) else {
+        let Some((sequence, highest, rule)) = self.position_of(event) else {
             return;
         };
-        if (step(highest, sequence), rule) == (Step::Jumps, OnGap::Report) {
+        if (step(highest, sequence), rule) == (SequenceStep::Jumps, OnGap::Report) {
             self.gaps.extend(highest.map(|highest| (event, highest)));
         }
         (self.highest).insert(subject(event), highest.max(Some(sequence)));
@@ -139,7 +143,7 @@ impl<'a> Sequences<'a> {
 
     /// Notes that the event is dropped, to be logged if the transaction commits.
     pub(super) fn note_stale(&mut self, event: &'a Identity) {
-        if let Some((sequence, Some(highest), _)) = self.standing(event) {
+        if let Some((sequence, Some(highest), _)) = self.position_of(event) {
             self.stale.push((event, sequence, highest));
         }
     }
@@ -237,21 +241,21 @@ mod tests {
         assert_eq!(
             steps,
             [
-                Step::Older,
-                Step::Follows,
-                Step::Follows,
-                Step::Jumps,
-                Step::Jumps
+                SequenceStep::Older,
+                SequenceStep::Follows,
+                SequenceStep::Follows,
+                SequenceStep::Jumps,
+                SequenceStep::Jumps
             ]
         );
-        assert_eq!(step(None, at(0, 90)), Step::Follows);
+        assert_eq!(step(None, at(0, 90)), SequenceStep::Follows);
     }
 
     #[test]
     fn across_epochs_the_number_does_not_count() {
         for number in [0, 4, 5, i64::MAX] {
-            assert_eq!(step(Some(at(2, 4)), at(1, number)), Step::Older);
-            assert_eq!(step(Some(at(2, 4)), at(7, number)), Step::Follows);
+            assert_eq!(step(Some(at(2, 4)), at(1, number)), SequenceStep::Older);
+            assert_eq!(step(Some(at(2, 4)), at(7, number)), SequenceStep::Follows);
         }
     }
 }

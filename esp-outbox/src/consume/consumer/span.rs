@@ -3,7 +3,7 @@
 use esp_core::__private::{messaging_span, trace};
 use tracing::{Instrument, Span, field};
 
-use super::Shared;
+use super::ConsumerState;
 use super::job::Job;
 use crate::consume::handler::{HandlerError, Next};
 use crate::store::database::Database;
@@ -13,7 +13,7 @@ const MAX_LINKS: usize = 128;
 
 /// Runs `work`, which handles `jobs`, in their span.
 pub(super) async fn process<'a, Db: Database, T>(
-    consumer: &Shared<Db>,
+    consumer: &ConsumerState<Db>,
     jobs: impl ExactSizeIterator<Item = &'a Job>,
     work: impl Future<Output = Result<T, HandlerError>>,
 ) -> Result<T, HandlerError> {
@@ -27,7 +27,7 @@ pub(super) async fn process<'a, Db: Database, T>(
 
 /// A span has one parent, so a batch has links. So has a replay, whose events' traces ended long ago.
 fn span<'a, Db: Database>(
-    consumer: &Shared<Db>,
+    consumer: &ConsumerState<Db>,
     jobs: impl ExactSizeIterator<Item = &'a Job>,
 ) -> Span {
     let (count, mut jobs) = (jobs.len(), jobs.peekable());

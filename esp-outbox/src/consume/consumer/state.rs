@@ -20,7 +20,7 @@ use crate::publish::outbox::Outbox;
 use crate::store::database::Database;
 use crate::telemetry::Health;
 
-pub(super) struct Shared<Db: Database> {
+pub(super) struct ConsumerState<Db: Database> {
     pub(super) name: String,
     pub(super) outbox: Outbox<Db>,
     pub(super) opener: Arc<Opener>,
@@ -44,7 +44,7 @@ pub(super) struct Shared<Db: Database> {
     pub(super) replaying: Option<Replaying>,
 }
 
-impl<Db: Database> Shared<Db> {
+impl<Db: Database> ConsumerState<Db> {
     /// The mode of a replay that must cause no consequence.
     pub(super) fn harmless_mode(&self) -> Option<ReplayMode> {
         let mode = self.replaying.as_ref().map(|replaying| replaying.mode);

@@ -7,22 +7,25 @@ use esp_core::__private::{Opened, Sealed};
 use esp_core::{Error, ErrorKind, EventRef, ReplayMode};
 use tokio::time::Instant;
 
-use super::attempt::{self, Left};
-use super::counts::{Ending, violates_contract};
+use super::attempt::{self, Unfinished};
+use super::counts::{Disposition, violates_contract};
 use super::job::Job;
-use super::plan::{Plan, Step, plan};
+use super::plan::{Step, TransactionPlan, plan};
 use super::sequence::withheld_from;
 use super::sharing::Report;
-use super::{Shared, inbox, redrive, span};
+use super::{ConsumerState, inbox, redrive, span};
 use crate::consume::dead_letters::queue;
 use crate::consume::handler::HandlerError;
 use crate::publish::outbox::seal_all;
 use crate::store::database::{Database, Dialect, Session, server_start};
 
 /// Finishes all of `jobs`, or none.
-pub(super) async fn run<Db: Database>(consumer: &Shared<Db>, mut jobs: Vec<Job>) -> Left {
+pub(super) async fn run<Db: Database>(
+    consumer: &ConsumerState<Db>,
+    mut jobs: Vec<Job>,
+) -> Unfinished {
     if jobs.is_empty() {
-        return Left::default();
+        return Unfinished::default();
     }
     jobs.sort_by_key(|job| job.origin.letter().is_none());
     let started = Instant::now();
@@ -32,7 +35,7 @@ pub(super) async fn run<Db: Database>(consumer: &Shared<Db>, mut jobs: Vec<Job>)
                 .into_iter()
                 .partition(|job| job.is_outdated(server_start));
             outdated.into_iter().for_each(Job::start_over);
-            Left::at_once(rest)
+            Unfinished::at_once(rest)
         }
         Ok(Ok(endings)) => {
             let report = Report::Committed {
@@ -42,20 +45,20 @@ pub(super) async fn run<Db: Database>(consumer: &Shared<Db>, mut jobs: Vec<Job>)
             for (job, ending) in jobs.into_iter().zip(endings) {
                 job.origin.finish(ending, consumer);
             }
-            Left {
+            Unfinished {
                 report: Some(report),
-                ..Left::default()
+                ..Unfinished::default()
             }
         }
         Err(error) => attempt::failed(consumer, jobs, error).await,
     }
 }
 
-fn report_dead_letter<Db: Database>(consumer: &Shared<Db>, job: &Job, step: &Step<'_>) {
+fn report_dead_letter<Db: Database>(consumer: &ConsumerState<Db>, job: &Job, step: &Step<'_>) {
     let (Step::Store(_, refusal) | Step::FailAgain(refusal)) = step else {
         return;
     };
-    if step.ending() != Ending::DeadLetter {
+    if step.ending() != Disposition::DeadLetter {
         return;
     }
     let (record, position) = job.origin.record();
@@ -73,9 +76,9 @@ fn report_dead_letter<Db: Database>(consumer: &Shared<Db>, job: &Job, step: &Ste
 struct StartedAnew(i64);
 
 async fn commit<Db: Database>(
-    consumer: &Shared<Db>,
+    consumer: &ConsumerState<Db>,
     jobs: &[Job],
-) -> Result<Result<Vec<Ending>, StartedAnew>, HandlerError> {
+) -> Result<Result<Vec<Disposition>, StartedAnew>, HandlerError> {
     let ours = HandlerError::ours;
     let mut session = Session::open(consumer.outbox.pool()).await.map_err(ours)?;
     let mut tx = session
@@ -138,20 +141,25 @@ async fn tell_live<Db: Database>(
     conn: &mut Db::Connection,
     live: &str,
     jobs: &[Job],
-    plan: &Plan<'_>,
+    plan: &TransactionPlan<'_>,
 ) -> Result<(), Error> {
-    let ended = |endings: &[Ending]| {
+    let ended = |endings: &[Disposition]| {
         let jobs =
             (jobs.iter().zip(&plan.steps)).filter(|(_, step)| endings.contains(&step.ending()));
         Vec::from_iter(jobs.filter_map(|(job, _)| job.task.identity()))
     };
-    inbox::claim::<Db>(conn, live, &ended(&[Ending::Handled, Ending::Skipped])).await?;
-    inbox::claim::<Db>(conn, &withheld_from(live), &ended(&[Ending::Withheld])).await?;
+    inbox::claim::<Db>(
+        conn,
+        live,
+        &ended(&[Disposition::Handled, Disposition::Skipped]),
+    )
+    .await?;
+    inbox::claim::<Db>(conn, &withheld_from(live), &ended(&[Disposition::Withheld])).await?;
     plan.sequences.save::<Db>(conn, live).await
 }
 
 async fn handle<Db: Database>(
-    consumer: &Shared<Db>,
+    consumer: &ConsumerState<Db>,
     conn: &mut Db::Connection,
     events: &[&Opened],
 ) -> Result<Vec<Sealed>, HandlerError> {
@@ -182,9 +190,9 @@ async fn check_intact<Db: Database>(
 
 async fn write_letters<Db: Database>(
     conn: &mut Db::Connection,
-    consumer: &Shared<Db>,
+    consumer: &ConsumerState<Db>,
     jobs: &[Job],
-    plan: &Plan<'_>,
+    plan: &TransactionPlan<'_>,
 ) -> Result<(), Error> {
     // For each subject, whether this replica has its next row in hand.
     let mut changed = BTreeMap::new();
@@ -200,13 +208,13 @@ async fn write_letters<Db: Database>(
             }
         }
         if let Some(event) = job.task.identity()
-            && (job.origin.is_claimed() || step.ending() == Ending::Held)
+            && (job.origin.is_claimed() || step.ending() == Disposition::Held)
         {
             let next_is_ours = changed
                 .entry((event.event.source(), &*event.subject))
                 .or_default();
             if job.origin.is_claimed() {
-                *next_is_ours = job.origin.is_followed() && step.ending() == Ending::Handled;
+                *next_is_ours = job.origin.is_followed() && step.ending() == Disposition::Handled;
             }
         }
     }

@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use esp_core::transport::{Position, Record};
 use esp_core::{Error, EventRef, Reason, Refusal};
 
-use crate::store::database::{Database, Row};
+use crate::store::database::{Database, Row, fragment};
 
 /// A record that was not handled, with its original bytes.
 #[derive(Debug, Clone)]
@@ -28,18 +28,11 @@ pub struct DeadLetter {
     pub stored_at: DateTime<Utc>,
 }
 
-/// A statement with the columns that [`DeadLetter::read`] takes between two runs of parts.
-macro_rules! with_columns {
-    ([$($before:tt)+] $($after:tt)*) => {
-        sql!(
-            $($before)+
-            "id, topic, key, headers, value, record_partition, record_offset,"
-            "source, event_id, subject, reason, detail, waiting, stored_at"
-            $($after)*
-        )
-    };
-}
-pub(super) use with_columns;
+// What `DeadLetter::read` takes.
+fragment!(LETTER_COLUMNS =
+    "id, topic, key, headers, value, record_partition, record_offset,"
+    "source, event_id, subject, reason, detail, waiting, stored_at"
+);
 
 impl DeadLetter {
     pub(super) fn read<Db: Database>(mut row: Row<Db>) -> Result<Self, Error> {

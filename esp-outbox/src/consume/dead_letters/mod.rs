@@ -1,5 +1,6 @@
 //! Dead letters: records that a consumer kept from its handlers, or that they failed on.
 
+#[macro_use]
 mod letter;
 mod operator;
 pub(crate) mod queue;

@@ -2,7 +2,6 @@
 
 use esp_core::{Error, ErrorKind};
 
-use super::letter::with_columns;
 use super::{DeadLetter, queue};
 use crate::publish::outbox::Outbox;
 use crate::store::database::{Database, Session, Sql, sql};
@@ -16,8 +15,8 @@ impl<Db: Database> Outbox<Db> {
     ///
     /// If the database is unavailable.
     pub async fn dead_letters(&self, consumer: &str, page: Page) -> Result<Vec<DeadLetter>, Error> {
-        const LIST: Sql = with_columns!(
-            ["SELECT"] "FROM esp_dead_letters WHERE consumer = $1 AND id > $2 ORDER BY id LIMIT $3"
+        const LIST: Sql = sql!(
+            "SELECT" LETTER_COLUMNS "FROM esp_dead_letters WHERE consumer = $1 AND id > $2 ORDER BY id LIMIT $3"
         );
         let args = [consumer.into(), page.after.into(), page.size.into()];
         LIST.list(self.pool(), &args, DeadLetter::read).await
@@ -35,9 +34,8 @@ impl<Db: Database> Outbox<Db> {
         id: i64,
         by: &Authorisation,
     ) -> Result<(), Error> {
-        const MARK: Sql = with_columns!([
-            "UPDATE esp_dead_letters SET waiting = true WHERE consumer = $1 AND id = $2 RETURNING"
-        ]);
+        const MARK: Sql = sql!(
+            "UPDATE esp_dead_letters SET waiting = true WHERE consumer = $1 AND id = $2 RETURNING" LETTER_COLUMNS);
         self.intervene(&MARK, "redrive-dead-letter", consumer, id, by)
             .await
     }
@@ -54,9 +52,8 @@ impl<Db: Database> Outbox<Db> {
         id: i64,
         by: &Authorisation,
     ) -> Result<(), Error> {
-        const DELETE: Sql = with_columns!([
-            "DELETE FROM esp_dead_letters WHERE consumer = $1 AND id = $2 RETURNING"
-        ]);
+        const DELETE: Sql = sql!(
+            "DELETE FROM esp_dead_letters WHERE consumer = $1 AND id = $2 RETURNING" LETTER_COLUMNS);
         self.intervene(&DELETE, "discard-dead-letter", consumer, id, by)
             .await
     }

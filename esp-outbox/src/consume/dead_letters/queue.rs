@@ -13,8 +13,8 @@ use esp_core::{Error, EventRef, Reason, Refusal};
 use sha2::{Digest, Sha256};
 use sqlx::Pool;
 
-use super::letter::{DeadLetter, with_columns};
-use crate::store::database::{Arg, Column, Database, Sql, sql, take_turn};
+use super::DeadLetter;
+use crate::store::database::{Arg, Column, Database, Sql, advisory_lock, sql};
 
 /// Whether any row has an inbox key.
 pub(crate) async fn any_genuine<Db: Database>(
@@ -192,11 +192,11 @@ pub(crate) async fn advance_subject<Db: Database>(
     lease: Duration,
 ) -> Result<(), Error> {
     const FIRST: Sql = sql!(
-        "UPDATE esp_dead_letters SET due_at =" NOW ["+ $4 * interval '1 microsecond'" | "+ $4"]
+        "UPDATE esp_dead_letters SET due_at =" NOW "+" (DURATION "$4")
         "WHERE waiting AND due_at IS NULL AND id ="
         "(SELECT min(id) FROM esp_dead_letters WHERE consumer = $1 AND source = $2 AND subject = $3)"
     );
-    take_turn::<Db>(conn, &format!("dead letters of {consumer}")).await?;
+    advisory_lock::<Db>(conn, &format!("dead letters of {consumer}")).await?;
     FIRST
         .run::<Db>(
             conn,
@@ -221,12 +221,11 @@ pub(crate) async fn next_run<Db: Database>(
         "SELECT id FROM esp_dead_letters WHERE consumer = $1 AND due_at <=" ["now()" | "unixepoch('subsec') * 1e6"]
         "AND id NOT" (IN "$2") "AND coalesce(event_type, '') NOT" (IN "$3") "ORDER BY due_at LIMIT 1"
     );
-    const LEASE: Sql = with_columns!([
-        "UPDATE esp_dead_letters SET due_at =" NOW ["+ $2 * interval '1 microsecond'" | "+ $2"]
-        "WHERE id = $1 AND consumer = $3 AND due_at <=" NOW "RETURNING"
-    ]);
-    const BEHIND: Sql = with_columns!(
-        ["SELECT"] "FROM (SELECT *, sum(length(headers) + coalesce(length(value), 0)) OVER (ORDER BY id) AS bytes"
+    const LEASE: Sql = sql!(
+        "UPDATE esp_dead_letters SET due_at =" NOW "+" (DURATION "$2")
+        "WHERE id = $1 AND consumer = $3 AND due_at <=" NOW "RETURNING" LETTER_COLUMNS);
+    const BEHIND: Sql = sql!(
+        "SELECT" LETTER_COLUMNS "FROM (SELECT *, sum(length(headers) + coalesce(length(value), 0)) OVER (ORDER BY id) AS bytes"
         "FROM (SELECT * FROM esp_dead_letters WHERE consumer = $1 AND source = $2 AND subject = $3"
         "AND id > $4 ORDER BY id LIMIT 500) later) run WHERE bytes < 4194304 ORDER BY id"
     );

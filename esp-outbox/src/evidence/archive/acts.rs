@@ -11,8 +11,8 @@ use crate::store::database::{self, Column, Database, Sql, fault, sql};
 use crate::store::intervention::Authorisation;
 
 /// Every act and every sealer takes it first. So a hold that has been placed stops any erasure that commits later.
-pub(super) async fn take_turn<Db: Database>(conn: &mut Db::Connection) -> Result<(), Error> {
-    database::take_turn::<Db>(conn, "archive acts").await
+pub(super) async fn advisory_lock<Db: Database>(conn: &mut Db::Connection) -> Result<(), Error> {
+    database::advisory_lock::<Db>(conn, "archive acts").await
 }
 
 pub(super) fn check_scope(source: &str, subject: Option<&str>) -> Result<(), Error> {

@@ -136,7 +136,7 @@ impl<Db: Database> Archive<Db> {
         let mut session = Session::open(&self.pool).await?;
         let mut tx = session.begin().await?;
         // An erasure updates the same rows in another order, so it takes the same turn.
-        acts::take_turn::<Db>(&mut tx).await?;
+        acts::advisory_lock::<Db>(&mut tx).await?;
         let last = HEAD.row::<Db>(&mut tx, &[]).await?;
         let mut head = last.map_or(Ok(Head::EMPTY), |mut row| Head::read(&mut row))?;
         let mut sealed = Vec::<(i64, Head)>::new();

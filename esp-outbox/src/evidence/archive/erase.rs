@@ -140,7 +140,7 @@ impl<Db: Database> Archive<Db> {
         );
         let mut session = Session::open(&self.pool).await?;
         let mut tx = session.begin().await?;
-        acts::take_turn::<Db>(&mut tx).await?;
+        acts::advisory_lock::<Db>(&mut tx).await?;
         acts::check_known::<Db>(&mut tx, source).await?;
         let holds = holds::on::<Db>(&mut tx, source, vec![subject]).await?;
         if let Some(hold) = holds.first() {
@@ -179,7 +179,7 @@ impl<Db: Database> Archive<Db> {
         );
         let mut session = Session::open(&self.pool).await?;
         let mut tx = session.begin().await?;
-        acts::take_turn::<Db>(&mut tx).await?;
+        acts::advisory_lock::<Db>(&mut tx).await?;
         acts::check_known::<Db>(&mut tx, source).await?;
         if let Some(erasure) = &cursor.erasure {
             erasure.compare(Anchor::find::<Db>(&mut tx, erasure.id).await?)?;

@@ -103,7 +103,7 @@ impl<Db: Database> Archive<Db> {
         };
         let mut session = Session::open(&self.pool).await?;
         let mut tx = session.begin().await?;
-        acts::take_turn::<Db>(&mut tx).await?;
+        acts::advisory_lock::<Db>(&mut tx).await?;
         acts::check_known::<Db>(&mut tx, source).await?;
         let id = act.perform::<Db>(&mut tx, by).await?;
         tx.commit().await.map(|()| id)
@@ -118,7 +118,7 @@ impl<Db: Database> Archive<Db> {
         const FIND: Sql = in_force!("AND a.id = $1");
         let mut session = Session::open(&self.pool).await?;
         let mut tx = session.begin().await?;
-        acts::take_turn::<Db>(&mut tx).await?;
+        acts::advisory_lock::<Db>(&mut tx).await?;
         let Some(found) = FIND.row::<Db>(&mut tx, &[hold.into()]).await? else {
             let message = format!("no hold is in force under the id {hold}");
             return Err(Error::new(ErrorKind::NotFound, message));

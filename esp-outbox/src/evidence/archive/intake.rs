@@ -87,7 +87,7 @@ impl Intake {
         }
         if in_rollout {
             // Or this copy could slip in while the event's other copy is being erased.
-            acts::take_turn::<Db>(conn).await?;
+            acts::advisory_lock::<Db>(conn).await?;
         }
         schemas.store::<Db>(conn).await?;
         store::add::<Db>(conn, additions).await.map(drop)

@@ -7,7 +7,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use sqlx::{Connection, Pool};
 
 use super::State;
-use crate::store::database::{Arg, Database, Plan, Row, Sql, sql};
+use crate::store::database::{Arg, Database, Planning, Row, Sql, sql};
 
 const PAGE: usize = 1000;
 
@@ -74,7 +74,7 @@ impl<'a> LatestStates<'a> {
         while let Some(page) = pages.try_next().await? {
             if let Some((first, last)) = page.first().zip(page.last()) {
                 let args = [self.name, &first.subject, &last.subject].map(Into::into);
-                (DELETE.list_with(Plan::Afresh, pool, &args, |_| Ok(()))).await?;
+                (DELETE.list_with(Planning::Afresh, pool, &args, |_| Ok(()))).await?;
             }
         }
         Ok(())
@@ -91,7 +91,9 @@ impl<'a> LatestStates<'a> {
         // No subject is empty, so all come after that.
         let pages = stream::try_unfold(String::new(), move |after| async move {
             let args = [text("name", self.name)?, after.as_str().into(), PAGE.into()];
-            let page = AFTER.list_with(Plan::Afresh, pool, &args, stored).await?;
+            let page = AFTER
+                .list_with(Planning::Afresh, pool, &args, stored)
+                .await?;
             let last = page.last().map(|state| state.subject.clone());
             Ok(last.map(|last| (page, last)))
         });

@@ -7,7 +7,7 @@ use super::case::About;
 use super::denial::Denied;
 use super::ledger::{reference, scoped};
 use super::{Denial, Gate};
-use crate::store::database::{Database, Row, Sql, sql};
+use crate::store::database::{Database, Row, Sql, fragment, sql};
 use crate::store::page::Page;
 
 /// Something that was put before the gate and got no permit. It names only what was verified.
@@ -30,15 +30,9 @@ pub struct Attempt {
     pub(super) may_mend: bool,
 }
 
-macro_rules! with_columns {
-    ([$($before:tt)+] $($after:tt)*) => {
-        sql!(
-            $($before)+
-            "id, denial, detail, business_key, proposal_source, proposal_id, ruling_source, ruling_id, attempted_at"
-            $($after)*
-        )
-    };
-}
+fragment!(
+    ATTEMPT_COLUMNS = "id, denial, detail, business_key, proposal_source, proposal_id, ruling_source, ruling_id, attempted_at"
+);
 
 fn read<Db: Database>(mut row: Row<Db>) -> Result<Attempt, Error> {
     Ok(Attempt {
@@ -58,11 +52,10 @@ pub(super) async fn log<A: Action, Db: Database>(
     about: &About,
     Denied { denial, detail, .. }: &Denied,
 ) -> Result<Attempt, Error> {
-    const INSERT: Sql = with_columns!([
+    const INSERT: Sql = sql!(
         "INSERT INTO esp_attempts (executor, action, denial, detail, business_key,"
         "proposal_source, proposal_id, ruling_source, ruling_id)"
-        "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING"
-    ]);
+        "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING" ATTEMPT_COLUMNS);
     let action = A::CONTRACT.name();
     // Like the log line, before the commit: one conflict too many is better than one that is missed.
     let labels = [("action", action), ("denial", denial.as_str())];
@@ -123,8 +116,8 @@ impl<A: Action, Db: Database> Gate<A, Db> {
     ///
     /// If the database is unavailable.
     pub async fn attempts(&self, page: Page) -> Result<Vec<Attempt>, Error> {
-        const LIST: Sql = with_columns!(
-            ["SELECT"] "FROM esp_attempts WHERE executor = $1 AND action = $2 AND id > $3 ORDER BY id LIMIT $4"
+        const LIST: Sql = sql!(
+            "SELECT" ATTEMPT_COLUMNS "FROM esp_attempts WHERE executor = $1 AND action = $2 AND id > $3 ORDER BY id LIMIT $4"
         );
         let args = scoped::<A>([page.after.into(), page.size.into()]);
         LIST.list(self.shared.outbox.pool(), &args, read).await

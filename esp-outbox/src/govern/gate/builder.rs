@@ -11,7 +11,7 @@ use esp_core::{Proposes, Retraction, RulesOn, Settles, Wraps};
 use super::case::{Role, Source};
 use super::decide::{ConditionCheck, Effect, Recheck};
 use super::recovery::Outcomes;
-use super::{Check, Execute, Gate, Outcome, OutsidePermit, Permit, Shared};
+use super::{Check, Execute, Gate, GateState, Outcome, OutsidePermit, Permit};
 use crate::backoff::bounded;
 use crate::consume::handler::Handler;
 use crate::publish::outbox::Outbox;
@@ -164,7 +164,7 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
                 .recheck
                 .ok_or_else(|| lacks("re-check of current state: call `.recheck(..)`"));
             recheck.and_then(|recheck| {
-                Ok(Shared {
+                Ok(GateState {
                     outbox: self.outbox,
                     opener: self.subscriptions.finish()?,
                     sources: self.sources,

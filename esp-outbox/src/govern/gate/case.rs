@@ -10,7 +10,7 @@ use esp_core::{Proposes, Retraction, RulesOn, Wraps};
 
 use super::denial::Denied;
 use super::execution::Intent;
-use super::{Denial, Shared};
+use super::{Denial, GateState};
 use crate::consume::patience::{self, WAIT_FOR_MISSING};
 use crate::store::database::Database;
 
@@ -80,7 +80,7 @@ pub(super) struct Case<'a, A: Action> {
     pub(super) business_key: String,
 }
 
-impl<A: Action, Db: Database> Shared<A, Db> {
+impl<A: Action, Db: Database> GateState<A, Db> {
     /// Verifies and decodes a record, or says why it counts for nothing.
     pub(super) async fn open(&self, record: &Record) -> Result<Result<Opened, Denied>, Error> {
         let open = || self.opener.open_unplaced(record);

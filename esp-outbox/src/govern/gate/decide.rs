@@ -12,9 +12,9 @@ use super::case::{About, Case, Role, check_trust};
 use super::denial::Denied;
 use super::ledger::OfKey;
 use super::recovery::Recover;
-use super::rules::{self, Standing, Uses};
+use super::rules::{self, LedgerFacts, Uses};
 use super::{
-    Attempt, Check, Denial, Ending, Outcome, OutsidePermit, Permit, Shared, attempts, ledger,
+    Attempt, Check, Denial, Ending, GateState, Outcome, OutsidePermit, Permit, attempts, ledger,
 };
 use crate::consume::handler::{HandlerError, Next, guard};
 use crate::consume::savepoint;
@@ -37,7 +37,7 @@ pub(super) enum Effect<A: Action, Db: Database> {
     Outside(Outside<A>),
 }
 
-impl<A: Action, Db: Database> Shared<A, Db> {
+impl<A: Action, Db: Database> GateState<A, Db> {
     pub(super) async fn submit(&self, record: &Record) -> Result<Ending, HandlerError> {
         self.note_still_whole().await;
         let ending = loop {
@@ -176,10 +176,10 @@ impl<A: Action, Db: Database> Shared<A, Db> {
         if self.is_fenced(&mut tx).await.map_err(HandlerError::ours)? {
             return Ok(None);
         }
-        let standing = ledger::lock::<A, Db>(&mut tx, about)
+        let facts = ledger::lock::<A, Db>(&mut tx, about)
             .await
             .map_err(HandlerError::ours)?;
-        let (denial, uses) = rules::close(denial, standing);
+        let (denial, uses) = rules::close(denial, facts);
         deny::<A, Db>(tx, about, denial.because(detail), uses)
             .await
             .map(Some)
@@ -192,17 +192,16 @@ impl<A: Action, Db: Database> Shared<A, Db> {
         if self.is_fenced(&mut tx).await.map_err(ours)? {
             return Ok(None);
         }
-        let mut standing = ledger::lock::<A, Db>(&mut tx, &about).await.map_err(ours)?;
+        let mut facts = ledger::lock::<A, Db>(&mut tx, &about).await.map_err(ours)?;
         ledger::check_key_fields::<A, Db>(&mut tx)
             .await
             .map_err(ours)?;
-        let is_rerun =
-            standing.key_taken && self.free_for_rerun(&mut tx, case).await.map_err(ours)?;
+        let is_rerun = facts.key_taken && self.free_for_rerun(&mut tx, case).await.map_err(ours)?;
         if is_rerun {
-            standing = ledger::lock::<A, Db>(&mut tx, &about).await.map_err(ours)?;
+            facts = ledger::lock::<A, Db>(&mut tx, &about).await.map_err(ours)?;
         }
 
-        if let Some((denied, uses)) = self.denial(&mut tx, case, standing).await? {
+        if let Some((denied, uses)) = self.denial(&mut tx, case, facts).await? {
             if is_rerun {
                 let doubt = cannot_rerun(format_args!("{}: {}", denied.denial, denied.detail));
                 let (intent, at_once) = (case.intent(), Duration::ZERO);
@@ -247,10 +246,10 @@ impl<A: Action, Db: Database> Shared<A, Db> {
         &self,
         conn: &mut Db::Connection,
         case: &Case<'_, A>,
-        standing: Standing,
+        facts: LedgerFacts,
     ) -> Result<Option<(Denied, Uses)>, HandlerError> {
         let expired = self.has_expired(conn, case).await?;
-        if let Some((denial, uses)) = rules::judge(case.outcome.verdict(), standing, expired) {
+        if let Some((denial, uses)) = rules::judge(case.outcome.verdict(), facts, expired) {
             return Ok(Some((
                 denial.because(ruled((case.ruling, case.outcome))),
                 uses,

@@ -10,10 +10,10 @@ use sqlx::Pool;
 
 use super::case::About;
 use super::execution::Intent;
-use super::rules::Standing;
+use super::rules::LedgerFacts;
 use super::{Execution, ExecutionState, Outcome};
 use crate::publish::outbox::Outbox;
-use crate::store::database::{Arg, Column, Database, Plan, Row, Sql, sql, take_turn};
+use crate::store::database::{Arg, Column, Database, Planning, Row, Sql, advisory_lock, sql};
 use crate::store::page::Page;
 
 /// `args`, behind the executor and the action.
@@ -34,7 +34,7 @@ pub(super) fn reference(event: Option<&EventRef>) -> [Arg<'_>; 2] {
 pub(super) async fn lock<A: Action, Db: Database>(
     conn: &mut Db::Connection,
     about: &About,
-) -> Result<Standing, Error> {
+) -> Result<LedgerFacts, Error> {
     const STANDING: Sql = sql!(
         "SELECT EXISTS (SELECT 1 FROM esp_used_up"
             "WHERE executor = $1 AND action = $2 AND source = $3 AND event_id = $4),"
@@ -46,7 +46,7 @@ pub(super) async fn lock<A: Action, Db: Database>(
             "WHERE executor = $1 AND action = $2 AND business_key = $7 AND state <> 'failed')"
     );
     if let Some(proposal) = &about.proposal {
-        take_turn::<Db>(conn, &format!("proposal {proposal}")).await?;
+        advisory_lock::<Db>(conn, &format!("proposal {proposal}")).await?;
     }
     if let Some(key) = &about.business_key {
         lock_key::<A, Db>(conn, key).await?;
@@ -56,7 +56,7 @@ pub(super) async fn lock<A: Action, Db: Database>(
         .flat_map(reference);
     let args = scoped::<A>(events.chain([about.business_key.as_deref().into()]));
     let mut row = STANDING.one::<Db>(conn, &args).await?;
-    Ok(Standing {
+    Ok(LedgerFacts {
         proposal_closed: row.get()?,
         proposal_executed: row.get()?,
         ruling_spent: row.get()?,
@@ -68,7 +68,7 @@ async fn lock_key<A: Action, Db: Database>(
     conn: &mut Db::Connection,
     key: &str,
 ) -> Result<(), Error> {
-    take_turn::<Db>(conn, &format!("action {} {key}", A::CONTRACT.name())).await
+    advisory_lock::<Db>(conn, &format!("action {} {key}", A::CONTRACT.name())).await
 }
 
 /// Fails if the ledger's business keys were made from other fields, and so would not be recognised.
@@ -107,18 +107,11 @@ pub(super) async fn use_up<A: Action, Db: Database>(
     Ok(INSERT.row::<Db>(conn, &args).await?.is_some())
 }
 
-/// A statement with the columns that [`read`] takes between two runs of parts.
-macro_rules! with_columns {
-    ([$($before:tt)+] $($after:tt)*) => {
-        sql!(
-            $($before)+
-            "id, executor, action, business_key, state, deadline <=" NOW ", subject, proposal_source, proposal_id,"
-            "ruling_source, ruling_id, topic, key, headers, value, detail, settled_by, started_at,"
-            "deadline, classification, correlation_id, is_forgotten"
-            $($after)*
-        )
-    };
-}
+fragment!(EXECUTION_COLUMNS =
+    "id, executor, action, business_key, state, deadline <=" NOW ", subject, proposal_source, proposal_id,"
+    "ruling_source, ruling_id, topic, key, headers, value, detail, settled_by, started_at,"
+    "deadline, classification, correlation_id, is_forgotten"
+);
 
 fn read<Db: Database>(mut row: Row<Db>) -> Result<Execution, Error> {
     let id = row.get()?;
@@ -170,13 +163,12 @@ pub(super) async fn insert<A: Action, Db: Database>(
     time_allowed: Duration,
     is_forgotten: bool,
 ) -> Result<Execution, Error> {
-    const INSERT: Sql = with_columns!([
+    const INSERT: Sql = sql!(
         "INSERT INTO esp_executions (executor, action, business_key, subject, proposal_source,"
         "proposal_id, ruling_source, ruling_id, classification, correlation_id, state, detail,"
         "topic, key, headers, value, is_forgotten, started_at, deadline)"
         "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17,"
-        "coalesce($18," NOW ")," NOW ["+ $19 * interval '1 microsecond')" | "+ $19)"] "RETURNING"
-    ]);
+        "coalesce($18," NOW ")," NOW "+" (DURATION "$19") ")" "RETURNING" EXECUTION_COLUMNS);
     let texts = [
         &intent.business_key,
         &intent.subject,
@@ -238,7 +230,7 @@ pub(super) async fn states<A: Action, Db: Database>(
         "WHERE executor = $1 AND action = $2 AND business_key" (IN "$3")
     );
     let args = scoped::<A>([Column::Text(keys).into()]);
-    let states = LIST.list_with(Plan::Afresh, pool, &args, |mut row| {
+    let states = LIST.list_with(Planning::Afresh, pool, &args, |mut row| {
         let ruling = EventRef::new(row.get::<String>()?, row.get::<String>()?);
         Ok((
             ruling,
@@ -274,10 +266,9 @@ pub(super) async fn update<A: Action, Db: Database>(
     outcome: &Outcome,
     settled_by: Option<&str>,
 ) -> Result<Execution, Error> {
-    const UPDATE: Sql = with_columns!([
+    const UPDATE: Sql = sql!(
         "UPDATE esp_executions SET state = $4, detail = $5, settled_by = $6, is_forgotten = false"
-        "WHERE executor = $1 AND action = $2 AND id = $3 RETURNING"
-    ]);
+        "WHERE executor = $1 AND action = $2 AND id = $3 RETURNING" EXECUTION_COLUMNS);
     let args = [
         id.into(),
         outcome.state.as_str().into(),
@@ -291,8 +282,8 @@ pub(super) async fn unsettled<A: Action, Db: Database>(
     pool: &Pool<Db>,
     page: Page,
 ) -> Result<Vec<Execution>, Error> {
-    const LIST: Sql = with_columns!(
-        ["SELECT"] "FROM esp_executions WHERE executor = $1 AND action = $2 AND id > $3"
+    const LIST: Sql = sql!(
+        "SELECT" EXECUTION_COLUMNS "FROM esp_executions WHERE executor = $1 AND action = $2 AND id > $3"
         "AND state IN ('running', 'in-doubt', 'pending') AND (state <> 'running' OR deadline <=" NOW ")"
         "ORDER BY id LIMIT $4"
     );
@@ -304,8 +295,8 @@ pub(super) async fn unsettled<A: Action, Db: Database>(
     .await
 }
 
-const OF_KEY: Sql = with_columns!(
-    ["SELECT"] "FROM esp_executions WHERE executor = $1 AND action = $2 AND business_key = $3 ORDER BY id"
+const OF_KEY: Sql = sql!(
+    "SELECT" EXECUTION_COLUMNS "FROM esp_executions WHERE executor = $1 AND action = $2 AND business_key = $3 ORDER BY id"
 );
 
 pub(super) async fn of_key<A: Action, Db: Database>(
@@ -323,7 +314,7 @@ impl<Db: Database> Outbox<Db> {
     pub async fn age_executions(&self, time: Duration) -> Result<(), Error> {
         const AGE: Sql = sql!(
             "UPDATE esp_executions SET deadline = deadline -"
-                ["$1 * interval '1 microsecond'" | "$1"]
+                (DURATION "$1")
         );
         let time = crate::backoff::bounded(time);
         AGE.list(self.pool(), &[time.into()], |_| Ok(()))
@@ -340,8 +331,8 @@ impl<Db: Database> Outbox<Db> {
         only_unsettled: bool,
         page: Page,
     ) -> Result<Vec<Execution>, Error> {
-        const LIST: Sql = with_columns!(
-            ["SELECT"] "FROM esp_executions WHERE ($1 IS NULL OR action = $1)"
+        const LIST: Sql = sql!(
+            "SELECT" EXECUTION_COLUMNS "FROM esp_executions WHERE ($1 IS NULL OR action = $1)"
             "AND ($2 IS NULL OR business_key = $2)"
             "AND (NOT $3 OR state IN ('running', 'in-doubt', 'pending'))"
             "AND id > $4 ORDER BY id LIMIT $5"
@@ -354,7 +345,7 @@ impl<Db: Database> Outbox<Db> {
             after,
             size,
         ];
-        LIST.list_with(Plan::Afresh, self.pool(), &args, read::<Db>)
+        LIST.list_with(Planning::Afresh, self.pool(), &args, read::<Db>)
             .await
     }
 }

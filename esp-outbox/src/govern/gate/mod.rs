@@ -45,10 +45,10 @@ use crate::store::database::Database;
 /// Give it to [`ConsumerBuilder::execute`](crate::ConsumerBuilder::execute), or call
 /// [`submit`](Self::submit) from a request handler, or both. It is cheap to clone.
 pub struct Gate<A: Action, Db: Database> {
-    pub(crate) shared: Arc<Shared<A, Db>>,
+    pub(crate) shared: Arc<GateState<A, Db>>,
 }
 
-pub(crate) struct Shared<A: Action, Db: Database> {
+pub(crate) struct GateState<A: Action, Db: Database> {
     outbox: Outbox<Db>,
     opener: Opener,
     /// By the opener's route.
@@ -137,7 +137,7 @@ pub(crate) trait AnyGate<Db: Database>: Recover {
 }
 
 #[async_trait]
-impl<A: Action, Db: Database> AnyGate<Db> for Shared<A, Db> {
+impl<A: Action, Db: Database> AnyGate<Db> for GateState<A, Db> {
     fn action(&self) -> &'static str {
         A::CONTRACT.name()
     }

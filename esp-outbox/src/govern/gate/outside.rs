@@ -11,7 +11,7 @@ use super::execution::Intent;
 use super::ledger::OfKey;
 use super::recovery::Source;
 use super::{
-    Denial, Ending, Execution, ExecutionState, Outcome, OutsidePermit, Shared, attempts, ledger,
+    Denial, Ending, Execution, ExecutionState, GateState, Outcome, OutsidePermit, attempts, ledger,
 };
 use crate::backoff::Backoff;
 use crate::consume::handler::{HandlerError, guard};
@@ -20,7 +20,7 @@ use crate::store::database::{Database, Session, Tx};
 /// Nobody else has a call's answer, so it is worth waiting out an outage of this length for.
 const TIME_TO_RECORD: Duration = Duration::from_secs(30);
 
-impl<A: Action, Db: Database> Shared<A, Db> {
+impl<A: Action, Db: Database> GateState<A, Db> {
     /// Takes the business key and commits. Gives the execution, and the deadline of its call.
     pub(super) async fn commit_intent(
         &self,

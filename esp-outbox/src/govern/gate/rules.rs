@@ -7,7 +7,7 @@ use super::{Denial, ExecutionState};
 
 /// What the ledger knows of a proposal, its ruling and its business key.
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Standing {
+pub(super) struct LedgerFacts {
     pub(super) proposal_closed: bool,
     pub(super) proposal_executed: bool,
     pub(super) ruling_spent: bool,
@@ -26,25 +26,23 @@ pub(super) enum Uses {
 ///
 /// An admissible ruling is spent whatever comes of it. Otherwise a replay could execute it once
 /// the key was freed or the state had changed back.
-pub(super) fn judge(verdict: Verdict, standing: Standing, expired: bool) -> Option<(Denial, Uses)> {
+pub(super) fn judge(verdict: Verdict, facts: LedgerFacts, expired: bool) -> Option<(Denial, Uses)> {
     let admissible = |denial| Some((denial, Uses::Ruling));
     match verdict {
         Verdict::Escalate => Some((Denial::Escalated, Uses::Nothing)),
         Verdict::InsufficientInformation => Some((Denial::InsufficientInformation, Uses::Nothing)),
-        Verdict::NotAdmissible => Some(close(Denial::NotAdmissible, standing)),
-        _ if standing.proposal_closed => admissible(Denial::ProposalClosed),
-        _ if standing.key_taken || standing.proposal_executed => {
-            admissible(Denial::AlreadyExecuted)
-        }
-        _ if standing.ruling_spent => admissible(Denial::RulingSpent),
+        Verdict::NotAdmissible => Some(close(Denial::NotAdmissible, facts)),
+        _ if facts.proposal_closed => admissible(Denial::ProposalClosed),
+        _ if facts.key_taken || facts.proposal_executed => admissible(Denial::AlreadyExecuted),
+        _ if facts.ruling_spent => admissible(Denial::RulingSpent),
         _ if expired => admissible(Denial::Expired),
         Verdict::Admissible | Verdict::AdmissibleWithConditions => None,
     }
 }
 
 /// Judges a refusal or a retraction.
-pub(super) fn close(denial: Denial, standing: Standing) -> (Denial, Uses) {
-    let denial = if standing.proposal_executed {
+pub(super) fn close(denial: Denial, facts: LedgerFacts) -> (Denial, Uses) {
+    let denial = if facts.proposal_executed {
         Denial::Conflict
     } else {
         denial
@@ -113,14 +111,14 @@ mod tests {
                     proposal_executed,
                     expired,
                 ] = [1, 2, 4, 8, 16].map(|bit| bits & bit != 0);
-                let standing = Standing {
+                let facts = LedgerFacts {
                     proposal_closed,
                     ruling_spent,
                     key_taken,
                     proposal_executed,
                 };
                 assert_eq!(
-                    judge(verdict, standing, expired).is_none(),
+                    judge(verdict, facts, expired).is_none(),
                     index < 2 && bits == 0
                 );
             }

@@ -5,7 +5,7 @@ use esp_core::{Action, Actor, Error, ErrorKind};
 
 use super::ledger::OfKey;
 use super::rules::may_settle;
-use super::{Denial, Execution, ExecutionState, Gate, Outcome, Shared, attempts, ledger};
+use super::{Denial, Execution, ExecutionState, Gate, GateState, Outcome, attempts, ledger};
 use crate::consume::handler::{HandlerError, guard};
 use crate::store::database::{Database, Session};
 use crate::store::intervention::Authorisation;
@@ -22,7 +22,7 @@ pub trait Resolver: Send + Sync {
     ) -> impl Future<Output = Result<Option<Outcome>, HandlerError>> + Send;
 }
 
-impl<A: Action, Db: Database> Shared<A, Db> {
+impl<A: Action, Db: Database> GateState<A, Db> {
     /// Writes `outcome`, and enqueues its event if it is an ending.
     pub(super) async fn record(
         &self,

@@ -48,10 +48,10 @@ type Evaluate<P, Db> = dyn for<'a> Fn(
 /// Give it to [`ConsumerBuilder::assess`](crate::ConsumerBuilder::assess), or call
 /// [`rule_on`](Self::rule_on) from a request handler. It is cheap to clone.
 pub struct Ruler<P, Db: Database> {
-    shared: Arc<Shared<P, Db>>,
+    shared: Arc<RulerState<P, Db>>,
 }
 
-struct Shared<P, Db: Database> {
+struct RulerState<P, Db: Database> {
     outbox: Outbox<Db>,
     opener: Opener,
     ruling_type: &'static str,
@@ -101,7 +101,7 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
             ))
             .and_then(|()| subscriptions.finish());
         let evaluator = Arc::new(evaluator);
-        let shared = Shared {
+        let shared = RulerState {
             outbox: outbox.clone(),
             opener: opener
                 .map_err(|error| error.during(format!("cannot rule on {}", P::CONTRACT.name())))?,

@@ -5,58 +5,39 @@ mod insert;
 pub(crate) mod parked;
 pub(crate) mod receipts;
 
+use std::convert::Infallible;
 use std::fmt;
 use std::sync::Arc;
 
 use esp_core::__private::Sealed;
 use esp_core::{Draft, Error, EventRef};
-use futures_util::FutureExt;
-use sqlx::pool::PoolOptions;
+use futures_util::future::BoxFuture;
 use sqlx::{Pool, Transaction};
 use tokio::sync::Notify;
 
-use crate::operate::backlog::Backlog;
-use crate::store::database::{Database, Session, patiently, server_start};
-use crate::store::migrations;
+use crate::store::database::{Database, Session, server_start, with_timeout};
 use crate::telemetry::names;
+
+/// Keeps the gauges of what waits in the database, for as long as a relay or a consumer runs it.
+/// They cover every floor, so the top floor supplies it.
+pub(crate) type KeepGauges<Db> =
+    Arc<dyn Fn(Outbox<Db>) -> BoxFuture<'static, Infallible> + Send + Sync>;
 
 /// A service's handle on esp's tables in its own database. It is cheap to clone.
 pub struct Outbox<Db: Database> {
     pool: Pool<Db>,
     /// Tells a relay in this process that rows are about to be committed.
     wake: Arc<Notify>,
-    backlog: Arc<Backlog>,
+    keep_gauges: KeepGauges<Db>,
     locks_subjects: bool,
 }
 
 impl<Db: Database> Outbox<Db> {
-    /// Checks that the tables are there. Open it once and clone it, so that an enqueue wakes the
-    /// relay.
-    ///
-    /// # Errors
-    ///
-    /// [`Config`](esp_core::ErrorKind::Config) if a [migration](crate::migrate) is missing.
-    pub async fn open(pool: Pool<Db>) -> Result<Self, Error> {
-        migrations::check(&pool).await?;
-        names::describe();
-        Ok(Self::on(pool))
-    }
-
-    /// A handle on no database, with which a test can describe a consumer for its catalog.
-    /// Everything that would use the database fails.
-    pub fn detached() -> Self {
-        // With no connection to age, the pool starts no task, and so needs no runtime.
-        let options = PoolOptions::new().max_lifetime(None).idle_timeout(None);
-        let pool = options.connect_lazy_with(Db::unused_options());
-        pool.close().now_or_never();
-        Self::on(pool)
-    }
-
-    fn on(pool: Pool<Db>) -> Self {
+    pub(crate) fn on(pool: Pool<Db>, keep_gauges: KeepGauges<Db>) -> Self {
         Self {
             pool,
             wake: Arc::default(),
-            backlog: Arc::default(),
+            keep_gauges,
             locks_subjects: true,
         }
     }
@@ -123,7 +104,7 @@ impl<Db: Database> Outbox<Db> {
         conn: &mut Db::Connection,
         events: &[Sealed],
     ) -> Result<(), Error> {
-        patiently(async { Ok(self.add(conn, events).await) }).await?
+        with_timeout(async { Ok(self.add(conn, events).await) }).await?
     }
 
     async fn add(&self, conn: &mut Db::Connection, events: &[Sealed]) -> Result<(), Error> {
@@ -153,8 +134,8 @@ impl<Db: Database> Outbox<Db> {
         Ok(server_start)
     }
 
-    pub(crate) fn backlog(&self) -> &Backlog {
-        &self.backlog
+    pub(crate) async fn keep_gauges(&self) -> Infallible {
+        (self.keep_gauges)(self.clone()).await
     }
 
     pub(crate) fn wake(&self) -> &Notify {
@@ -178,7 +159,7 @@ impl<Db: Database> Clone for Outbox<Db> {
         Self {
             pool: self.pool.clone(),
             wake: Arc::clone(&self.wake),
-            backlog: Arc::clone(&self.backlog),
+            keep_gauges: Arc::clone(&self.keep_gauges),
             locks_subjects: self.locks_subjects,
         }
     }

@@ -10,7 +10,7 @@ use sqlx::Pool;
 
 use super::by_id::{self, RowKey};
 use crate::publish::outbox::Outbox;
-use crate::store::database::{Arg, Database, Session, Sql, sql, take_turn};
+use crate::store::database::{Arg, Database, Session, Sql, advisory_lock, sql};
 use crate::store::intervention::Authorisation;
 use crate::store::page::Page;
 
@@ -50,7 +50,7 @@ pub(crate) async fn park<Db: Database>(
     );
     let mut session = Session::open(pool).await?;
     let mut tx = session.begin_planning_afresh().await?;
-    take_turn::<Db>(&mut tx, TURN).await?;
+    advisory_lock::<Db>(&mut tx, TURN).await?;
     let copied = COPY
         .rows::<Db>(
             &mut tx,
@@ -123,7 +123,7 @@ impl<Db: Database> Outbox<Db> {
 
         let mut session = Session::open(self.pool()).await?;
         let mut tx = session.begin().await?;
-        take_turn::<Db>(&mut tx, TURN).await?;
+        advisory_lock::<Db>(&mut tx, TURN).await?;
         let absent = || {
             Error::new(
                 ErrorKind::NotFound,
@@ -154,7 +154,7 @@ impl<Db: Database> Outbox<Db> {
                 return Ok(());
             }
             tx = session.begin().await?;
-            take_turn::<Db>(&mut tx, TURN).await?;
+            advisory_lock::<Db>(&mut tx, TURN).await?;
         }
     }
 }

@@ -10,7 +10,7 @@ use sqlx::Pool;
 
 use super::by_id::{self, RowKey};
 use crate::publish::outbox::Outbox;
-use crate::store::database::{Arg, Column, Database, Plan, Session, Sql, sql};
+use crate::store::database::{Arg, Column, Database, Planning, Session, Sql, sql};
 use crate::store::intervention::Authorisation;
 
 /// The broker's acknowledgement of one record.
@@ -36,14 +36,14 @@ pub(crate) struct Acknowledged {
 /// Copies these rows, which must still be in the outbox, into receipts.
 pub(crate) async fn write<Db: Database>(
     pool: &Pool<Db>,
-    plan: Plan,
+    plan: Planning,
     rows: &[Acknowledged],
     keep: Duration,
 ) -> Result<(), Error> {
     const COPY: Sql = sql!(
         "INSERT INTO esp_receipts (id, event_id, topic, key, headers, value, record_partition, record_offset, expires_at)"
         "SELECT o.id, event_id, topic, o.key, headers, o.value, part, place,"
-        NOW ["+ $1 * interval '1 microsecond'" | "+ $1"] "FROM"
+        NOW "+" (DURATION "$1") "FROM"
         ["unnest($2::bigint[], $3::timestamptz[], $4::text[], $5::bigint[], $6::bigint[])
             AS sent (id, enqueued_at, event_id, part, place)"
          | "(SELECT value ->> 0 AS id, value ->> 1 AS enqueued_at, value ->> 2 AS event_id,

@@ -11,7 +11,7 @@ use esp_core::Error;
 use sqlx::Pool;
 use tokio::time::Instant;
 
-use crate::store::database::{Arg, Column, Database, Sql, sql};
+use crate::store::database::{Arg, Column, Database, Sql, fragment, sql};
 
 const SHARDS: usize = 64;
 const GONE: Sql = sql!("DELETE FROM esp_relays WHERE relay = $1");
@@ -70,12 +70,8 @@ pub(super) struct Leases {
     share: usize,
 }
 
-/// A statement in which `$1` is a lease's length in microseconds, and `UNTIL` stands between two runs of parts.
-macro_rules! until {
-    ([$($before:tt)+] $($after:tt)*) => {
-        sql!($($before)+ NOW ["+ $1 * interval '1 microsecond'" | "+ $1"] $($after)*)
-    };
-}
+// When a lease of length `$1` ends, if it begins now.
+fragment!(LEASE_END = NOW "+" (DURATION "$1"));
 
 impl Leases {
     pub(super) fn new(length: Duration) -> Self {
@@ -113,17 +109,17 @@ impl Leases {
         busy: Shards,
         is_fit: bool,
     ) -> Result<(), Error> {
-        const ALIVE: Sql = until!(
-            ["INSERT INTO esp_relays (relay, expires_at) VALUES ($2,"]
+        const ALIVE: Sql = sql!(
+            "INSERT INTO esp_relays (relay, expires_at) VALUES ($2," LEASE_END
             ") ON CONFLICT (relay) DO UPDATE SET expires_at = excluded.expires_at"
         );
         const BURY: Sql = sql!("DELETE FROM esp_relays WHERE expires_at <=" NOW);
         const PEERS: Sql = sql!("SELECT relay FROM esp_relays WHERE relay <> $1");
-        const RENEW: Sql = until!(
-            ["UPDATE esp_shards SET expires_at ="] "WHERE epoch * 64 + shard" (IN "$2") "RETURNING epoch * 64 + shard"
+        const RENEW: Sql = sql!(
+            "UPDATE esp_shards SET expires_at =" LEASE_END "WHERE epoch * 64 + shard" (IN "$2") "RETURNING epoch * 64 + shard"
         );
-        const TAKE: Sql = until!(
-            ["UPDATE esp_shards SET relay = $2, epoch = epoch + 1, expires_at ="]
+        const TAKE: Sql = sql!(
+            "UPDATE esp_shards SET relay = $2, epoch = epoch + 1, expires_at =" LEASE_END
             "WHERE expires_at <=" NOW "AND shard IN"
             "(SELECT shard FROM esp_shards WHERE expires_at <=" NOW "ORDER BY shard LIMIT $3)"
             "RETURNING epoch * 64 + shard"

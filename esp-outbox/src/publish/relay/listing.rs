@@ -12,7 +12,7 @@ use sqlx::Pool;
 
 use super::leases::Shards;
 use crate::publish::outbox::by_id::RowKey;
-use crate::store::database::{Arg, Column, Database, Plan, Row, Sql, sql};
+use crate::store::database::{Arg, Column, Database, Planning, Row, Sql, sql};
 
 /// How many of the oldest rows a listing looks at. Each listing passes over the index entries of
 /// all rows deleted since the last vacuum, so a drain should need few.
@@ -113,7 +113,7 @@ impl Visits {
 
 pub(super) enum Look {
     /// With the topic that most rows are likely to have.
-    Oldest(Plan, Arc<str>),
+    Oldest(Planning, Arc<str>),
     /// At the first rows of some subjects of every topic but these.
     Visit(Visits, Vec<Arc<str>>),
 }
@@ -139,7 +139,7 @@ async fn visit<Db: Database>(
     visits: &Visits,
     skip: &[Arc<str>],
 ) -> Result<(), Error> {
-    let plan = Plan::Afresh;
+    let plan = Planning::Afresh;
     let from_the_first = ["".into()];
     let topics = TOPICS.list_with(plan, pool, &from_the_first, |mut row| row.get::<String>());
     let mut topics = topics.await?;
@@ -169,7 +169,7 @@ async fn visit<Db: Database>(
 async fn oldest<Db: Database>(
     rows: &mut Vec<Listed>,
     pool: &Pool<Db>,
-    plan: Plan,
+    plan: Planning,
     usual: &str,
 ) -> Result<(), Error> {
     let args = [usual.into()];
@@ -190,7 +190,7 @@ async fn add_with_held<Db: Database>(
     usual: &str,
     args: &[Arg<'_>],
 ) -> Result<(), Error> {
-    let added = query.list_with(Plan::Afresh, pool, args, |mut row| {
+    let added = query.list_with(Planning::Afresh, pool, args, |mut row| {
         let held = row.nullable::<Vec<i64>>()?.into_iter().flatten().collect();
         add(rows, row, usual, &held)
     });

@@ -7,7 +7,7 @@ use super::leases::Tenure;
 
 /// What the loop and the keeping of its leases tell each other.
 #[derive(Default)]
-pub(super) struct Standing {
+pub(super) struct Membership {
     pub(super) tenure: Tenure,
     /// The shards of which it has rows in hand.
     pub(super) busy: AtomicU64,

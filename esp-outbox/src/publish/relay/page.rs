@@ -7,7 +7,7 @@ use esp_core::transport::Record;
 use sqlx::Pool;
 
 use crate::publish::outbox::by_id::{self, RowKey};
-use crate::store::database::{Database, Plan};
+use crate::store::database::{Database, Planning};
 
 /// A row whose record is wanted.
 pub(super) struct Wanted {
@@ -21,7 +21,7 @@ pub(super) struct Wanted {
 /// Fills in the records of `page`, which it returns in id order.
 pub(super) async fn read<Db: Database>(
     pool: Pool<Db>,
-    plan: Plan,
+    plan: Planning,
     mut page: Vec<Wanted>,
 ) -> (Vec<Wanted>, Result<(), Error>) {
     page.sort_unstable_by_key(|row| row.key.id);

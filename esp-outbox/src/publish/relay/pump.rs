@@ -12,9 +12,9 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::listing::list;
-use super::membership::Standing;
+use super::membership::Membership;
 use super::publishing::Publishing;
-use super::state::{Answer, State};
+use super::state::{Answer, PumpState};
 use super::{Relay, page};
 use crate::publish::outbox::by_id::RowKey;
 use crate::publish::outbox::receipts::Acknowledged;
@@ -27,7 +27,7 @@ const READS: usize = 2;
 
 pub(super) async fn pump<Db: Database>(
     relay: &Relay<Db>,
-    standing: &Standing,
+    membership: &Membership,
     shutdown: impl Future<Output = ()>,
 ) {
     let (pool, receipts) = (|| relay.outbox.pool().clone(), relay.keep_receipts);
@@ -38,7 +38,7 @@ pub(super) async fn pump<Db: Database>(
     let mut reading = FuturesOrdered::new();
     let mut sending = FuturesUnordered::new();
     let mut settling = pin!(Fuse::terminated());
-    let mut state = State::new(relay.poll_interval, standing);
+    let mut state = PumpState::new(relay.poll_interval, membership);
 
     loop {
         let (now, running) = (Instant::now(), !shutdown.is_terminated());
@@ -49,13 +49,13 @@ pub(super) async fn pump<Db: Database>(
         if listing.is_terminated()
             && let Some(look) = state.start_listing(now)
         {
-            listing.set(apart(list(pool(), state.shards, look)).fuse());
+            listing.set(spawn_scoped(list(pool(), state.shards, look)).fuse());
         }
         while reading.len() < READS
             && let page = state.window.ask(now)
             && !page.is_empty()
         {
-            reading.push_back(apart(page::read(pool(), state.plan, page)));
+            reading.push_back(spawn_scoped(page::read(pool(), state.plan, page)));
         }
         let rows = std::iter::from_fn(|| state.window.send()).take(BURST);
         sending
@@ -63,7 +63,7 @@ pub(super) async fn pump<Db: Database>(
         if settling.is_terminated()
             && let Some(rows) = state.start_settling(now)
         {
-            settling.set(apart(rows.carry_out(pool(), state.plan, receipts)).fuse());
+            settling.set(spawn_scoped(rows.carry_out(pool(), state.plan, receipts)).fuse());
         }
 
         let alarms = [
@@ -100,7 +100,7 @@ pub(super) async fn pump<Db: Database>(
 
 /// Does work in a task of its own, which ends if the future is dropped. The loop's task is what
 /// bounds a relay's speed, and the database should not have to wait for its turns.
-fn apart<T: Send + 'static>(
+fn spawn_scoped<T: Send + 'static>(
     work: impl Future<Output = T> + Send + 'static,
 ) -> impl Future<Output = T> {
     AbortOnDropHandle::new(tokio::spawn(work)).then(async |ended| {

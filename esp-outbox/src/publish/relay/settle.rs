@@ -9,7 +9,7 @@ use crate::backoff::Backoff;
 use crate::publish::outbox::by_id::{self, RowKey};
 use crate::publish::outbox::parked;
 use crate::publish::outbox::receipts::{self, Acknowledged};
-use crate::store::database::{Database, Plan};
+use crate::store::database::{Database, Planning};
 
 /// Rows that are done, and what is to become of each.
 #[derive(Default)]
@@ -47,13 +47,13 @@ impl Settlement {
     pub(super) async fn carry_out<Db: Database>(
         self,
         pool: Pool<Db>,
-        mut plan: Plan,
+        mut plan: Planning,
         keep_receipts: Option<Duration>,
     ) -> Vec<i64> {
         let mut failures = 0_u32;
         while let Err(error) = self.attempt(&pool, plan, keep_receipts).await {
             // An old plan may be why it timed out.
-            (plan, failures) = (Plan::Afresh, failures.saturating_add(1));
+            (plan, failures) = (Planning::Afresh, failures.saturating_add(1));
             tracing::warn!("the relay cannot clear published rows, and will try again: {error:#}");
             tokio::time::sleep(Backoff::OUTAGE.after(failures)).await;
         }
@@ -64,7 +64,7 @@ impl Settlement {
     async fn attempt<Db: Database>(
         &self,
         pool: &Pool<Db>,
-        plan: Plan,
+        plan: Planning,
         keep_receipts: Option<Duration>,
     ) -> Result<(), Error> {
         if !self.acknowledged.is_empty() {

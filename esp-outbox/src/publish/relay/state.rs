@@ -9,14 +9,14 @@ use tokio::time::Instant;
 
 use super::leases::Shards;
 use super::listing::{Listing, Look, Visits};
-use super::membership::Standing;
+use super::membership::Membership;
 use super::pace::{BACKLOG, Pace};
 use super::page::Wanted;
 use super::settle::Settlement;
 use super::window::Window;
 use crate::publish::outbox::by_id::RowKey;
 use crate::publish::outbox::receipts::Acknowledged;
-use crate::store::database::Plan;
+use crate::store::database::Planning;
 
 /// Rows wait this long to be deleted together, unless there are a thousand. Each delete is a commit.
 const SETTLE_INTERVAL: Duration = Duration::from_millis(5);
@@ -24,13 +24,13 @@ const SETTLE_INTERVAL: Duration = Duration::from_millis(5);
 /// A lane, its row, and what the broker said.
 pub(super) type Answer = (i64, RowKey, Result<Acknowledged, Error>);
 
-pub(super) struct State<'a> {
-    standing: &'a Standing,
+pub(super) struct PumpState<'a> {
+    membership: &'a Membership,
     pub(super) window: Window,
     pub(super) pace: Pace,
     /// Those that it may send for.
     pub(super) shards: Shards,
-    pub(super) plan: Plan,
+    pub(super) plan: Planning,
     /// The topic of the last row that was listed.
     usual_topic: Arc<str>,
     visits: Visits,
@@ -40,15 +40,15 @@ pub(super) struct State<'a> {
     last_settlement: Instant,
 }
 
-impl<'a> State<'a> {
-    pub(super) fn new(poll_interval: Duration, standing: &'a Standing) -> Self {
+impl<'a> PumpState<'a> {
+    pub(super) fn new(poll_interval: Duration, membership: &'a Membership) -> Self {
         let now = Instant::now();
         Self {
-            standing,
+            membership,
             window: Window::default(),
             pace: Pace::new(poll_interval, now),
             shards: Shards::default(),
-            plan: Plan::Cached,
+            plan: Planning::Cached,
             usual_topic: Arc::default(),
             visits: Visits::default(),
             is_crowded: false,
@@ -60,7 +60,7 @@ impl<'a> State<'a> {
     /// Takes in what has changed by itself: the leases, and the rests of topics that failed.
     pub(super) fn catch_up(&mut self, running: bool, now: Instant) {
         let shards = if running {
-            self.standing.tenure.shards()
+            self.membership.tenure.shards()
         } else {
             Shards::default()
         };
@@ -68,7 +68,7 @@ impl<'a> State<'a> {
             self.window.keep_only(shards);
             self.pace.wake(now);
         }
-        self.standing.busy.store(self.window.shards().0, Relaxed);
+        self.membership.busy.store(self.window.shards().0, Relaxed);
         if self.window.end_rests(now) {
             self.pace.hurry(now);
         }
@@ -122,9 +122,9 @@ impl<'a> State<'a> {
             }
             None => {
                 self.plan = if seen < BACKLOG {
-                    Plan::Cached
+                    Planning::Cached
                 } else {
-                    Plan::Afresh
+                    Planning::Afresh
                 };
                 (self.is_crowded, self.visit_is_due) = (is_full, is_full);
                 self.window.start_over(is_full);
@@ -154,7 +154,7 @@ impl<'a> State<'a> {
     fn cannot_read(&mut self, error: &Error, now: Instant) {
         tracing::warn!("the relay cannot read the outbox, and will try again: {error:#}");
         // An old plan may be why it timed out.
-        self.plan = Plan::Afresh;
+        self.plan = Planning::Afresh;
         self.pace.fail(now);
     }
 
@@ -167,7 +167,7 @@ impl<'a> State<'a> {
                 .is_err_and(|error| error.kind() != ErrorKind::Invalid);
             self.window.answer(lane, key, answer, now);
         }
-        self.standing
+        self.membership
             .fitness
             .learn(any_acknowledged, any_failed, now);
     }

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::Relay;
 use super::heartbeat::Heartbeat;
 use super::leases::{Leases, Shards};
-use super::membership::Standing;
+use super::membership::Membership;
 use super::pump::pump;
 use crate::publish::outbox::receipts;
 use crate::store::database::Database;
@@ -28,12 +28,12 @@ impl<Db: Database> Relay<Db> {
 }
 
 async fn run<Db: Database>(relay: &Relay<Db>, shutdown: impl Future<Output = ()>) {
-    let (standing, mut leases) = (Standing::default(), Leases::new(relay.lease));
+    let (membership, mut leases) = (Membership::default(), Leases::new(relay.lease));
     tokio::select! {
-        () = pump(relay, &standing, shutdown) => {}
-        never = keep_leases(relay, &standing, &mut leases) => match never {},
+        () = pump(relay, &membership, shutdown) => {}
+        never = keep_leases(relay, &membership, &mut leases) => match never {},
         never = purge_receipts(relay) => match never {},
-        never = relay.outbox.watch_backlog() => match never {},
+        never = relay.outbox.keep_gauges() => match never {},
     }
     if !matches!(
         timeout(Duration::from_secs(2), leases.leave(relay.outbox.pool())).await,
@@ -47,7 +47,7 @@ async fn run<Db: Database>(relay: &Relay<Db>, shutdown: impl Future<Output = ()>
 
 async fn keep_leases<Db: Database>(
     relay: &Relay<Db>,
-    standing: &Standing,
+    membership: &Membership,
     leases: &mut Leases,
 ) -> Infallible {
     let mut heartbeat = Heartbeat::default();
@@ -56,26 +56,26 @@ async fn keep_leases<Db: Database>(
         let renewed = leases
             .round(
                 relay.outbox.pool(),
-                Shards(standing.busy.load(Relaxed)),
-                standing.fitness.is_fit(relay.lease, started),
+                Shards(membership.busy.load(Relaxed)),
+                membership.fitness.is_fit(relay.lease, started),
             )
             .await;
         relay.health.set(Trouble::Database, renewed.is_err());
         relay
             .health
-            .set(Trouble::Kafka, standing.fitness.is_failing());
+            .set(Trouble::Kafka, membership.fitness.is_failing());
         // Only now: the tenure may have lapsed during a slow round, and the loop gone to sleep on that.
-        let before = standing.tenure.shards();
+        let before = membership.tenure.shards();
         match renewed {
-            Ok(()) => standing.tenure.set(Some(leases.tenure(started))),
+            Ok(()) => membership.tenure.set(Some(leases.tenure(started))),
             Err(error) => {
                 tracing::warn!("the relay cannot renew its leases, and will try again: {error:#}")
             }
         }
-        if standing.tenure.shards() != before {
+        if membership.tenure.shards() != before {
             tracing::info!(
                 "the relay now has {} of 64 shards",
-                standing.tenure.shards().0.count_ones()
+                membership.tenure.shards().0.count_ones()
             );
             relay.outbox.wake().notify_waiters();
         }

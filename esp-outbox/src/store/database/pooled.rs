@@ -7,7 +7,7 @@ use super::{Arg, Database, Dialect, Row, Session, Sql};
 
 /// How PostgreSQL plans a statement on a table that is mostly empty and sometimes huge.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Plan {
+pub(crate) enum Planning {
     /// As it did before. A plan from when the table was empty reads all of it, until the next `ANALYZE`.
     Cached,
     /// For this run, and by index. It costs two more round trips, and needs a statement with a parameter.
@@ -31,18 +31,18 @@ impl Sql {
         args: &[Arg<'_>],
         read: impl FnMut(Row<Db>) -> Result<T, Error>,
     ) -> Result<Vec<T>, Error> {
-        self.list_with(Plan::Cached, pool, args, read).await
+        self.list_with(Planning::Cached, pool, args, read).await
     }
 
     pub(crate) async fn list_with<Db: Database, T>(
         &self,
-        plan: Plan,
+        plan: Planning,
         pool: &Pool<Db>,
         args: &[Arg<'_>],
         read: impl FnMut(Row<Db>) -> Result<T, Error>,
     ) -> Result<Vec<T>, Error> {
         let mut session = Session::open(pool).await?;
-        let rows = if (plan, Db::DIALECT) == (Plan::Afresh, Dialect::Postgres) {
+        let rows = if (plan, Db::DIALECT) == (Planning::Afresh, Dialect::Postgres) {
             let mut tx = session.begin_planning_afresh().await?;
             let rows = self.rows(&mut *tx, args).await?;
             tx.commit().await.map(|()| rows)?

@@ -23,7 +23,7 @@ pub(crate) async fn server_start<Db: Database>(conn: &mut Db::Connection) -> Res
 }
 
 /// Makes the transactions that name the same `scope` take turns, until each ends.
-pub(crate) async fn take_turn<Db: Database>(
+pub(crate) async fn advisory_lock<Db: Database>(
     conn: &mut Db::Connection,
     scope: &str,
 ) -> Result<(), Error> {

@@ -14,8 +14,8 @@ use sqlx::{AssertSqlSafe, Connection, Pool, Transaction};
 use tokio::runtime::Handle;
 use tokio::time::timeout;
 
-use super::timeout::PATIENCE;
-use super::{Database, Dialect, Sql, fault, patiently, sql};
+use super::timeout::STATEMENT_TIMEOUT;
+use super::{Database, Dialect, Sql, fault, sql, with_timeout};
 
 pub(crate) struct Session<Db: Database> {
     /// `None` only once it is being dropped.
@@ -46,7 +46,7 @@ impl<Db: Database> Session<Db> {
 
     /// Begins a transaction that runs only our own statements.
     pub(crate) async fn begin(&mut self) -> Result<Tx<'_, Db>, Error> {
-        self.begin_for(PATIENCE).await
+        self.begin_for(STATEMENT_TIMEOUT).await
     }
 
     /// Begins a transaction that is lent to code which may take up to `deadline` at a time.
@@ -57,12 +57,12 @@ impl<Db: Database> Session<Db> {
         self.begin_with(deadline, "").await
     }
 
-    /// Begins a transaction for [`Plan::Afresh`](super::Plan::Afresh). A plan that cannot avoid a
+    /// Begins a transaction for [`Planning::Afresh`](super::Planning::Afresh). A plan that cannot avoid a
     /// scan is priced so high that it would be compiled.
     pub(crate) async fn begin_planning_afresh(&mut self) -> Result<Tx<'_, Db>, Error> {
         let settings = "; SET LOCAL plan_cache_mode = force_custom_plan; \
             SET LOCAL enable_seqscan = off; SET LOCAL jit = off";
-        self.begin_with(PATIENCE, settings).await
+        self.begin_with(STATEMENT_TIMEOUT, settings).await
     }
 
     async fn begin_with(
@@ -86,7 +86,7 @@ impl<Db: Database> Session<Db> {
             .ok_or_else(|| fault(sqlx::Error::PoolClosed))?;
         self.finished = false;
         Ok(Tx {
-            inner: patiently(conn.begin_with(AssertSqlSafe(statement))).await?,
+            inner: with_timeout(conn.begin_with(AssertSqlSafe(statement))).await?,
             finished: &mut self.finished,
         })
     }
@@ -138,7 +138,7 @@ pub(crate) struct Tx<'s, Db: Database> {
 
 impl<Db: Database> Tx<'_, Db> {
     pub(crate) async fn commit(self) -> Result<(), Error> {
-        patiently(self.inner.commit()).await?;
+        with_timeout(self.inner.commit()).await?;
         *self.finished = true;
         Ok(())
     }

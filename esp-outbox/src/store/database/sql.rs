@@ -2,7 +2,7 @@
 
 use esp_core::Error;
 
-use super::{Arg, Database, Dialect, Row, fault, patiently};
+use super::{Arg, Database, Dialect, Row, fault, with_timeout};
 
 /// One statement, in each dialect.
 pub(crate) struct Sql {
@@ -12,8 +12,9 @@ pub(crate) struct Sql {
 
 /// Writes a [`Sql`], either once for each dialect or as one list of parts. Among the parts, `NOW`
 /// is the database's running clock, `SERVER_START` is [that number](super::server_start),
-/// `[postgres | sqlite]` differs by dialect, and `(IN "$1")` tests for membership in a
-/// [table](Arg::Table) of one column.
+/// `[postgres | sqlite]` differs by dialect, `(IN "$1")` tests for membership in a
+/// [table](Arg::Table) of one column, `(DURATION "$1")` is an argument that can be added to a time,
+/// and any other name is a [`fragment`].
 macro_rules! sql {
     (postgres: $postgres:expr, sqlite: $sqlite:expr $(,)?) => {
         Sql { postgres: $postgres, sqlite: $sqlite }
@@ -29,9 +30,12 @@ macro_rules! sql {
     (@sqlite SERVER_START) => { "(SELECT schema_version FROM pragma_schema_version)" };
     (@postgres (IN $table:literal)) => { concat!("IN (SELECT unnest(", $table, "))") };
     (@sqlite (IN $table:literal)) => { concat!("IN (SELECT value ->> 0 FROM json_each(", $table, "))") };
+    (@postgres (DURATION $micros:literal)) => { concat!($micros, " * interval '1 microsecond'") };
+    (@sqlite (DURATION $micros:literal)) => { $micros };
     (@postgres [$postgres:literal | $sqlite:literal]) => { $postgres };
     (@sqlite [$postgres:literal | $sqlite:literal]) => { $sqlite };
     (@$dialect:ident $text:literal) => { $text };
+    (@$dialect:ident $fragment:ident) => { $fragment!($dialect) };
     ($($part:tt)+) => {
         Sql {
             postgres: concat!($(sql!(@postgres $part), " "),+),
@@ -40,6 +44,17 @@ macro_rules! sql {
     };
 }
 pub(crate) use sql;
+
+/// Names a run of [`sql`]'s parts that several statements share.
+macro_rules! fragment {
+    ($name:ident = $($part:tt)+) => {
+        macro_rules! $name {
+            (postgres) => { concat!($(sql!(@postgres $part), " "),+) };
+            (sqlite) => { concat!($(sql!(@sqlite $part), " "),+) };
+        }
+    };
+}
+pub(crate) use fragment;
 
 impl Sql {
     pub(crate) fn text<Db: Database>(&self) -> &'static str {
@@ -54,7 +69,7 @@ impl Sql {
         conn: &mut Db::Connection,
         args: &[Arg<'_>],
     ) -> Result<Vec<Row<Db>>, Error> {
-        let rows = patiently(Db::fetch(conn, self.text::<Db>(), args)).await?;
+        let rows = with_timeout(Db::fetch(conn, self.text::<Db>(), args)).await?;
         Ok(rows.into_iter().map(Row::new).collect())
     }
 

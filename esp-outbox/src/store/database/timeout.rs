@@ -8,19 +8,19 @@ use tokio::time::timeout;
 use super::fault;
 
 /// How long one of our own statements may take.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(15);
+pub(crate) const STATEMENT_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Waits for the database, but not for ever.
-pub(crate) async fn patiently<T>(
+pub(crate) async fn with_timeout<T>(
     call: impl Future<Output = Result<T, sqlx::Error>>,
 ) -> Result<T, Error> {
     let silent = |_| {
         Error::new(
             ErrorKind::Unavailable,
-            format!("the database did not answer in {PATIENCE:?}"),
+            format!("the database did not answer in {STATEMENT_TIMEOUT:?}"),
         )
     };
-    timeout(PATIENCE, call)
+    timeout(STATEMENT_TIMEOUT, call)
         .await
         .map_err(silent)?
         .map_err(fault)

@@ -9,7 +9,7 @@ use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::consume::consumer::Shared;
+use crate::consume::consumer::ConsumerState;
 use crate::store::database::Database;
 use crate::telemetry::names;
 
@@ -63,7 +63,7 @@ impl Progress for Ticket {
 
 pub(super) async fn open<Db: Database>(
     log: &dyn History,
-    consumer: &Shared<Db>,
+    consumer: &ConsumerState<Db>,
     range: &Range,
     report: OnProgress,
 ) -> Result<Feed, Error> {

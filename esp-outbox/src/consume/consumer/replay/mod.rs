@@ -16,7 +16,7 @@ pub use simulate::{Simulated, Simulation, WouldHave};
 use super::builder::check_name;
 use super::counts::Counters;
 use super::state::Replaying;
-use super::{Consumer, Counts, Shared, dispatch, inbox};
+use super::{Consumer, ConsumerState, Counts, dispatch, inbox};
 use crate::consume::dead_letters::queue;
 use crate::store::database::{Database, Session};
 use crate::store::intervention::Authorisation;
@@ -75,7 +75,7 @@ impl<Db: Database> Replay<'_, Db> {
     /// [`Config`](ErrorKind::Config) if the consumer has run live, because its projections would
     /// then be applied twice. Build one for the purpose, which writes to other tables.
     pub async fn reconstruct(self, run: &str) -> Result<Replayed, Error> {
-        self.apart(ReplayMode::Reconstruction, run).await
+        self.run_in_own_inbox(ReplayMode::Reconstruction, run).await
     }
 
     /// Analytical replay: runs the projections, to learn from the range.
@@ -84,7 +84,7 @@ impl<Db: Database> Replay<'_, Db> {
     ///
     /// As [`reconstruct`](Self::reconstruct).
     pub async fn analyse(self, run: &str) -> Result<Replayed, Error> {
-        self.apart(ReplayMode::Analytical, run).await
+        self.run_in_own_inbox(ReplayMode::Analytical, run).await
     }
 
     /// State rebuilding: runs the projections of a live consumer again. Stop the consumer and
@@ -155,7 +155,7 @@ impl<Db: Database> Replay<'_, Db> {
         self.run(replaying).await
     }
 
-    async fn apart(self, mode: ReplayMode, run: &str) -> Result<Replayed, Error> {
+    async fn run_in_own_inbox(self, mode: ReplayMode, run: &str) -> Result<Replayed, Error> {
         let (replaying, live) = (self.prepare(mode, Some(run))?, &self.consumer.shared);
         if inbox::exists(live.outbox.pool(), &live.name).await? {
             let message = format!(
@@ -168,14 +168,14 @@ impl<Db: Database> Replay<'_, Db> {
         self.run(replaying).await
     }
 
-    fn prepare(&self, mode: ReplayMode, run: Option<&str>) -> Result<Shared<Db>, Error> {
+    fn prepare(&self, mode: ReplayMode, run: Option<&str>) -> Result<ConsumerState<Db>, Error> {
         let live = &self.consumer.shared;
         live.opener.check_replay(mode)?;
         let name = run.map_or(live.name.clone(), |run| {
             format!("{}/{mode}/{run}", live.name)
         });
         check_name(&name).map_err(|error| error.during(format!("the replay's inbox {name:?}")))?;
-        Ok(Shared {
+        Ok(ConsumerState {
             name,
             outbox: live.outbox.clone(),
             opener: Arc::clone(&live.opener),
@@ -204,7 +204,7 @@ impl<Db: Database> Replay<'_, Db> {
         })
     }
 
-    async fn run(&self, replaying: Shared<Db>) -> Result<Replayed, Error> {
+    async fn run(&self, replaying: ConsumerState<Db>) -> Result<Replayed, Error> {
         let replaying = Arc::new(replaying);
         let mut feed = feed::open(
             self.log,

@@ -9,10 +9,10 @@ use esp_core::{Error, EventRef, Reason, Refusal, Unpublished};
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 
-use crate::consume::consumer::counts::Ending;
+use crate::consume::consumer::counts::Disposition;
 use crate::consume::consumer::job::{Task, held};
 use crate::consume::consumer::sequence::{Sequences, Stop};
-use crate::consume::consumer::{Counts, Shared, inbox, intake};
+use crate::consume::consumer::{ConsumerState, Counts, inbox, intake};
 use crate::consume::handler::{Erased, HandlerError, Next};
 use crate::consume::savepoint;
 use crate::store::database::{Database, Session};
@@ -63,7 +63,7 @@ pub enum WouldHave {
 }
 
 pub(super) async fn run<Db: Database>(
-    consumer: &Shared<Db>,
+    consumer: &ConsumerState<Db>,
     deliveries: BoxStream<'static, Delivery>,
 ) -> Result<Simulation, Error> {
     let (mut entries, mut omitted) = (Vec::new(), 0);
@@ -79,7 +79,7 @@ pub(super) async fn run<Db: Database>(
                 .await?
                 .take(&identity.event)
         {
-            job.origin.finish(Ending::Duplicate, consumer);
+            job.origin.finish(Disposition::Duplicate, consumer);
             continue;
         }
         let mut sequences = Sequences::lock::<Db>(
@@ -89,7 +89,7 @@ pub(super) async fn run<Db: Database>(
             identity.into_iter(),
         )
         .await?;
-        let mut done = Ending::Handled;
+        let mut done = Disposition::Handled;
         let would_have = match &job.task {
             Task::Bury(_, refusal) => WouldHave::Failed(refusal.clone()),
             Task::Handle(opened) if !blocked.contains(&job.lane()) => {
@@ -100,12 +100,12 @@ pub(super) async fn run<Db: Database>(
                     (Some(Stop::Hold(refusal)), _) => WouldHave::Failed(refusal),
                     (Some(Stop::Stale), _) => {
                         sequences.note_stale(&opened.identity);
-                        done = Ending::Stale;
+                        done = Disposition::Stale;
                         WouldHave::Published(Vec::new())
                     }
                     (None, handler) => {
                         if matches!(handler, Erased::Passing) {
-                            done = Ending::Skipped;
+                            done = Disposition::Skipped;
                         }
                         sequences.advance(&opened.identity);
                         try_out(consumer, &mut tx, opened).await?
@@ -118,10 +118,10 @@ pub(super) async fn run<Db: Database>(
         sequences.report(&consumer.name, &consumer.counters);
         let ending = match &would_have {
             WouldHave::Published(_) => done,
-            WouldHave::RunEffect | WouldHave::GoneToGate => Ending::Withheld,
+            WouldHave::RunEffect | WouldHave::GoneToGate => Disposition::Withheld,
             WouldHave::Failed(refusal) => {
                 blocked.extend(identity.map(|_| job.lane()));
-                Ending::stored(refusal)
+                Disposition::stored(refusal)
             }
         };
         let (record, position) = job.origin.record();
@@ -147,7 +147,7 @@ pub(super) async fn run<Db: Database>(
 }
 
 async fn try_out<Db: Database>(
-    consumer: &Shared<Db>,
+    consumer: &ConsumerState<Db>,
     conn: &mut Db::Connection,
     opened: &Opened,
 ) -> Result<WouldHave, Error> {

@@ -14,7 +14,7 @@ use esp_core::Error;
 use esp_core::transport::Record;
 use tokio::time::sleep;
 
-use super::Shared;
+use super::ConsumerState;
 use super::elsewhere::Reading;
 use crate::store::database::{Database, Sql, sql};
 
@@ -26,13 +26,13 @@ const WAIT_FOR_UNKNOWN: Duration = Duration::from_secs(2);
 const WAIT_FOR_KNOWN: Duration = Duration::from_secs(10);
 
 /// Who a record is for, when it has no handler here.
-pub(super) enum Handler {
+pub(super) enum HandledBy {
     Nobody,
     /// Another replica. A foreign record cannot be identified without its type.
     Elsewhere(Option<Identity>),
 }
 
-impl<Db: Database> Shared<Db> {
+impl<Db: Database> ConsumerState<Db> {
     /// Reads the types that are handled elsewhere, and gives the database's start.
     async fn read_replicas(&self) -> Result<i64, Error> {
         const READ: Sql = sql!(
@@ -74,9 +74,9 @@ impl<Db: Database> Shared<Db> {
         &self,
         record: &Record,
         arrived: Instant,
-    ) -> Result<Handler, Unopened> {
+    ) -> Result<HandledBy, Unopened> {
         if self.replaying.is_some() {
-            return Ok(Handler::Nobody);
+            return Ok(HandledBy::Nobody);
         }
         let is_fresh = (self.elsewhere.reading().as_ref()).is_some_and(|it| it.began >= arrived);
         if !is_fresh {
@@ -84,13 +84,13 @@ impl<Db: Database> Shared<Db> {
         }
         let types = self.elsewhere.types();
         if types.is_empty() {
-            return Ok(Handler::Nobody);
+            return Ok(HandledBy::Nobody);
         }
         match self.opener.type_of(record).await? {
             Some(name) if types.contains(&name) => {
-                self.opener.identify(record).await.map(Handler::Elsewhere)
+                self.opener.identify(record).await.map(HandledBy::Elsewhere)
             }
-            _ => Ok(Handler::Nobody),
+            _ => Ok(HandledBy::Nobody),
         }
     }
 

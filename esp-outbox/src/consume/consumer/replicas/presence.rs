@@ -9,7 +9,7 @@ use tokio::time::{sleep, timeout};
 
 use super::LEASE;
 use crate::backoff::Backoff;
-use crate::consume::consumer::Shared;
+use crate::consume::consumer::ConsumerState;
 use crate::store::database::{Arg, Database, Sql, sql};
 
 const LOOK_INTERVAL: Duration = Duration::from_secs(1);
@@ -17,7 +17,7 @@ const LOOK_INTERVAL: Duration = Duration::from_secs(1);
 const RENEW_INTERVAL: Duration = Duration::from_secs(5);
 
 pub(in crate::consume::consumer) struct Presence<'a, Db: Database> {
-    consumer: &'a Shared<Db>,
+    consumer: &'a ConsumerState<Db>,
     replica: String,
     written: Option<(Instant, Entry)>,
     /// Since when it has reached the database with no break, and under which start.
@@ -33,7 +33,7 @@ struct Entry {
 }
 
 impl<'a, Db: Database> Presence<'a, Db> {
-    pub(in crate::consume::consumer) fn new(consumer: &'a Shared<Db>) -> Self {
+    pub(in crate::consume::consumer) fn new(consumer: &'a ConsumerState<Db>) -> Self {
         Self {
             consumer,
             replica: uuid::Uuid::now_v7().to_string(),
@@ -133,7 +133,7 @@ impl<'a, Db: Database> Presence<'a, Db> {
     async fn write(&self, entry: &Entry) -> Result<(), Error> {
         const WRITE: Sql = sql!(
             "INSERT INTO esp_replicas (consumer, replica, event_types, server_start, paused_since, paused_on, is_writing, expires_at)"
-            "VALUES ($1, $2, $3, $4, $5, $6, $8," NOW ["+ $7 * interval '1 microsecond')" | "+ $7)"]
+            "VALUES ($1, $2, $3, $4, $5, $6, $8," NOW "+" (DURATION "$7") ")"
             "ON CONFLICT (consumer, replica) DO UPDATE SET server_start = excluded.server_start, is_writing = excluded.is_writing,"
             "paused_since = excluded.paused_since, paused_on = excluded.paused_on, expires_at = excluded.expires_at"
         );

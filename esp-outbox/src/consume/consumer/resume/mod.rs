@@ -15,14 +15,14 @@ use esp_core::{Error, ErrorKind};
 
 use self::decide::{Cause, Findings, Proposed, Unaccounted, propose};
 use self::scan::Scan;
-use super::Shared;
+use super::ConsumerState;
 use crate::consume::positions::{self, random_name};
 use crate::store::database::Database;
 use crate::store::recoveries::{self, Part};
 use crate::telemetry::{Trouble, names};
 
 pub(super) struct Resumer<Db: Database> {
-    consumer: Arc<Shared<Db>>,
+    consumer: Arc<ConsumerState<Db>>,
     /// The start of the database under which it last recovered the gates.
     gates_checked: Mutex<Option<i64>>,
 }
@@ -148,7 +148,7 @@ fn is_catching_up(bookmark: &Bookmark) -> bool {
 }
 
 impl<Db: Database> Resumer<Db> {
-    pub(super) fn new(consumer: Arc<Shared<Db>>) -> Self {
+    pub(super) fn new(consumer: Arc<ConsumerState<Db>>) -> Self {
         let gates_checked = Mutex::default();
         Self {
             consumer,

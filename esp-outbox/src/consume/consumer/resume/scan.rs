@@ -10,8 +10,8 @@ use esp_core::transport::{Bounds, History, Position, Record};
 use futures_util::StreamExt;
 
 use super::decide::Findings;
-use crate::consume::consumer::replicas::Handler;
-use crate::consume::consumer::{Shared, inbox};
+use crate::consume::consumer::replicas::HandledBy;
+use crate::consume::consumer::{ConsumerState, inbox};
 use crate::consume::handler::Erased;
 use crate::consume::patience;
 use crate::store::database::Database;
@@ -19,7 +19,7 @@ use crate::store::page::Page;
 
 /// Passes each ruling with no inbox mark to its gate, which puts it in doubt.
 pub(super) struct Scan<'a, Db: Database> {
-    consumer: &'a Shared<Db>,
+    consumer: &'a ConsumerState<Db>,
     began: Instant,
     /// By topic and partition.
     pub(super) findings: HashMap<(String, i32), Findings>,
@@ -28,7 +28,7 @@ pub(super) struct Scan<'a, Db: Database> {
 }
 
 impl<'a, Db: Database> Scan<'a, Db> {
-    pub(super) fn new(consumer: &'a Shared<Db>) -> Self {
+    pub(super) fn new(consumer: &'a ConsumerState<Db>) -> Self {
         Self {
             consumer,
             began: Instant::now(),
@@ -129,8 +129,8 @@ impl<'a, Db: Database> Scan<'a, Db> {
         let unopened = match patience::open(open, self.began, consumer.tuning.schema_wait).await {
             Ok(opened) => return Ok(Some((opened.identity, Some(opened.route)))),
             Err(Unopened::Skipped) => match consumer.handler_of(record, self.began).await {
-                Ok(Handler::Elsewhere(identity)) => return Ok(identity.map(|it| (it, None))),
-                Ok(Handler::Nobody) => return Ok(None),
+                Ok(HandledBy::Elsewhere(identity)) => return Ok(identity.map(|it| (it, None))),
+                Ok(HandledBy::Nobody) => return Ok(None),
                 Err(unopened) => unopened,
             },
             Err(unopened) => unopened,

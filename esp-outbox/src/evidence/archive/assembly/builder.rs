@@ -8,7 +8,7 @@ use esp_core::__private::{Catalogued, Subscriptions, Usage, check_text};
 use esp_core::class::Fact;
 use esp_core::{Access, Deployment, Envelope, Error, ErrorKind, Event, Revision, Wraps};
 
-use super::wants::{Shared, View, Want};
+use super::wants::{IntentState, View, Want};
 use super::{Intent, Need};
 use crate::evidence::archive::Archive;
 use crate::store::database::Database;
@@ -99,7 +99,7 @@ impl<Db: Database> IntentBuilder<Db> {
         let opener = (checked.map_err(|why| Error::new(ErrorKind::Config, why)))
             .and_then(|()| self.subscriptions.finish())
             .map_err(|error| error.during(format!("cannot build the intent {:?}", self.name)))?;
-        let shared = Arc::new(Shared {
+        let shared = Arc::new(IntentState {
             name: self.name,
             archive: self.archive,
             opener,

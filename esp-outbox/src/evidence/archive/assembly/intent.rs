@@ -7,7 +7,7 @@ use chrono::{DateTime, SubsecRound, Utc};
 use esp_core::__private::check_text;
 use esp_core::{Error, ErrorKind};
 
-use super::wants::Shared;
+use super::wants::IntentState;
 use super::{Assembled, select};
 use crate::store::database::Database;
 
@@ -15,7 +15,7 @@ use crate::store::database::Database;
 ///
 /// [`Archive::intent`](crate::archive::Archive::intent) starts to describe one.
 pub struct Intent<Db: Database> {
-    pub(super) shared: Arc<Shared<Db>>,
+    pub(super) shared: Arc<IntentState<Db>>,
 }
 
 impl<Db: Database> Intent<Db> {

@@ -10,7 +10,7 @@ use esp_core::transport::{Headers, Record};
 use esp_core::{Error, Metadata, Reason, Refusal};
 
 use super::listing::{self, Listed};
-use super::wants::{Shared, View, Want};
+use super::wants::{IntentState, View, Want};
 use super::{Lack, order};
 use crate::consume::patience;
 use crate::evidence::archive::Archive;
@@ -59,7 +59,7 @@ pub(super) struct Selection {
 }
 
 pub(super) async fn select<Db: Database>(
-    intent: &Shared<Db>,
+    intent: &IntentState<Db>,
     want: &Want,
     subject: &str,
     as_of: DateTime<Utc>,
@@ -80,7 +80,7 @@ pub(super) async fn select<Db: Database>(
 
 /// It stops at the first that it cannot read, because an older event must not pass for the newest.
 async fn choose<Db: Database>(
-    intent: &Shared<Db>,
+    intent: &IntentState<Db>,
     want: &Want,
     listed: &[Listed],
     as_of: DateTime<Utc>,
@@ -148,7 +148,7 @@ async fn intact<Db: Database>(
 
 /// Opens the first of an event's copies, one for each major version, that can be read.
 async fn read<Db: Database>(
-    intent: &Shared<Db>,
+    intent: &IntentState<Db>,
     listed: &[Listed],
     event: &Listed,
 ) -> Result<Read, Unread> {
@@ -185,7 +185,7 @@ async fn read<Db: Database>(
 }
 
 fn qualify<Db: Database>(
-    intent: &Shared<Db>,
+    intent: &IntentState<Db>,
     want: &Want,
     event: Read,
     revision: Option<Read>,

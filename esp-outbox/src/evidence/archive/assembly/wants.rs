@@ -9,7 +9,7 @@ use super::Need;
 use crate::evidence::archive::Archive;
 use crate::store::database::Database;
 
-pub(super) struct Shared<Db: Database> {
+pub(super) struct IntentState<Db: Database> {
     pub(super) name: String,
     pub(super) archive: Archive<Db>,
     pub(super) opener: Opener,

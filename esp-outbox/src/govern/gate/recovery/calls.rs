@@ -9,7 +9,7 @@ use esp_core::{Action, Error, EventRef};
 use super::Source;
 use crate::govern::gate::execution::Intent;
 use crate::govern::gate::ledger::{self, OfKey};
-use crate::govern::gate::{ExecutionState, Outcome, Shared};
+use crate::govern::gate::{ExecutionState, GateState, Outcome};
 use crate::store::database::{Database, Session};
 
 /// Some thousands of calls. Older ones have long had their offsets and outcomes in Kafka.
@@ -116,7 +116,7 @@ impl Calls {
     }
 }
 
-impl<A: Action, Db: Database> Shared<A, Db> {
+impl<A: Action, Db: Database> GateState<A, Db> {
     pub(super) async fn write_calls_back(&self, server_start: i64) -> Result<(), Error> {
         let _turn = self.calls.writing.lock().await;
         let (are_written, now) = (self.calls.are_written_under(server_start), Instant::now());

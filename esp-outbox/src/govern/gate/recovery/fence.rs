@@ -11,7 +11,7 @@ use esp_core::transport::History;
 use esp_core::{Action, Error, ErrorKind};
 use tokio::time::{Instant, sleep};
 
-use crate::govern::gate::Shared;
+use crate::govern::gate::GateState;
 use crate::govern::gate::ledger::scoped;
 use crate::store::database::{Database, Sql, sql};
 
@@ -45,7 +45,7 @@ pub(super) struct LastCheck {
     pub(super) has_lost: bool,
 }
 
-impl<A: Action, Db: Database> Shared<A, Db> {
+impl<A: Action, Db: Database> GateState<A, Db> {
     /// Whether the ledger that this transaction sees may have forgotten executions.
     pub(in crate::govern::gate) async fn is_fenced(
         &self,
@@ -165,7 +165,7 @@ impl<A: Action, Db: Database> Shared<A, Db> {
 }
 
 /// Has a gate that nobody submits to write back its calls, for the replicas that somebody does.
-async fn watch<A: Action, Db: Database>(gate: Weak<Shared<A, Db>>) {
+async fn watch<A: Action, Db: Database>(gate: Weak<GateState<A, Db>>) {
     loop {
         sleep(WATCH_INTERVAL).await;
         let Some(gate) = gate.upgrade() else { return };

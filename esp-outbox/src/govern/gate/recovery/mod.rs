@@ -22,7 +22,7 @@ pub(super) use self::outcomes::Outcomes;
 use super::case::{Case, Role, check_trust};
 use super::execution::Intent;
 use super::ledger::{self, OfKey};
-use super::{Denial, Execution, ExecutionState, Gate, Outcome, Shared, attempts};
+use super::{Denial, Execution, ExecutionState, Gate, GateState, Outcome, attempts};
 use crate::store::database::{Database, Session};
 use crate::store::recoveries::{self, Part};
 
@@ -61,7 +61,7 @@ pub(crate) trait Recover: Send + Sync {
 }
 
 #[async_trait]
-impl<A: Action, Db: Database> Recover for Shared<A, Db> {
+impl<A: Action, Db: Database> Recover for GateState<A, Db> {
     async fn write_back(&self, server_start: i64) -> Result<(), Error> {
         self.write_calls_back(server_start).await
     }
@@ -81,9 +81,9 @@ impl<A: Action, Db: Database> Recover for Shared<A, Db> {
         };
         let mut session = Session::open(self.outbox.pool()).await?;
         let mut tx = session.begin().await?;
-        let standing = ledger::lock::<A, Db>(&mut tx, &intent.about()).await?;
+        let facts = ledger::lock::<A, Db>(&mut tx, &intent.about()).await?;
         // A call may have been made before the proposal was closed, and is not undone with the database.
-        let is_spent = standing.ruling_spent || (standing.proposal_closed && !self.calls_outside());
+        let is_spent = facts.ruling_spent || (facts.proposal_closed && !self.calls_outside());
         let of_key = OfKey::lock::<A, Db>(&mut tx, &intent.business_key).await?;
         let mut doubted = None;
         match of_key.under(&intent.ruling) {
@@ -134,7 +134,7 @@ pub(super) enum Source<'a> {
     Ruling,
 }
 
-impl<A: Action, Db: Database> Shared<A, Db> {
+impl<A: Action, Db: Database> GateState<A, Db> {
     /// What a genuine, admissible ruling would execute.
     async fn admitted_by(&self, record: &Record) -> Result<Option<Intent>, Error> {
         let Ok(opened) = self.open(record).await? else {

@@ -16,7 +16,7 @@ use crate::consume::patience::{self, WAIT_FOR_MISSING};
 use crate::govern::gate::execution::Intent;
 use crate::govern::gate::ledger::{self, OfKey};
 use crate::govern::gate::rules::is_news;
-use crate::govern::gate::{ExecutionState, Outcome, Shared, attempts};
+use crate::govern::gate::{ExecutionState, GateState, Outcome, attempts};
 use crate::store::database::{Database, Session};
 
 /// Kafka's timestamps are a relay's, whose clock may be this far behind the database's.
@@ -93,7 +93,7 @@ fn view<O: Settles>(input: &dyn Any) -> Option<Published> {
     is_storable.then_some((intent, Outcome { state, detail }))
 }
 
-impl<A: Action, Db: Database> Shared<A, Db> {
+impl<A: Action, Db: Database> GateState<A, Db> {
     pub(super) async fn retake_from_outcomes(&self, log: &dyn History) -> Result<(), Error> {
         let since = self.last_check().await?.at.map(|at| at - CLOCK_SKEW);
         let mut retaken = 0;

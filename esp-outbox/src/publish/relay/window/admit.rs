@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::lane::{Lane, Offer};
+use super::lane::{Offer, SubjectRows};
 use super::load::Load;
 use super::topic::Topic;
 use super::{Stale, Subject, Window};
@@ -76,7 +76,7 @@ impl Window {
             topic.lanes += 1;
             *self.per_shard.entry(shard_of(row.lane)).or_default() += 1;
             Subject {
-                lane: Lane::default(),
+                lane: SubjectRows::default(),
                 topic: index,
             }
         });

@@ -16,7 +16,7 @@ const MOST_READ: usize = 100;
 /// A run of pending rows that starts at the subject's first. Each goes through these stages, and
 /// none overtakes another: listed, asked for, read, sent, done, and then deleted or parked.
 #[derive(Default)]
-pub(super) struct Lane {
+pub(super) struct SubjectRows {
     /// Each row's key and size.
     rows: VecDeque<(RowKey, usize)>,
     /// How many of the first rows have got at least this far.
@@ -36,7 +36,7 @@ pub(super) enum Offer {
     LeftOut,
 }
 
-impl Lane {
+impl SubjectRows {
     pub(super) fn is_empty(&self) -> bool {
         self.rows.is_empty()
     }

@@ -14,7 +14,7 @@ use esp_core::transport::Record;
 use esp_core::{Error, ErrorKind};
 use tokio::time::Instant;
 
-use self::lane::Lane;
+use self::lane::SubjectRows;
 use self::load::Load;
 use self::topic::Topic;
 use super::leases::{Shards, shard_of};
@@ -39,7 +39,7 @@ struct Stale {
 }
 
 struct Subject {
-    lane: Lane,
+    lane: SubjectRows,
     /// An index into the topics.
     topic: usize,
 }

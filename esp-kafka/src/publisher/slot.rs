@@ -14,14 +14,14 @@ use crate::client::{Blueprint, lock};
 /// A cause that persists, such as a missing ACL, must not turn into a storm of new connections.
 const RESTART_INTERVAL: Duration = Duration::from_secs(1);
 
-pub(super) struct Lane {
+pub(super) struct ProducerSlot {
     blueprint: Blueprint,
     current: Mutex<Option<Arc<Producer>>>,
     /// The earliest time for the next start. Whoever starts a producer holds the lock.
     next_start: tokio::sync::Mutex<Instant>,
 }
 
-impl Lane {
+impl ProducerSlot {
     pub(super) fn idle(blueprint: Blueprint) -> Self {
         Self {
             blueprint,
@@ -32,9 +32,9 @@ impl Lane {
 
     pub(super) fn started(blueprint: Blueprint) -> Result<Self, Error> {
         let producer = Producer::start(&blueprint)?;
-        let lane = Self::idle(blueprint);
-        *lock(&lane.current) = Some(producer);
-        Ok(lane)
+        let slot = Self::idle(blueprint);
+        *lock(&slot.current) = Some(producer);
+        Ok(slot)
     }
 
     pub(super) async fn send(&self, record: &Record) -> Result<Position, Failure> {
