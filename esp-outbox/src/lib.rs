@@ -15,6 +15,7 @@ mod govern;
 mod operate;
 mod publish;
 mod store;
+mod task;
 mod telemetry;
 
 pub use consume::consumer::{

@@ -126,18 +126,16 @@ impl<A: Action> AdmissibilityOutcome<A> {
     }
 
     /// Whether the evaluator saw all of `action`. With an older schema it may have skipped a field.
+    /// `own` is the schema of `A`.
     #[doc(hidden)]
-    pub fn evaluated(&self, action: &A) -> bool {
+    pub fn evaluated(&self, action: &A, own: &Schema) -> bool {
         let compare = || {
-            if Schema::of::<A>()?.json() == self.evaluated_schema {
-                return Ok(true);
-            }
             let limits = Limits::default();
             let theirs = Schema::parse(&self.evaluated_schema, &[], &limits)?;
             let seen = Reader::<A>::new(&theirs)?.read(&self.evaluated_action, &limits)?;
             Ok::<_, esp_avro::Error>(datum(&seen)? == datum(action)?)
         };
-        compare().unwrap_or(false)
+        own.json() == self.evaluated_schema || compare().unwrap_or(false)
     }
 
     fn new<P: Proposes<Action = A>>(

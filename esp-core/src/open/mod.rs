@@ -25,7 +25,7 @@ pub use subscriptions::{Input, Subscriptions};
 
 use crate::transport::{Position, Record};
 use crate::wire::{Attribute, CloudEvent, Reason, Refusal};
-use crate::{Draft, Error, ErrorKind, EventRef, Limits, ProductContract, ReplayMode};
+use crate::{Draft, Error, ErrorKind, EventRef, Limits, Metadata, ProductContract, ReplayMode};
 
 type Erased = Box<dyn Any + Send + Sync>;
 
@@ -219,6 +219,18 @@ impl Opener {
         let mut arrival = self.arrival(record, None);
         arrival.event.read(record)?;
         self.governed.open(&arrival).await
+    }
+
+    /// Whether this opener would accept, at this moment, a signed event that another has opened.
+    /// If so, its signature need not be checked again. If not, only opening it tells why.
+    pub async fn agrees_on(&self, event: &Metadata, record: &Record) -> bool {
+        record.size() <= self.limits.record_bytes()
+            && self.governed.agrees_on(event, &self.access).await
+    }
+
+    /// Whether any of its records may have a signature to check.
+    pub fn verifies(&self) -> bool {
+        self.governed.keyring().is_some()
     }
 
     /// Its event is still to be read.

@@ -114,7 +114,7 @@ impl Keyring {
         self.load().await.map(drop)
     }
 
-    pub(super) async fn find(&self, id: &str) -> Result<Option<Key>, Error> {
+    pub(crate) async fn find(&self, id: &str) -> Result<Option<Key>, Error> {
         let asked = Instant::now();
         if let Some(answer) = self.recall(id, asked) {
             return answer;

@@ -2,6 +2,7 @@
 
 pub(crate) mod consumer;
 pub(crate) mod dead_letters;
+pub(crate) mod gate_step;
 pub(crate) mod handler;
 pub(crate) mod key_files;
 pub(crate) mod patience;

@@ -17,7 +17,7 @@ pub(super) use stream::Place;
 use stream::{Expected, Stream};
 pub use verbatim::Verbatim;
 
-use super::{Arrival, Erased, Identity, Opened, Unopened};
+use super::{Access, Arrival, Erased, Identity, Opened, Unopened};
 use crate::signing::Keyring;
 use crate::wire::{Attribute, Reason, Refusal, read_metadata};
 use crate::{EventClass, EventContract, Metadata, ProductContract};
@@ -97,6 +97,20 @@ impl Routes {
 
     pub(super) fn products(&self) -> impl Iterator<Item = ProductContract> {
         self.streams.iter().map(|stream| stream.product)
+    }
+
+    pub(super) async fn agrees_on(&self, event: &Metadata, access: &Access) -> bool {
+        let majors = self.types.get(event.event_type());
+        let route = majors.and_then(|majors| majors.get(&event.version.major()));
+        let (Some(route), Some(signer)) = (route, event.signed_by()) else {
+            return false;
+        };
+        let Some(keyring) = &route.keyring else {
+            return false;
+        };
+        access.check_event(&route.stream.product, event).is_ok()
+            && self.check_origin(event).is_ok()
+            && matches!(keyring.find(signer.id()).await, Ok(Some(key)) if key == *signer)
     }
 
     /// The rare and the slow paths are boxed, to keep this future small: every record moves it.

@@ -94,7 +94,7 @@ impl Routes {
         }
     }
 
-    fn check_origin(&self, event: &Metadata) -> Result<(), Refusal> {
+    pub(super) fn check_origin(&self, event: &Metadata) -> Result<(), Refusal> {
         let listed = |origin| self.origins.iter().any(|accepted| accepted == origin);
         if self.origins.is_empty() || event.origin().is_some_and(listed) {
             return Ok(());

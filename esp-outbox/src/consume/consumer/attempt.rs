@@ -11,6 +11,7 @@ use super::ConsumerState;
 use super::job::{Blame, Job, Task};
 use super::sharing::Report;
 use crate::backoff::Backoff;
+use crate::consume::gate_step::OutsideCall;
 use crate::consume::handler::{HandlerError, Next};
 use crate::store::database::{Database, Sql, sql};
 
@@ -18,6 +19,8 @@ use crate::store::database::{Database, Sql, sql};
 #[derive(Default)]
 pub(super) struct Unfinished {
     pub(super) jobs: Vec<Job>,
+    /// Jobs whose intent has committed. Their lanes stay closed until the call has ended.
+    pub(super) calls: Vec<(Job, OutsideCall)>,
     /// How long their lanes rest first.
     pub(super) wait: Option<Duration>,
     /// Whether the whole consumer should pause.
@@ -98,7 +101,7 @@ pub(super) async fn failed<Db: Database>(
         wait,
         outage: is_pause,
         may_defer: next != Next::Pause,
-        report: None,
+        ..Unfinished::default()
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use esp_core::__private::{Catalogued, Subscriptions, Usage};
 use esp_core::class::{Fact, Proposal};
-use esp_core::{Access, Action, Deployment, Error, ErrorKind, Event, EventClass, Input};
+use esp_core::{Access, Deployment, Error, ErrorKind, Event, EventClass, Input};
 use esp_core::{Foreign, ForeignEvent, Product};
 
 use super::counts::Counters;
@@ -14,11 +14,11 @@ use super::sequence::{self, OnGap, Sequenced};
 use super::state::Tuning;
 use super::{Consumer, ConsumerState};
 use crate::backoff::{Backoff, bounded};
+use crate::consume::gate_step::GateStep;
 use crate::consume::handler::{
     Assessment, Effect, Erased, Handler, Projection, Reaction, Translation,
 };
 use crate::consume::patience::WAIT_FOR_MISSING;
-use crate::govern::gate::{AnyGate, Gate};
 use crate::publish::outbox::Outbox;
 use crate::store::database::{Database, Dialect};
 use crate::telemetry::Health;
@@ -35,7 +35,7 @@ struct Parts<Db: Database> {
     outbox: Outbox<Db>,
     subscriptions: Subscriptions,
     handlers: Vec<Erased<Db>>,
-    gates: Vec<Arc<dyn AnyGate<Db>>>,
+    gates: Vec<Arc<dyn GateStep<Db>>>,
     sequenced: Sequenced,
     tuning: Tuning,
 }
@@ -152,22 +152,21 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
         self.add::<I>(|state| Erased::assessment(handler, state, |_, drafts| drafts))
     }
 
-    /// Puts a gate's rulings and retractions before it, as they arrive.
-    pub fn execute<A: Action>(mut self, gate: Gate<A, Db>) -> Self {
+    /// `subscribe` adds the gate's routes, and gives the class of each.
+    pub(crate) fn add_gate(
+        mut self,
+        gate: Arc<dyn GateStep<Db>>,
+        subscribe: impl FnOnce(&mut Subscriptions) -> Vec<EventClass>,
+    ) -> Self {
         let parts = &mut self.parts;
-        for source in &gate.shared.sources {
-            if source.contract.class() == EventClass::ProposedAction {
-                parts.subscriptions.refuse(source.contract);
-            } else {
-                (source.subscribe)(&mut parts.subscriptions);
-                parts.handlers.push(Erased::Execution {
-                    gate: gate.shared.clone(),
-                    retracts: source.contract.class() == EventClass::Revision,
-                });
-            }
+        for class in subscribe(&mut parts.subscriptions) {
+            parts.handlers.push(Erased::Execution {
+                gate: Arc::clone(&gate),
+                number: parts.gates.len(),
+                retracts: class == EventClass::Revision,
+            });
         }
-        parts.subscriptions.reading.actions.push(A::CONTRACT);
-        parts.gates.push(gate.shared);
+        parts.gates.push(gate);
         self
     }
 
@@ -232,7 +231,7 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
         self
     }
 
-    /// Sets how many effects run at once. The default is 64.
+    /// Sets how many effects and gates' outside calls run at once. The default is 64.
     pub fn max_effects(mut self, count: usize) -> Self {
         self.parts.tuning.effects = count.max(1);
         self

@@ -14,7 +14,7 @@ use tokio_util::time::{DelayQueue, delay_queue};
 
 use super::attempt::Unfinished;
 use super::job::Job;
-use super::lanes::{Batch, Lanes};
+use super::lanes::{Batch, Company, Lanes, Mode};
 use super::sharing::Sharing;
 use super::{ConsumerState, effect, housekeeping, intake, transaction};
 use crate::backoff::Backoff;
@@ -56,13 +56,21 @@ pub(super) async fn run<Db: Database>(
     dispatcher.wind_down().await
 }
 
-type Done = (Vec<u64>, Unfinished);
+/// What a worker gives back.
+struct Done {
+    lanes: Vec<u64>,
+    left: Unfinished,
+    reserved: usize,
+}
 
 struct Dispatcher<Db: Database> {
     consumer: Arc<ConsumerState<Db>>,
     lanes: Lanes<Job>,
     transactions: JoinSet<Done>,
+    /// Effects, and gates' outside calls.
     effects: JoinSet<Done>,
+    /// Room among those that is kept for the running transactions.
+    reserved: usize,
     /// Lanes that wait to try again.
     resting: DelayQueue<u64>,
     /// Those of them whose own event failed, as opposed to something being down.
@@ -82,6 +90,7 @@ impl<Db: Database> Dispatcher<Db> {
             lanes: Lanes::new(),
             transactions: JoinSet::new(),
             effects: JoinSet::new(),
+            reserved: 0,
             resting: DelayQueue::new(),
             retrying: HashMap::new(),
             sharing: Sharing::new(consumer.tuning.events_per_transaction),
@@ -92,7 +101,7 @@ impl<Db: Database> Dispatcher<Db> {
     }
 
     fn push(&mut self, job: Job) {
-        let lane = job.lane();
+        let lane = job.lane;
         self.lanes.push(lane, job.mode(&self.consumer), job);
         self.relieve(lane);
     }
@@ -118,44 +127,83 @@ impl<Db: Database> Dispatcher<Db> {
     /// Returns the time at which it can start more, if only time keeps it from that.
     fn start_workers(&mut self, now: Instant) -> Option<Instant> {
         self.paused_until.take_if(|until| *until <= now);
-        self.paused_until.or_else(|| {
-            self.start_effects();
-            self.start_transactions(now)
-        })
-    }
-
-    fn start_transactions(&mut self, now: Instant) -> Option<Instant> {
-        let workers = self.consumer.tuning.transactions;
-        let (least, most) = (self.sharing.least(now), self.sharing.limit(now));
-        while self.transactions.len() < workers {
+        if self.paused_until.is_some() {
+            return self.paused_until;
+        }
+        let (workers, effects) = (
+            self.consumer.tuning.transactions,
+            self.consumer.tuning.effects,
+        );
+        loop {
+            let room = effects.saturating_sub(self.effects.len() + self.reserved);
+            let needs_room = |mode| !matches!(mode, Mode::Transaction(_));
+            if room > 0 && self.lanes.longest_ready(needs_room) == Some(Mode::Effect) {
+                self.start_effect();
+                continue;
+            }
+            let can_start = |mode| mode != Mode::Effect && (room > 0 || !needs_room(mode));
+            let mode = self.lanes.longest_ready(can_start);
+            let mode = mode.filter(|_| self.transactions.len() < workers)?;
+            let (company, ready) = match mode {
+                Mode::Transaction(company) | Mode::TransactionThenCall(company) => {
+                    (company, self.lanes.ready(mode))
+                }
+                Mode::Effect => return None,
+            };
+            let most = if needs_room(mode) { room } else { ready };
             let gathering = self
                 .sharing
-                .gather_until(self.lanes.ready(), self.last_start, now);
-            if gathering.is_some() && !self.transactions.is_empty() {
+                .gather_until(ready.min(most), self.last_start, now);
+            if gathering.is_some() && company != Company::Nobody && !self.transactions.is_empty() {
                 return gathering;
             }
-            let Batch { lanes, jobs } =
-                still_ours(self.lanes.take_transaction(least, most, workers)?);
-            let consumer = Arc::clone(&self.consumer);
-            self.transactions
-                .spawn(async move { (lanes, transaction::run(&consumer, jobs).await) });
+            let (lanes, jobs_each) = self.sharing.portion(company, ready, workers, now);
+            let jobs_each = if needs_room(mode) { 1 } else { jobs_each };
+            let batch = self.lanes.take(mode, lanes.min(most), jobs_each);
+            self.start_transaction(batch, needs_room(mode));
             self.last_start = now;
         }
-        None
     }
 
-    fn start_effects(&mut self) {
-        while self.effects.len() < self.consumer.tuning.effects
-            && let Some(batch) = self.lanes.take_outside()
-        {
-            let (consumer, Batch { lanes, jobs }) = (Arc::clone(&self.consumer), still_ours(batch));
-            self.effects
-                .spawn(async move { (lanes, effect::run(&consumer, jobs).await) });
-        }
+    /// An intent must not commit and then wait, so its call's room is kept from now.
+    fn start_transaction(&mut self, batch: Batch<Job>, reserves: bool) {
+        let (consumer, Batch { lanes, jobs }) = (Arc::clone(&self.consumer), still_ours(batch));
+        let reserved = if reserves { jobs.len() } else { 0 };
+        self.reserved += reserved;
+        self.transactions.spawn(async move {
+            let left = transaction::run(&consumer, jobs).await;
+            Done {
+                lanes,
+                left,
+                reserved,
+            }
+        });
+    }
+
+    fn start_effect(&mut self) {
+        let Batch { lanes, jobs } = still_ours(self.lanes.take(Mode::Effect, 1, 1));
+        let consumer = Arc::clone(&self.consumer);
+        self.spawn_outside(lanes, async move { effect::run(&consumer, jobs).await });
+    }
+
+    fn spawn_outside(
+        &mut self,
+        lanes: Vec<u64>,
+        work: impl Future<Output = Unfinished> + Send + 'static,
+    ) {
+        self.effects.spawn(work.map(|left| Done {
+            lanes,
+            left,
+            reserved: 0,
+        }));
     }
 
     fn take_back(&mut self, done: Result<Done, JoinError>) -> Result<(), Error> {
-        let (lanes, left) = done.map_err(|error| {
+        let Done {
+            mut lanes,
+            left,
+            reserved,
+        } = done.map_err(|error| {
             Error::new(ErrorKind::Unavailable, "a worker of the consumer was lost").caused_by(error)
         })?;
         if left
@@ -175,9 +223,16 @@ impl<Db: Database> Dispatcher<Db> {
         } else if left.jobs.is_empty() && std::mem::take(&mut self.pauses) > 0 {
             self.consumer.health.set(Trouble::Paused, false);
         }
+        self.reserved -= reserved;
+        for (job, call) in left.calls {
+            lanes.retain(|lane| *lane != job.lane);
+            let consumer = Arc::clone(&self.consumer);
+            self.spawn_outside(vec![job.lane], async move {
+                effect::call(&consumer, job, call).await
+            });
+        }
         for job in left.jobs.into_iter().rev() {
-            self.lanes
-                .put_back(job.lane(), job.mode(&self.consumer), job);
+            self.lanes.put_back(job.lane, job.mode(&self.consumer), job);
         }
         for lane in lanes {
             match left.wait {
@@ -198,10 +253,11 @@ impl<Db: Database> Dispatcher<Db> {
     /// Waits for the running workers, and marks the effects that have run so that they are not
     /// repeated. What never started is left for the next delivery.
     async fn wind_down(mut self) -> Result<(), Error> {
-        while let Some(done) = self.effects.join_next().await {
+        // Transactions first, because their calls begin when they are taken back.
+        while let Some(done) = self.transactions.join_next().await {
             self.take_back(done)?;
         }
-        while let Some(done) = self.transactions.join_next().await {
+        while let Some(done) = self.effects.join_next().await {
             self.take_back(done)?;
         }
         for job in self.lanes.into_firsts().filter(Job::is_only_to_mark) {

@@ -1,87 +1,90 @@
-//! Running an effect or a gate: look at the inbox, call out with no connection held, and leave the mark
-//! to a transaction.
+//! Calling the outside world, with no connection held: an effect, or a gate's call.
 
 use esp_core::__private::{Identity, stable_id};
 use esp_core::Error;
 
 use super::attempt::{self, Unfinished};
-use super::job::{Job, Origin, Task};
+use super::counts::Disposition;
+use super::job::{Job, Task};
 use super::{ConsumerState, obstacles, span};
 use crate::consume::dead_letters::queue;
+use crate::consume::gate_step::OutsideCall;
 use crate::consume::handler::{Erased, HandlerError, guard};
-use crate::store::database::{Database, Session, server_start};
+use crate::store::database::{Database, Session};
 
-/// Takes one job, or none if its partition was revoked. Unless that job fails, it is left as one
-/// that a transaction can finish.
+/// Runs the effect of one job, or none if its partition was revoked. Unless that job fails, it is
+/// left as one that a transaction can finish.
 pub(super) async fn run<Db: Database>(
     consumer: &ConsumerState<Db>,
     mut jobs: Vec<Job>,
 ) -> Unfinished {
     if let Some(job) = jobs.first_mut()
-        && let Err(error) = advance(consumer, job).await
+        && let Err(error) = run_if_due(consumer, job).await
     {
         return attempt::failed(consumer, jobs, error).await;
     }
     Unfinished::at_once(jobs)
 }
 
-async fn advance<Db: Database>(
+/// The job's inbox mark committed with its intent, so it is finished whatever comes of the call.
+/// The gate remembers an answer that it could not record, and records it when it can.
+pub(super) async fn call<Db: Database>(
+    consumer: &ConsumerState<Db>,
+    job: Job,
+    call: OutsideCall,
+) -> Unfinished {
+    if let Err(error) = span::process(consumer, [&job].into_iter(), call).await {
+        tracing::warn!(
+            consumer = consumer.name,
+            "a call's answer is not in the ledger: {error}"
+        );
+    }
+    job.origin.finish(Disposition::Handled, consumer);
+    Unfinished::default()
+}
+
+async fn run_if_due<Db: Database>(
     consumer: &ConsumerState<Db>,
     job: &mut Job,
 ) -> Result<(), HandlerError> {
-    let Task::Handle(opened) = &job.task else {
-        return Ok(());
+    let (Task::Handle(opened), Some(Erased::Effect(handler))) =
+        (&job.task, job.task.handler(consumer))
+    else {
+        return Err(HandlerError::misrouted());
     };
     let identity = opened.identity.clone();
-    let (is_due, server_start) = look_up(consumer, &job.origin, &identity)
+    if !is_due(consumer, job, &identity)
         .await
-        .map_err(HandlerError::ours)?;
-    // What a dead letter's gate writes now may be forgotten, and then its mark must not follow.
-    if job.origin.letter().is_some() {
-        job.server_start = Some(server_start);
-    }
-    // The transaction drops a job that is outdated.
-    if !is_due || job.is_outdated(server_start) {
+        .map_err(HandlerError::ours)?
+    {
         job.task = Task::Defer(identity);
         return Ok(());
     }
-    let call = async {
-        match &consumer.handlers[opened.route] {
-            Erased::Effect(handler) => {
-                let key = stable_id(&[
-                    "effect",
-                    &consumer.name,
-                    identity.event.source(),
-                    identity.event.id(),
-                ]);
-                guard(consumer.tuning.deadline, handler(&*opened.input, &key)).await
-            }
-            Erased::Execution { gate, .. } => gate.take(job.origin.record().0).await,
-            Erased::Transactional { .. } | Erased::Passing => Err(HandlerError::misrouted()),
-        }
-    };
+    let (source, id) = (identity.event.source(), identity.event.id());
+    let key = stable_id(&["effect", &consumer.name, source, id]);
+    let call = guard(consumer.tuning.deadline, handler(&*opened.input, &key));
     span::process(consumer, [&*job].into_iter(), call).await?;
     job.task = Task::Mark(identity);
     Ok(())
 }
 
-/// Whether the event is not done, not behind a dead letter and not too old to tell; and the
-/// database's start.
-async fn look_up<Db: Database>(
+/// Whether the event is not done, not behind a dead letter, not too old to tell and not outdated.
+async fn is_due<Db: Database>(
     consumer: &ConsumerState<Db>,
-    origin: &Origin,
+    job: &Job,
     event: &Identity,
-) -> Result<(bool, i64), Error> {
+) -> Result<bool, Error> {
     let mut session = Session::open(consumer.outbox.pool()).await?;
     let conn = session.conn()?;
-    let mut is_due = match origin.letter() {
+    let mut is_due = match job.origin.letter() {
         Some(letter) => queue::is_next::<Db>(conn, letter).await?,
         None => true,
     };
-    if is_due && !origin.is_claimed() {
-        is_due = obstacles::none_to_unmarked::<Db>(conn, &consumer.name, event).await?;
+    if is_due && !job.origin.is_claimed() {
+        let (is_clear, server_start) =
+            obstacles::none_to_unmarked::<Db>(conn, &consumer.name, event).await?;
+        is_due = is_clear && !job.is_outdated(server_start);
     }
-    let server_start = server_start::<Db>(conn).await?;
     session.finish();
-    Ok((is_due, server_start))
+    Ok(is_due)
 }

@@ -68,6 +68,33 @@ pub(super) async fn contains<Db: Database>(
     Ok(FIND.row::<Db>(conn, &args).await?.is_some())
 }
 
+/// Whether this transaction's marks are still there, given one of them. PostgreSQL need not look if
+/// the transaction is the one that we began.
+pub(super) async fn are_marks_intact<Db: Database>(
+    conn: &mut Db::Connection,
+    consumer: &str,
+    event: &EventRef,
+) -> Result<bool, Error> {
+    const FIND: Sql = sql!(
+        "SELECT" ["current_setting('esp.began', true) IS NOT DISTINCT FROM 'on' OR" | ""]
+        "EXISTS (SELECT 1 FROM esp_inbox WHERE consumer = $1 AND source = $2 AND event_id = $3)"
+    );
+    let args = [consumer, event.source(), event.id()].map(Into::into);
+    FIND.one::<Db>(conn, &args).await?.get()
+}
+
+/// Removes the mark of an event that was claimed and not dealt with.
+pub(super) async fn release<Db: Database>(
+    conn: &mut Db::Connection,
+    consumer: &str,
+    event: &EventRef,
+) -> Result<(), Error> {
+    const DELETE: Sql =
+        sql!("DELETE FROM esp_inbox WHERE consumer = $1 AND source = $2 AND event_id = $3");
+    let args = [consumer, event.source(), event.id()].map(Into::into);
+    DELETE.run::<Db>(conn, &args).await
+}
+
 /// Those of these events that have no mark, and are too young for it to have been purged.
 pub(super) async fn unmarked<Db: Database>(
     pool: &Pool<Db>,

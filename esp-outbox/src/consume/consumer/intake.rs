@@ -1,12 +1,14 @@
 //! Turning deliveries and due dead letters into jobs.
 
-use std::time::Instant;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use esp_core::__private::{Opened, Unopened};
+use esp_core::__private::{Opened, Opener, Unopened};
 use esp_core::transport::Delivery;
 use esp_core::{Reason, Refusal};
 use futures_util::StreamExt;
-use futures_util::stream::BoxStream;
+use futures_util::stream::{self, BoxStream};
+use tokio::runtime::Handle;
 use tokio::time::sleep;
 
 use super::counts::Disposition;
@@ -18,20 +20,57 @@ use crate::consume::dead_letters::DeadLetter;
 use crate::consume::handler::Erased;
 use crate::consume::patience;
 use crate::store::database::Database;
+use crate::task::spawn_scoped;
 use crate::telemetry::Trouble;
 
+/// How many records one task verifies. That is a few milliseconds of work.
+const CHUNK: usize = 64;
+
+/// The jobs of `deliveries`, in order. Signatures are checked ahead, on every core.
 pub(super) fn live<'a, Db: Database>(
     consumer: &'a ConsumerState<Db>,
     deliveries: BoxStream<'static, Delivery>,
 ) -> BoxStream<'a, Job> {
-    deliveries
-        .filter_map(|delivery| admit(consumer, delivery.arrived(), Origin::Live(delivery)))
+    let admit = |(delivery, opened): (Delivery, _)| {
+        admit(consumer, delivery.arrived(), Origin::Live(delivery), opened)
+    };
+    if !consumer.opener.verifies() {
+        return deliveries
+            .filter_map(move |delivery| admit((delivery, None)))
+            .boxed();
+    }
+    let cores = Handle::try_current().map_or(1, |runtime| runtime.metrics().num_workers());
+    (deliveries.ready_chunks(CHUNK))
+        .map(|chunk| spawn_scoped(open_ahead(Arc::clone(&consumer.opener), chunk)))
+        .buffered(cores * 2)
+        .flat_map(stream::iter)
+        .filter_map(admit)
         .boxed()
+}
+
+/// Opens the records that open at the first try. Whatever has to be waited for or refused is left
+/// to [`admit`], which goes in order.
+async fn open_ahead(opener: Arc<Opener>, chunk: Vec<Delivery>) -> Vec<(Delivery, Option<Opened>)> {
+    let (mut ahead, mut is_stuck) = (Vec::with_capacity(chunk.len()), false);
+    for delivery in chunk {
+        let mut opened = None;
+        if !is_stuck && !delivery.is_revoked() {
+            let open = || opener.open(delivery.record(), delivery.position());
+            match patience::open(open, delivery.arrived(), Duration::ZERO).await {
+                Ok(first_try) => opened = Some(first_try),
+                Err(unopened) => {
+                    is_stuck = matches!(unopened, Unopened::Missing(_) | Unopened::Unavailable(_))
+                }
+            }
+        }
+        ahead.push((delivery, opened));
+    }
+    ahead
 }
 
 pub(super) fn redriven<Db: Database>(consumer: &ConsumerState<Db>) -> BoxStream<'_, Job> {
     redrive::due(consumer)
-        .filter_map(|origin| admit(consumer, Instant::now(), origin))
+        .filter_map(|origin| admit(consumer, Instant::now(), origin, None))
         .boxed()
 }
 
@@ -53,6 +92,7 @@ async fn admit<Db: Database>(
     consumer: &ConsumerState<Db>,
     arrived: Instant,
     origin: Origin,
+    mut opened: Option<Opened>,
 ) -> Option<Job> {
     let (mut failures, mut waiting) = (0_u32, None);
     let task = loop {
@@ -60,7 +100,7 @@ async fn admit<Db: Database>(
         if origin.is_revoked() {
             return None;
         }
-        match open(consumer, &origin, arrived).await {
+        match open(consumer, &origin, arrived, opened.take()).await {
             Admission::Run(task) => break task,
             Admission::Leave => return None,
             Admission::Skip => {
@@ -83,7 +123,7 @@ async fn admit<Db: Database>(
             }
         }
     };
-    let job = Job::new(origin, task);
+    let job = Job::new(origin, task, consumer);
     match left_out_of_replay(consumer, &job) {
         Some(ending) => {
             job.origin.finish(ending, consumer);
@@ -97,21 +137,25 @@ async fn open<Db: Database>(
     consumer: &ConsumerState<Db>,
     origin: &Origin,
     arrived: Instant,
+    ahead: Option<Opened>,
 ) -> Admission {
     let (record, position) = origin.record();
     let wait = consumer.unless_hurried(consumer.tuning.schema_wait);
-    let passing =
-        match patience::open(|| consumer.opener.open(record, position), arrived, wait).await {
-            Ok(opened) => {
-                consumer.deprecations.heed_record(&consumer.name, record);
-                if !matches!(consumer.handlers[opened.route], Erased::Passing) {
-                    return Admission::Run(Task::Handle(opened));
-                }
-                Some(opened)
+    let opened = match ahead {
+        Some(opened) => Ok(opened),
+        None => patience::open(|| consumer.opener.open(record, position), arrived, wait).await,
+    };
+    let passing = match opened {
+        Ok(opened) => {
+            consumer.deprecations.heed_record(&consumer.name, record);
+            if !matches!(consumer.handlers[opened.route], Erased::Passing) {
+                return Admission::Run(Task::Handle(opened));
             }
-            Err(Unopened::Skipped) => None,
-            Err(unopened) => return refuse(unopened),
-        };
+            Some(opened)
+        }
+        Err(Unopened::Skipped) => None,
+        Err(unopened) => return refuse(unopened),
+    };
     // Boxed, so that the records which have a handler do not carry this future about.
     match Box::pin(consumer.handler_of(record, arrived)).await {
         Ok(handler) => without_handler(origin.letter(), handler, passing),

@@ -9,14 +9,18 @@ use esp_core::{Reason, Refusal};
 use super::ConsumerState;
 use super::counts::Disposition;
 use super::holding::Holding;
-use super::lanes::Mode;
+use super::lanes::{Company, Mode};
 use super::pauses::Pause;
 use crate::consume::dead_letters::DeadLetter;
+use crate::consume::gate_step::Prepared;
+use crate::consume::handler::Erased;
 use crate::store::database::Database;
 
 pub(super) struct Job {
     pub(super) origin: Origin,
     pub(super) task: Task,
+    /// Jobs with the same lane run in order.
+    pub(super) lane: u64,
     /// Failures that count towards its limit.
     pub(super) attempts: u32,
     /// Failures of any sort, which lengthen its next wait.
@@ -27,6 +31,8 @@ pub(super) struct Job {
     pub(super) pause: Option<Pause>,
     /// The start of the database under which it is known to be next in its subject.
     pub(super) server_start: Option<i64>,
+    /// If a gate made it a dead letter: that gate's number, and its case.
+    pub(super) denied: Option<(usize, Prepared)>,
 }
 
 /// Whether failures that look like an outage are this event's own doing.
@@ -56,6 +62,16 @@ pub(super) enum Task {
 }
 
 impl Task {
+    pub(super) fn handler<'a, Db: Database>(
+        &self,
+        consumer: &'a ConsumerState<Db>,
+    ) -> Option<&'a Erased<Db>> {
+        match self {
+            Self::Handle(opened) => consumer.handlers.get(opened.route),
+            _ => None,
+        }
+    }
+
     pub(super) fn identity(&self) -> Option<&Identity> {
         match self {
             Self::Handle(opened) => Some(&opened.identity),
@@ -106,14 +122,20 @@ impl Origin {
 }
 
 impl Job {
-    pub(super) fn new(origin: Origin, task: Task) -> Self {
+    pub(super) fn new<Db: Database>(
+        origin: Origin,
+        task: Task,
+        consumer: &ConsumerState<Db>,
+    ) -> Self {
         Self {
+            lane: lane(&origin, &task, consumer),
             server_start: match &origin {
                 Origin::Live(delivery) => delivery.progress().server_start(),
                 Origin::Stored(..) => None,
             },
             blame: Blame::None,
             pause: None,
+            denied: None,
             origin,
             task,
             attempts: 0,
@@ -122,23 +144,28 @@ impl Job {
         }
     }
 
-    /// Jobs with the same lane run in order. Two subjects that collide merely share an order.
-    pub(super) fn lane(&self) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        match self.task.identity() {
-            Some(identity) => (identity.event.source(), &identity.subject).hash(&mut hasher),
-            None => self.origin.record().0.topic().hash(&mut hasher),
-        }
-        // The database keeps these two in order, and a stored job that rests must not block the other.
-        self.origin.letter().is_some().hash(&mut hasher);
-        hasher.finish()
-    }
-
     pub(super) fn mode<Db: Database>(&self, consumer: &ConsumerState<Db>) -> Mode {
-        match &self.task {
-            Task::Handle(opened) if consumer.handlers[opened.route].runs_outside() => Mode::Outside,
-            _ if self.suspect => Mode::Alone,
-            _ => Mode::Shared,
+        let unless_suspect = |company| {
+            if self.suspect {
+                Company::Nobody
+            } else {
+                company
+            }
+        };
+        match self.task.handler(consumer) {
+            Some(Erased::Effect(_)) => Mode::Effect,
+            Some(Erased::Execution { gate, number, .. }) => {
+                // A dead letter's row cannot be put back if a neighbour commits by mistake.
+                let company = match gate.shares_transactions() && self.origin.letter().is_none() {
+                    true => unless_suspect(Company::Gate(*number)),
+                    false => Company::Nobody,
+                };
+                match gate.calls_outside() {
+                    true => Mode::TransactionThenCall(company),
+                    false => Mode::Transaction(company),
+                }
+            }
+            _ => Mode::Transaction(unless_suspect(Company::Handlers)),
         }
     }
 
@@ -171,6 +198,20 @@ impl Job {
     pub(super) fn bury(&mut self, refusal: Refusal) {
         self.task = Task::Bury(self.task.identity().cloned(), refusal);
     }
+}
+
+/// Two subjects that collide merely share an order.
+fn lane<Db: Database>(origin: &Origin, task: &Task, consumer: &ConsumerState<Db>) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    match task.identity() {
+        Some(identity) => (identity.event.source(), &identity.subject).hash(&mut hasher),
+        None => origin.record().0.topic().hash(&mut hasher),
+    }
+    // The database keeps stored and live jobs in order, and a stored one that rests must not block
+    // the others. But a ruling's row goes before its outside call, so only the lane can wait for that.
+    let calls_outside = task.handler(consumer).is_some_and(Erased::calls_outside);
+    (origin.letter().is_some() && !calls_outside).hash(&mut hasher);
+    hasher.finish()
 }
 
 /// Why a sound event is among the dead letters.

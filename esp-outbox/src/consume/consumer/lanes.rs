@@ -1,17 +1,26 @@
 //! Scheduling: subjects run side by side, and each one in order.
 
 use std::collections::hash_map::Entry;
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 
-/// How a job runs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// How a job runs. Only jobs of one mode are taken together.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Mode {
-    /// In a transaction that other jobs may share.
-    Shared,
-    /// In a transaction of its own.
-    Alone,
+    Transaction(Company),
+    /// A gate's outside call follows the commit, and the lane's next job waits for that too.
+    TransactionThenCall(Company),
     /// Outside any transaction.
-    Outside,
+    Effect,
+}
+
+/// With whom a job may share its transaction.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Company {
+    Nobody,
+    /// Any job that goes to no gate.
+    Handlers,
+    /// The jobs of the gate with this number.
+    Gate(usize),
 }
 
 /// Jobs that were taken together. Their lanes give out no more until they are
@@ -26,16 +35,17 @@ pub(super) struct Batch<J> {
 /// of the ready queues, or closed.
 pub(super) struct Lanes<J> {
     queues: HashMap<u64, VecDeque<(Mode, J)>>,
-    transactional: VecDeque<u64>,
-    outside: VecDeque<u64>,
+    /// By their first job's mode. Each has a number that says how early it became ready.
+    ready: BTreeMap<Mode, VecDeque<(u64, u64)>>,
+    readied: u64,
 }
 
 impl<J> Lanes<J> {
     pub(super) fn new() -> Self {
         Self {
             queues: HashMap::new(),
-            transactional: VecDeque::new(),
-            outside: VecDeque::new(),
+            ready: BTreeMap::new(),
+            readied: 0,
         }
     }
 
@@ -68,56 +78,45 @@ impl<J> Lanes<J> {
 
     /// Makes a closed lane ready, or forgets it if it is empty.
     pub(super) fn open(&mut self, lane: u64) {
-        match self.next_mode(lane) {
-            Some(Mode::Outside) => self.outside.push_back(lane),
-            Some(Mode::Shared | Mode::Alone) => self.transactional.push_back(lane),
-            None => drop(self.queues.remove(&lane)),
-        }
+        let Some((mode, _)) = self.queues.get(&lane).and_then(VecDeque::front) else {
+            self.queues.remove(&lane);
+            return;
+        };
+        self.readied += 1;
+        self.ready
+            .entry(*mode)
+            .or_default()
+            .push_back((self.readied, lane));
     }
 
-    /// The next job that runs outside a transaction.
-    pub(super) fn take_outside(&mut self) -> Option<Batch<J>> {
-        let lane = self.outside.pop_front()?;
-        Some(self.take_one(lane))
+    /// Of the modes that are `wanted`, that of the lane which has been ready longest.
+    pub(super) fn longest_ready(&self, wanted: impl Fn(Mode) -> bool) -> Option<Mode> {
+        let modes = self.ready.iter().filter(|(mode, _)| wanted(**mode));
+        let firsts = modes.filter_map(|(mode, lanes)| Some((lanes.front()?.0, *mode)));
+        firsts.min().map(|(_, mode)| mode)
     }
 
-    /// How many lanes are ready for a transaction.
-    pub(super) fn ready(&self) -> usize {
-        self.transactional.len()
+    /// How many lanes are ready in this mode.
+    pub(super) fn ready(&self, mode: Mode) -> usize {
+        self.ready.get(&mode).map_or(0, VecDeque::len)
     }
 
-    /// The jobs for one transaction: at most `most`, from one worker's share of the ready lanes,
-    /// or from `least` lanes if that is more.
-    pub(super) fn take_transaction(
-        &mut self,
-        least: usize,
-        most: usize,
-        workers: usize,
-    ) -> Option<Batch<J>> {
-        let share = self.ready().div_ceil(workers).max(least).min(most);
-        let first = self.transactional.pop_front()?;
-        if self.next_mode(first) == Some(Mode::Alone) {
-            return Some(self.take_one(first));
-        }
-        let mut lanes = vec![first];
-        while lanes.len() < share
-            && let Some(&next) = self.transactional.front()
-            && self.next_mode(next) == Some(Mode::Shared)
-        {
-            lanes.extend(self.transactional.pop_front());
-        }
+    /// Takes up to `jobs_each` jobs from each of up to `lanes` lanes that are ready in `mode`.
+    pub(super) fn take(&mut self, mode: Mode, lanes: usize, jobs_each: usize) -> Batch<J> {
+        let ready = self.ready.entry(mode).or_default();
+        let lanes = Vec::from_iter(ready.drain(..lanes.min(ready.len())).map(|(_, lane)| lane));
         let mut jobs = Vec::new();
         for lane in &lanes {
             if let Some(queue) = self.queues.get_mut(lane) {
-                let shared = queue
+                let count = queue
                     .iter()
-                    .take(most / lanes.len())
-                    .take_while(|job| job.0 == Mode::Shared);
-                let count = shared.count();
+                    .take(jobs_each)
+                    .take_while(|job| job.0 == mode)
+                    .count();
                 jobs.extend(queue.drain(..count).map(|(_, job)| job));
             }
         }
-        Some(Batch { lanes, jobs })
+        Batch { lanes, jobs }
     }
 
     /// The first job of each lane.
@@ -126,23 +125,31 @@ impl<J> Lanes<J> {
             .into_values()
             .filter_map(|mut queue| Some(queue.pop_front()?.1))
     }
-
-    fn take_one(&mut self, lane: u64) -> Batch<J> {
-        let job = self.queues.get_mut(&lane).and_then(VecDeque::pop_front);
-        Batch {
-            lanes: vec![lane],
-            jobs: job.into_iter().map(|(_, job)| job).collect(),
-        }
-    }
-
-    fn next_mode(&self, lane: u64) -> Option<Mode> {
-        self.queues.get(&lane)?.front().map(|(mode, _)| *mode)
-    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    const MODES: [Mode; 5] = [
+        Mode::Transaction(Company::Handlers),
+        Mode::Transaction(Company::Handlers),
+        Mode::Transaction(Company::Gate(0)),
+        Mode::TransactionThenCall(Company::Nobody),
+        Mode::Effect,
+    ];
+
+    #[test]
+    fn the_lane_that_has_been_ready_longest_goes_first() {
+        let mut lanes = Lanes::new();
+        (0..5)
+            .rev()
+            .for_each(|lane| lanes.push(lane, MODES[lane as usize], ()));
+        for mode in MODES.into_iter().rev() {
+            assert_eq!(lanes.longest_ready(|_| true), Some(mode));
+            lanes.take(mode, 1, 1);
+        }
+    }
 
     /// Jobs arrive, run, fail and finish in a random interleaving.
     #[test]
@@ -155,24 +162,23 @@ mod tests {
             while !(arriving.is_empty() && lanes.is_empty()) {
                 match random.u8(..4) {
                     0 => {
-                        let mode = [Mode::Shared, Mode::Shared, Mode::Alone, Mode::Outside]
-                            [random.usize(..4)];
+                        let mode = MODES[random.usize(..5)];
                         let lane = random.u64(..5);
                         arriving
                             .next()
                             .into_iter()
                             .for_each(|n| lanes.push(lane, mode, (lane, mode, n)));
                     }
-                    1 => running.extend(lanes.take_transaction(random.usize(1..6), 4, 2)),
-                    2 => running.extend(lanes.take_outside()),
+                    1 | 2 => {
+                        let unwanted = MODES[random.usize(..5)];
+                        let mode = lanes.longest_ready(|mode| mode != unwanted);
+                        running.extend(mode.map(|it| lanes.take(it, random.usize(1..3), 2)));
+                    }
                     _ if running.is_empty() => {}
                     _ => {
                         let batch = running.swap_remove(random.usize(..running.len()));
-                        let shared = batch.jobs.iter().all(|job| job.1 == Mode::Shared);
-                        assert!(
-                            batch.jobs.len() == 1
-                                || (shared && (2..=4).contains(&batch.jobs.len()))
-                        );
+                        assert!((1..=4).contains(&batch.jobs.len()));
+                        assert!(batch.jobs.iter().all(|job| job.1 == batch.jobs[0].1));
                         match random.bool() {
                             true => finished.extend(batch.jobs),
                             false => batch

@@ -47,6 +47,8 @@ pub(super) struct TransactionPlan<'a> {
     pub(super) sequences: Sequences<'a>,
     /// The events that went ahead of their subject's dead letters, because those waited for them.
     pub(super) gap_fillers: Vec<&'a Identity>,
+    /// The database's start, if any job is a genuine event that has just arrived.
+    pub(super) server_start: Option<i64>,
 }
 
 /// Takes the dead letters' rows and the other jobs' inbox keys, and so finds which are duplicates
@@ -78,6 +80,7 @@ pub(super) async fn plan<'a, Db: Database>(
     let Obstacles {
         blocked,
         watermarks,
+        server_start,
     } = Obstacles::to::<Db>(conn, &consumer.name, &genuine).await?;
     planner.blocked = blocked;
 
@@ -99,6 +102,7 @@ pub(super) async fn plan<'a, Db: Database>(
         steps,
         sequences: planner.sequences,
         gap_fillers: planner.gap_fillers,
+        server_start,
     })
 }
 

@@ -211,12 +211,18 @@ pub(super) fn subject(event: &Identity) -> (String, String) {
     (event.event.source().to_owned(), event.subject.clone())
 }
 
-/// An effect or a gate has run before the transaction that could say that its event is stale.
+/// An effect has run before the transaction that could say that its event is stale. A ruling or a
+/// retraction must never be dropped as stale.
 pub(super) fn check_handlers<Db: Database>(
     opener: Opener,
     handlers: &[Erased<Db>],
 ) -> Result<Opener, Error> {
-    let outside = (opener.sequenced()).find(|(_, route)| handlers[*route].runs_outside());
+    let outside = (opener.sequenced()).find(|(_, route)| {
+        matches!(
+            handlers[*route],
+            Erased::Effect(_) | Erased::Execution { .. }
+        )
+    });
     let Some((name, _)) = outside else {
         return Ok(opener);
     };

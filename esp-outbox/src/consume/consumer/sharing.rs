@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::lanes::Company;
+
 /// How long a shared transaction should take at most.
 const TARGET: Duration = Duration::from_millis(250);
 /// Events that fit into this time are not worth spreading over several transactions.
@@ -15,6 +17,9 @@ const BRIEF: Duration = Duration::from_millis(5);
 const GATHER: Duration = Duration::from_millis(2);
 /// How long nothing is shared after a deadlock, each of which costs PostgreSQL a second to find.
 const REST: Duration = Duration::from_secs(300);
+
+/// Each action has a savepoint. Past 64 that have written, PostgreSQL slows down every session.
+const MOST_ACTIONS: usize = 50;
 
 /// How a transaction went.
 #[derive(Debug, Clone, Copy)]
@@ -44,7 +49,7 @@ impl Sharing {
         }
     }
 
-    pub(super) fn limit(&self, now: Instant) -> usize {
+    fn limit(&self, now: Instant) -> usize {
         if self.alone_until.is_some_and(|until| now < until) {
             1
         } else {
@@ -53,8 +58,29 @@ impl Sharing {
     }
 
     /// How many events a transaction should get, if there are as many, before another gets any.
-    pub(super) fn least(&self, now: Instant) -> usize {
+    fn least(&self, now: Instant) -> usize {
         self.brief.min(self.limit(now))
+    }
+
+    /// How many of `ready` lanes one of `workers` takes, and how many jobs from each.
+    pub(super) fn portion(
+        &self,
+        company: Company,
+        ready: usize,
+        workers: usize,
+        now: Instant,
+    ) -> (usize, usize) {
+        let most = match company {
+            Company::Nobody => 1,
+            Company::Handlers => self.limit(now),
+            Company::Gate(_) => self.limit(now).min(MOST_ACTIONS),
+        };
+        let lanes = ready
+            .div_ceil(workers)
+            .max(self.least(now))
+            .min(most)
+            .min(ready);
+        (lanes, most / lanes.max(1))
     }
 
     /// Until when `ready` events should wait, given the start of the latest running transaction.
@@ -117,6 +143,19 @@ mod tests {
         assert!(sharing.learn(Report::Clashed, now) && !sharing.learn(Report::Clashed, now));
         assert_eq!(settle(&mut sharing, Duration::from_micros(100), now), 1);
         assert_eq!(sharing.limit(now + REST), 100);
+    }
+
+    #[test]
+    fn a_portion_is_a_workers_share_within_its_companys_limit() {
+        let (mut sharing, now) = (Sharing::new(100), Instant::now());
+        settle(&mut sharing, Duration::from_millis(1), now);
+        let portion = |company, ready| sharing.portion(company, ready, 8, now);
+
+        assert_eq!(portion(Company::Handlers, 1), (1, 100));
+        assert_eq!(portion(Company::Handlers, 16), (5, 20));
+        assert_eq!(portion(Company::Handlers, 10_000), (100, 1));
+        assert_eq!(portion(Company::Gate(0), 10_000), (50, 1));
+        assert_eq!(portion(Company::Nobody, 10_000), (1, 1));
     }
 
     #[test]

@@ -14,8 +14,8 @@ use super::elsewhere::HandledElsewhere;
 use super::sequence::Sequenced;
 use super::{counts, deprecation, pauses};
 use crate::backoff::Backoff;
+use crate::consume::gate_step::GateStep;
 use crate::consume::handler::{Erased, HandlerError, Scope, guard};
-use crate::govern::gate::AnyGate;
 use crate::publish::outbox::Outbox;
 use crate::store::database::Database;
 use crate::telemetry::Health;
@@ -26,7 +26,7 @@ pub(super) struct ConsumerState<Db: Database> {
     pub(super) opener: Arc<Opener>,
     /// By route.
     pub(super) handlers: Arc<[Erased<Db>]>,
-    pub(super) gates: Vec<Arc<dyn AnyGate<Db>>>,
+    pub(super) gates: Vec<Arc<dyn GateStep<Db>>>,
     pub(super) sequenced: Sequenced,
     pub(super) tuning: Tuning,
     pub(super) counters: counts::Counters,

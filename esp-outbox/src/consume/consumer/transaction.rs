@@ -1,25 +1,43 @@
-//! One transaction: the inbox marks, the handlers' writes, the dead letters and the events emitted.
+//! One transaction: the inbox marks, the handlers' writes or a gate's step, the dead letters and the
+//! events emitted.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::time::Duration;
+use std::collections::VecDeque;
+use std::sync::Arc;
 
 use esp_core::__private::{Opened, Sealed};
 use esp_core::{Error, ErrorKind, EventRef, ReplayMode};
 use tokio::time::Instant;
 
 use super::attempt::{self, Unfinished};
-use super::counts::{Disposition, violates_contract};
+use super::counts::Disposition;
+use super::gate_jobs::{Decisions, GateJobs};
 use super::job::Job;
 use super::plan::{Step, TransactionPlan, plan};
 use super::sequence::withheld_from;
 use super::sharing::Report;
-use super::{ConsumerState, inbox, redrive, span};
-use crate::consume::dead_letters::queue;
+use super::{ConsumerState, inbox, letters, span};
+use crate::consume::gate_step::{GateStep, OutsideCall};
 use crate::consume::handler::HandlerError;
 use crate::publish::outbox::seal_all;
-use crate::store::database::{Database, Dialect, Session, server_start};
+use crate::store::database::{Database, Dialect, Session};
 
-/// Finishes all of `jobs`, or none.
+/// How a transaction ended, if it did not fail.
+enum End<Db: Database> {
+    /// With what follows for each job.
+    Committed(Vec<Sequel>),
+    /// It was rolled back, because the database's start is this, and some job counts on another.
+    StartedAnew(i64),
+    /// It was rolled back, because this gate has yet to recover.
+    Fenced(Arc<dyn GateStep<Db>>),
+}
+
+enum Sequel {
+    Finish(Disposition),
+    Call(OutsideCall),
+    /// Nothing was written of it.
+    RunAgain,
+}
+
 pub(super) async fn run<Db: Database>(
     consumer: &ConsumerState<Db>,
     mut jobs: Vec<Job>,
@@ -28,74 +46,115 @@ pub(super) async fn run<Db: Database>(
         return Unfinished::default();
     }
     jobs.sort_by_key(|job| job.origin.letter().is_none());
-    let started = Instant::now();
-    match commit(consumer, &jobs).await {
-        Ok(Err(StartedAnew(server_start))) => {
+    let (started, events) = (Instant::now(), jobs.len());
+    match commit(consumer, &mut jobs).await {
+        Ok(End::Committed(sequels)) => {
+            let took = started.elapsed();
+            let mut left = Unfinished {
+                report: Some(Report::Committed { events, took }),
+                ..Unfinished::default()
+            };
+            for (job, sequel) in jobs.into_iter().zip(sequels) {
+                match sequel {
+                    Sequel::Finish(disposition) => job.origin.finish(disposition, consumer),
+                    Sequel::Call(call) => left.calls.push((job, call)),
+                    Sequel::RunAgain => left.jobs.push(Job {
+                        suspect: true,
+                        ..job
+                    }),
+                }
+            }
+            left
+        }
+        Ok(End::StartedAnew(server_start)) => {
             let (outdated, rest): (Vec<_>, _) = jobs
                 .into_iter()
                 .partition(|job| job.is_outdated(server_start));
             outdated.into_iter().for_each(Job::start_over);
             Unfinished::at_once(rest)
         }
-        Ok(Ok(endings)) => {
-            let report = Report::Committed {
-                events: jobs.len(),
-                took: started.elapsed(),
-            };
-            for (job, ending) in jobs.into_iter().zip(endings) {
-                job.origin.finish(ending, consumer);
-            }
-            Unfinished {
-                report: Some(report),
-                ..Unfinished::default()
-            }
-        }
+        Ok(End::Fenced(gate)) => match gate.get_past_fence().await {
+            Ok(()) => Unfinished::at_once(jobs),
+            Err(error) => attempt::failed(consumer, jobs, HandlerError::pause(error)).await,
+        },
         Err(error) => attempt::failed(consumer, jobs, error).await,
     }
 }
 
-fn report_dead_letter<Db: Database>(consumer: &ConsumerState<Db>, job: &Job, step: &Step<'_>) {
-    let (Step::Store(_, refusal) | Step::FailAgain(refusal)) = step else {
-        return;
-    };
-    if step.ending() != Disposition::DeadLetter {
-        return;
-    }
-    let (record, position) = job.origin.record();
-    (consumer.counters).count_dead_letter(record.topic(), refusal.reason());
-    tracing::error!(
-        consumer = consumer.name,
-        topic = record.topic(),
-        partition = position.partition(),
-        offset = position.offset(),
-        "stored a dead letter: {refusal}",
-    );
-}
-
-/// The database's start, which is not the one that some job counts on.
-struct StartedAnew(i64);
-
 async fn commit<Db: Database>(
     consumer: &ConsumerState<Db>,
-    jobs: &[Job],
-) -> Result<Result<Vec<Disposition>, StartedAnew>, HandlerError> {
+    jobs: &mut [Job],
+) -> Result<End<Db>, HandlerError> {
     let ours = HandlerError::ours;
+    let for_gate = GateJobs::prepare(consumer, jobs).await?;
+    let deadline = (for_gate.as_ref()).map_or(consumer.tuning.deadline, |it| {
+        it.gate.deadline().max(consumer.tuning.deadline)
+    });
     let mut session = Session::open(consumer.outbox.pool()).await.map_err(ours)?;
-    let mut tx = session
-        .begin_for(consumer.tuning.deadline)
-        .await
-        .map_err(ours)?;
-    if jobs.iter().any(|job| job.server_start.is_some()) {
-        let now = server_start::<Db>(&mut tx).await.map_err(ours)?;
-        if jobs.iter().any(|job| job.is_outdated(now)) {
-            return Ok(Err(StartedAnew(now)));
+    let mut tx = session.begin_for(deadline).await.map_err(ours)?;
+    let plan = plan(&mut *tx, consumer, jobs).await.map_err(ours)?;
+    let is_outdated = |now: &i64| jobs.iter().any(|job| job.is_outdated(*now));
+    if let Some(now) = plan.server_start.filter(is_outdated) {
+        return Ok(End::StartedAnew(now));
+    }
+
+    let emitted = match for_gate {
+        Some(_) => Vec::new(),
+        None => run_handlers(&mut *tx, consumer, jobs, &plan.steps).await?,
+    };
+    if let Some(rebuild) = &consumer.replaying
+        && rebuild.mode == ReplayMode::Rebuild
+    {
+        (tell_live::<Db>(&mut tx, &rebuild.live_name, jobs, &plan).await).map_err(ours)?;
+    }
+    (plan.sequences.save::<Db>(&mut tx, &consumer.name).await).map_err(ours)?;
+
+    // These take locks that other transactions queue for, so they come late.
+    (letters::write::<Db>(&mut tx, consumer, jobs, &plan).await).map_err(ours)?;
+    (consumer.outbox.insert(&mut tx, &emitted).await).map_err(ours)?;
+    let mut decisions = None;
+    if let Some(for_gate) = for_gate {
+        let gate = Arc::clone(for_gate.gate);
+        decisions = for_gate
+            .decide(&mut tx, consumer, jobs, &plan.steps)
+            .await?;
+        if decisions.is_none() {
+            return Ok(End::Fenced(gate));
         }
     }
-    let plan = plan(&mut *tx, consumer, jobs).await.map_err(ours)?;
-    let (steps, sequences) = (&plan.steps, &plan.sequences);
+    // A deferred constraint fails here, and that is a handler's fault.
+    tx.commit().await?;
+    consumer.outbox.committed(&emitted);
+    for (job, step) in jobs.iter().zip(&plan.steps) {
+        letters::report(consumer, job, step);
+    }
+    plan.sequences.report(&consumer.name, &consumer.counters);
+    Ok(End::Committed(sequels(&plan.steps, decisions)))
+}
 
-    let handled = jobs.iter().zip(steps);
-    let (mut uncalled, handled): (VecDeque<_>, Vec<_>) = handled
+fn sequels(steps: &[Step<'_>], decisions: Option<Decisions>) -> Vec<Sequel> {
+    let mut sequels = Vec::from_iter(steps.iter().map(|step| Sequel::Finish(step.ending())));
+    if let Some(Decisions { decided, places }) = decisions {
+        let mut calls = decided.committed().into_iter();
+        for place in places {
+            match calls.next() {
+                Some(Some(call)) => sequels[place] = Sequel::Call(call),
+                Some(None) => {}
+                None => sequels[place] = Sequel::RunAgain,
+            }
+        }
+    }
+    sequels
+}
+
+/// Gives the events that they emit.
+async fn run_handlers<Db: Database>(
+    conn: &mut Db::Connection,
+    consumer: &ConsumerState<Db>,
+    jobs: &[Job],
+    steps: &[Step<'_>],
+) -> Result<Vec<Sealed>, HandlerError> {
+    let (mut uncalled, handled): (VecDeque<_>, Vec<_>) = (jobs.iter().zip(steps))
         .filter_map(|(job, step)| Some((job, step.opened()?)))
         .unzip();
     let mut emitted = Vec::new();
@@ -104,36 +163,13 @@ async fn commit<Db: Database>(
         .collect();
     for (index, events) in calls.iter().enumerate() {
         let jobs = uncalled.drain(..events.len());
-        emitted.extend(span::process(consumer, jobs, handle(consumer, &mut tx, events)).await?);
+        emitted.extend(span::process(consumer, jobs, handle(consumer, conn, events)).await?);
         // After SQLite has dropped a transaction, the next handler's writes would each commit.
         if index + 1 == calls.len() || Db::DIALECT == Dialect::Sqlite {
-            check_intact::<Db>(&mut tx, &consumer.name, &events[0].identity.event).await?;
+            check_intact::<Db>(conn, &consumer.name, &events[0].identity.event).await?;
         }
     }
-    if let Some(rebuild) = &consumer.replaying
-        && rebuild.mode == ReplayMode::Rebuild
-    {
-        (tell_live::<Db>(&mut tx, &rebuild.live_name, jobs, &plan).await).map_err(ours)?;
-    }
-    (sequences.save::<Db>(&mut tx, &consumer.name).await).map_err(ours)?;
-
-    // These take locks that other transactions queue for, so they come last.
-    write_letters::<Db>(&mut tx, consumer, jobs, &plan)
-        .await
-        .map_err(ours)?;
-    consumer
-        .outbox
-        .insert(&mut tx, &emitted)
-        .await
-        .map_err(ours)?;
-    // A deferred constraint fails here, and that is a handler's fault.
-    tx.commit().await?;
-    consumer.outbox.committed(&emitted);
-    for (job, step) in jobs.iter().zip(steps) {
-        report_dead_letter(consumer, job, step);
-    }
-    sequences.report(&consumer.name, &consumer.counters);
-    Ok(Ok(steps.iter().map(Step::ending).collect()))
+    Ok(emitted)
 }
 
 /// Lets the live consumer go on from where its rebuild has come to.
@@ -181,54 +217,9 @@ async fn check_intact<Db: Database>(
     consumer: &str,
     marked: &EventRef,
 ) -> Result<(), HandlerError> {
-    match inbox::contains::<Db>(conn, consumer, marked).await {
+    match inbox::are_marks_intact::<Db>(conn, consumer, marked).await {
         Ok(true) => Ok(()),
         Err(error) if error.kind() != ErrorKind::Database => Err(HandlerError::ours(error)),
         Ok(false) | Err(_) => Err(HandlerError::aborted()),
     }
-}
-
-async fn write_letters<Db: Database>(
-    conn: &mut Db::Connection,
-    consumer: &ConsumerState<Db>,
-    jobs: &[Job],
-    plan: &TransactionPlan<'_>,
-) -> Result<(), Error> {
-    // For each subject, whether this replica has its next row in hand.
-    let mut changed = BTreeMap::new();
-    for (job, step) in jobs.iter().zip(&plan.steps) {
-        if let Step::Store(genuine, refusal) = step {
-            let record = job.origin.record();
-            let is_new =
-                queue::store::<Db>(conn, &consumer.name, record, *genuine, refusal).await?;
-            if is_new && violates_contract(refusal.reason()) && consumer.harmless_mode().is_none() {
-                for gate in &consumer.gates {
-                    gate.note_refusal(conn, record.0, refusal).await?;
-                }
-            }
-        }
-        if let Some(event) = job.task.identity()
-            && (job.origin.is_claimed() || step.ending() == Disposition::Held)
-        {
-            let next_is_ours = changed
-                .entry((event.event.source(), &*event.subject))
-                .or_default();
-            if job.origin.is_claimed() {
-                *next_is_ours = job.origin.is_followed() && step.ending() == Disposition::Handled;
-            }
-        }
-    }
-    for event in &plan.gap_fillers {
-        queue::release_from_gap::<Db>(conn, &consumer.name, event).await?;
-        changed.insert((event.event.source(), &*event.subject), false);
-    }
-    for ((source, subject), next_is_ours) in changed {
-        let lease = if next_is_ours {
-            redrive::lease(consumer)
-        } else {
-            Duration::ZERO
-        };
-        queue::advance_subject::<Db>(conn, &consumer.name, source, subject, lease).await?;
-    }
-    Ok(())
 }

@@ -8,7 +8,7 @@ use esp_core::{Draft, Input};
 use futures_util::future::BoxFuture;
 
 use super::{Assessment, Effect, Handler, HandlerError, Projection, Reaction, Scope, Translation};
-use crate::govern::gate::AnyGate;
+use crate::consume::gate_step::GateStep;
 use crate::store::database::Database;
 
 type AnyInput = dyn Any + Send + Sync;
@@ -22,7 +22,9 @@ pub(crate) enum Erased<Db: Database> {
     },
     Effect(Box<RunEffect>),
     Execution {
-        gate: Arc<dyn AnyGate<Db>>,
+        gate: Arc<dyn GateStep<Db>>,
+        /// Which of the consumer's gates that is.
+        number: usize,
         retracts: bool,
     },
     /// For events that have no handler, and only move their subject's sequence on.
@@ -90,10 +92,6 @@ impl<Db: Database> Erased<Db> {
             takes_batches: true,
             run,
         }
-    }
-
-    pub(crate) fn runs_outside(&self) -> bool {
-        matches!(self, Self::Effect(_) | Self::Execution { .. })
     }
 
     pub(crate) fn calls_outside(&self) -> bool {

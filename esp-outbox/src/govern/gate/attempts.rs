@@ -3,8 +3,8 @@
 use chrono::{DateTime, Utc};
 use esp_core::{Action, Error, EventRef};
 
-use super::case::About;
 use super::denial::Denied;
+use super::execution::About;
 use super::ledger::{reference, scoped};
 use super::{Denial, Gate};
 use crate::store::database::{Database, Row, Sql, fragment, sql};
@@ -12,6 +12,7 @@ use crate::store::page::Page;
 
 /// Something that was put before the gate and got no permit. It names only what was verified.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub struct Attempt {
     /// Its place in the log.
     pub id: i64,
@@ -27,7 +28,6 @@ pub struct Attempt {
     pub ruling: Option<EventRef>,
     /// When.
     pub attempted_at: DateTime<Utc>,
-    pub(super) may_mend: bool,
 }
 
 fragment!(
@@ -43,7 +43,6 @@ fn read<Db: Database>(mut row: Row<Db>) -> Result<Attempt, Error> {
         proposal: row.event()?,
         ruling: row.event()?,
         attempted_at: row.get()?,
-        may_mend: false,
     })
 }
 

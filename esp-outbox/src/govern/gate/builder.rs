@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use esp_core::__private::{Settlement, Subscriptions};
-use esp_core::{Access, Action, Data, Draft, Error, ErrorKind, OwnedBy, Producer};
+use esp_core::registry::Schema;
+use esp_core::{Access, Action, Data, Draft, Error, ErrorKind, EventClass, OwnedBy, Producer};
 use esp_core::{Proposes, Retraction, RulesOn, Settles, Wraps};
 
-use super::case::{Role, Source};
-use super::decide::{ConditionCheck, Effect, Recheck};
-use super::recovery::Outcomes;
+use super::input::GateInput;
+use super::recovery::published::OutcomeReader;
+use super::state::{ConditionCheck, Executor, Recheck};
 use super::{Check, Execute, Gate, GateState, Outcome, OutsidePermit, Permit};
 use crate::backoff::bounded;
 use crate::consume::handler::Handler;
@@ -23,38 +24,50 @@ use crate::store::database::Database;
 pub struct GateBuilder<A: Action, Db: Database> {
     outbox: Outbox<Db>,
     subscriptions: Subscriptions,
-    sources: Vec<Source<A>>,
+    inputs: Vec<GateInput<A>>,
     conditions: Vec<ConditionCheck<A, Db>>,
     recheck: Option<Recheck<A, Db>>,
     announce: Result<Box<dyn Fn(Settlement) -> Draft + Send + Sync>, Error>,
-    outcomes: Result<Outcomes, Error>,
+    outcomes: Result<OutcomeReader, Error>,
     deadline: Duration,
+    shares_transactions: bool,
+}
+
+impl<A: Action, Db: Database> Gate<A, Db> {
+    /// Starts to describe the gate whose outcomes `executor` publishes as `O`.
+    pub fn builder<O>(outbox: &Outbox<Db>, executor: &Producer<A::Executor>) -> GateBuilder<A, Db>
+    where
+        O: Settles<Action = A> + OwnedBy<A::Executor>,
+    {
+        GateBuilder::new::<O>(outbox.clone(), executor.clone())
+    }
 }
 
 impl<A: Action, Db: Database> GateBuilder<A, Db> {
-    pub(super) fn new<O>(outbox: Outbox<Db>, executor: Producer<A::Executor>) -> Self
+    fn new<O>(outbox: Outbox<Db>, executor: Producer<A::Executor>) -> Self
     where
         O: Settles<Action = A> + OwnedBy<A::Executor>,
     {
         let subscriptions = Subscriptions::new(executor.deployment());
         let publishes = executor.check_publishes::<O>();
-        let outcomes = Outcomes::new::<O>(executor.deployment());
+        let outcomes = OutcomeReader::new::<O>(executor.deployment());
         let announce = move |settlement: Settlement| settlement.draft::<O, _>(&executor).erase();
         Self {
             outbox,
             subscriptions,
-            sources: Vec::new(),
+            inputs: Vec::new(),
             conditions: Vec::new(),
             recheck: None,
             announce: publishes.map(|()| Box::new(announce) as _),
             outcomes,
             deadline: Duration::from_secs(10),
+            shares_transactions: false,
         }
     }
 
     /// Accepts rulings on proposals of type `P`. Call it for each context that proposes.
     pub fn proposals<P: Proposes<Action = A>>(self) -> Self {
-        self.source(Source::proposal::<P>())
+        self.input(GateInput::proposal::<P>())
     }
 
     /// Accepts rulings of type `R` that one of these principals of the keyring has signed.
@@ -62,19 +75,19 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
         self,
         trusted: impl IntoIterator<Item = impl Into<String>>,
     ) -> Self {
-        self.source(Source::ruling::<R>(
+        self.input(GateInput::ruling::<R>(
             trusted.into_iter().map(Into::into).collect(),
         ))
     }
 
     /// Closes a proposal when its owner publishes a `W` about it.
     pub fn retractions<W: Wraps<Content = Retraction<P>>, P: Proposes<Action = A>>(self) -> Self {
-        self.source(Source::retraction::<W, P>())
+        self.input(GateInput::retraction::<W, P>())
     }
 
-    fn source(mut self, source: Source<A>) -> Self {
-        (source.subscribe)(&mut self.subscriptions);
-        self.sources.push(source);
+    fn input(mut self, input: GateInput<A>) -> Self {
+        (input.subscribe)(&mut self.subscriptions);
+        self.inputs.push(input);
         self
     }
 
@@ -112,6 +125,17 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
         self
     }
 
+    /// Lets a consumer decide up to 50 waiting rulings in one transaction, which is much quicker.
+    ///
+    /// A denial or a rejection undoes only its own action. After any other failure the transaction
+    /// is rolled back and each ruling is tried alone, so the checks and an action in the database
+    /// may be called again for one execution. Only the run that commits leaves anything, and an
+    /// outside call is still made once. Leave this off if different subjects' actions lock the same rows.
+    pub fn share_transactions(mut self) -> Self {
+        self.shares_transactions = true;
+        self
+    }
+
     /// Builds a gate whose action is executed in the gate's own transaction.
     ///
     /// If `execute` [rejects](crate::HandlerError::reject), its writes are undone and the execution
@@ -126,7 +150,7 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
         execute: impl for<'a> Execute<Permit<'a, A, Db>, ()>,
     ) -> Result<Gate<A, Db>, Error> {
         let execute = Arc::new(execute);
-        self.build(Effect::InDatabase(Box::new(move |permit| {
+        self.build(Executor::InDatabase(Box::new(move |permit| {
             let execute = Arc::clone(&execute);
             Box::pin(async move { execute.execute(permit).await })
         })))
@@ -145,19 +169,19 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
         execute: impl for<'a> Execute<OutsidePermit<'a, A>, Outcome>,
     ) -> Result<Gate<A, Db>, Error> {
         let execute = Arc::new(execute);
-        self.build(Effect::Outside(Box::new(move |permit| {
+        self.build(Executor::Outside(Box::new(move |permit| {
             let execute = Arc::clone(&execute);
             Box::pin(async move { execute.execute(permit).await })
         })))
     }
 
-    fn build(self, effect: Effect<A, Db>) -> Result<Gate<A, Db>, Error> {
+    fn build(self, executor: Executor<A, Db>) -> Result<Gate<A, Db>, Error> {
         let lacks = |what: &str| Error::new(ErrorKind::Config, format!("it has no {what}"));
-        let has =
-            |wanted: fn(&Role<A>) -> bool| self.sources.iter().any(|source| wanted(&source.role));
-        let built = if !has(|role| matches!(role, Role::Proposal(_))) {
+        let is_proposal =
+            |input: &GateInput<A>| input.contract.class() == EventClass::ProposedAction;
+        let built = if !self.inputs.iter().any(is_proposal) {
             Err(lacks("type of proposal: call `.proposals::<..>()`"))
-        } else if !has(|role| matches!(role, Role::Ruling(_, trusted) if !trusted.is_empty())) {
+        } else if self.inputs.iter().all(|input| input.trusted.is_empty()) {
             Err(lacks("trusted ruler: call `.rulings::<..>([principal])`"))
         } else {
             let recheck = self
@@ -167,12 +191,16 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
                 Ok(GateState {
                     outbox: self.outbox,
                     opener: self.subscriptions.finish()?,
-                    sources: self.sources,
+                    inputs: self.inputs,
                     conditions: self.conditions,
                     recheck,
-                    effect,
+                    executor,
                     announce: self.announce?,
                     deadline: self.deadline,
+                    shares_transactions: self.shares_transactions,
+                    action_schema: Schema::of::<A>()
+                        .map_err(|error| Error::new(ErrorKind::Config, error.to_string()))?,
+                    answers: Default::default(),
                     outcomes: self.outcomes?,
                     calls: Default::default(),
                     fence: Default::default(),

@@ -1,110 +1,49 @@
-//! From a record to a case: every check that needs no database.
+//! What is before the gate, once a record has had every check that needs no database.
 
-use std::any::Any;
-use std::time::Instant;
-
-use esp_core::__private::{Opened, Subscriptions};
+use chrono::{DateTime, Utc};
+use esp_core::registry::Schema;
 use esp_core::transport::Record;
-use esp_core::{Action, AdmissibilityOutcome, Envelope, Error, EventContract, EventRef, Metadata};
-use esp_core::{Proposes, Retraction, RulesOn, Wraps};
+use esp_core::{Action, AdmissibilityOutcome, Metadata};
 
 use super::denial::Denied;
-use super::execution::Intent;
-use super::{Denial, GateState};
-use crate::consume::patience::{self, WAIT_FOR_MISSING};
-use crate::store::database::Database;
+use super::execution::{About, Intent};
+use super::input::{Proposal, Ruling};
+use super::{Denial, rules};
 
-type View<T> = for<'a> fn(&'a dyn Any) -> Option<(&'a Metadata, &'a T)>;
-
-/// An event type that the gate knows.
-pub(crate) struct Source<A: Action> {
-    pub(crate) contract: EventContract,
-    pub(crate) subscribe: fn(&mut Subscriptions),
-    pub(crate) role: Role<A>,
+pub(super) struct Case<A: Action> {
+    pub(super) about: About,
+    pub(super) matter: Matter<A>,
 }
 
-pub(crate) enum Role<A: Action> {
-    Proposal(View<A>),
-    /// With the principals who are trusted to sign it.
-    Ruling(View<AdmissibilityOutcome<A>>, Vec<String>),
-    Retraction(View<EventRef>),
+pub(super) enum Matter<A: Action> {
+    /// It is denied whatever the ledger says, and uses nothing up.
+    Denied(Denied),
+    /// It closes a proposal, of which it has only the name.
+    Closes(Denied),
+    Ruled(RuledProposal<A>),
 }
 
-impl<A: Action> Source<A> {
-    pub(super) fn proposal<P: Proposes<Action = A>>() -> Self {
-        Self::of::<P>(Role::Proposal(|any| {
-            view::<P>(any).map(|(m, proposal)| (m, proposal.action()))
-        }))
-    }
-
-    pub(super) fn ruling<R: RulesOn<Action = A>>(trusted: Vec<String>) -> Self {
-        Self::of::<R>(Role::Ruling(view::<R>, trusted))
-    }
-
-    pub(super) fn retraction<W: Wraps<Content = Retraction<P>>, P: Proposes<Action = A>>() -> Self {
-        Self::of::<W>(Role::Retraction(|any| {
-            view::<W>(any).map(|(m, w)| (m, w.original()))
-        }))
-    }
-
-    fn of<E: Wraps>(role: Role<A>) -> Self {
-        Self {
-            contract: E::CONTRACT,
-            subscribe: Subscriptions::add::<Envelope<E>>,
-            role,
-        }
-    }
+/// A genuine ruling from a trusted ruler, with the genuine proposal that it is about.
+pub(super) struct RuledProposal<A: Action> {
+    record: Record,
+    ruling: Ruling<A>,
+    proposal: Proposal<A>,
+    business_key: String,
 }
 
-fn view<E: Wraps>(any: &dyn Any) -> Option<(&Metadata, &E::Content)> {
-    let envelope = any.downcast_ref::<Envelope<E>>()?;
-    Some((envelope.metadata(), envelope.data().content()))
-}
-
-/// As much as is known for certain of what an attempt was about.
-#[derive(Default)]
-pub(super) struct About {
-    pub(super) business_key: Option<String>,
-    pub(super) proposal: Option<EventRef>,
-    pub(super) ruling: Option<EventRef>,
-}
-
-/// A genuine ruling from a trusted ruler, with the genuine proposal that it is about. Only
-/// [`Case::make`] gives one.
-pub(super) struct Case<'a, A: Action> {
-    pub(super) record: &'a Record,
-    pub(super) ruling: &'a Metadata,
-    pub(super) outcome: &'a AdmissibilityOutcome<A>,
-    pub(super) proposal: &'a Metadata,
-    pub(super) action: &'a A,
-    pub(super) business_key: String,
-}
-
-impl<A: Action, Db: Database> GateState<A, Db> {
-    /// Verifies and decodes a record, or says why it counts for nothing.
-    pub(super) async fn open(&self, record: &Record) -> Result<Result<Opened, Denied>, Error> {
-        let open = || self.opener.open_unplaced(record);
-        Ok(
-            match patience::open(open, Instant::now(), WAIT_FOR_MISSING).await {
-                Ok(opened) => Ok(opened),
-                Err(unopened) => Err(match unopened.into_refusal()? {
-                    Some(refusal) => Denied::not_genuine(&refusal),
-                    None => Denial::NotARuling.because("this gate does not know its type"),
-                }),
-            },
-        )
-    }
-}
-
-impl<'a, A: Action> Case<'a, A> {
-    pub(super) fn make(
-        record: &'a Record,
-        (ruling, outcome): (&'a Metadata, &'a AdmissibilityOutcome<A>),
-        (proposal, action): (&'a Metadata, &'a A),
+impl<A: Action> RuledProposal<A> {
+    pub(super) fn new(
+        record: &Record,
+        ruled: Ruling<A>,
+        proposed: Proposal<A>,
+        action_schema: &Schema,
     ) -> Result<Self, Denied> {
-        let principal = |event: &'a Metadata| event.signed_by().map(|key| key.principal());
-        if principal(ruling) == principal(proposal) {
-            let principal = principal(ruling).unwrap_or_default();
+        let (ruling, outcome) = (ruled.metadata(), ruled.content());
+        let (proposal, action) = (proposed.metadata(), proposed.content().action());
+        let [ruler, proposer] =
+            [ruling, proposal].map(|it| it.signed_by().map(|key| key.principal()));
+        if ruler == proposer {
+            let principal = ruler.unwrap_or_default();
             return Err(Denial::SelfApproval
                 .because(format!("{principal} signed both proposal and ruling")));
         }
@@ -120,22 +59,41 @@ impl<'a, A: Action> Case<'a, A> {
             return Err(Denial::NotGenuine
                 .because("it is classified lower than the proposal that it carries"));
         }
-        if !outcome.evaluated(action) {
+        if !outcome.evaluated(action, action_schema) {
             return Err(Denial::WrongAction
                 .because("the evaluator's schema for the action left out part of it"));
         }
         Ok(Self {
-            record,
-            ruling,
-            outcome,
-            proposal,
-            action,
+            record: record.clone(),
             business_key: action.key(),
+            ruling: ruled,
+            proposal: proposed,
         })
     }
 
+    pub(super) fn ruling(&self) -> &Metadata {
+        self.ruling.metadata()
+    }
+
+    pub(super) fn outcome(&self) -> &AdmissibilityOutcome<A> {
+        self.ruling.content()
+    }
+
+    pub(super) fn action(&self) -> &A {
+        self.proposal.content().action()
+    }
+
+    pub(super) fn has_expired(&self, now: DateTime<Utc>) -> bool {
+        let proposal = self.proposal.metadata();
+        rules::has_expired(self.ruling().expires_at(), proposal.expires_at(), now)
+    }
+
+    pub(super) fn because_of_verdict(&self, denial: Denial) -> Denied {
+        because_of_verdict(denial, &self.ruling)
+    }
+
     pub(super) fn intent(&self) -> Intent {
-        let (proposal, ruling) = (self.proposal.identity(), self.ruling);
+        let (proposal, ruling) = (self.proposal.metadata().identity(), self.ruling());
         Intent {
             business_key: self.business_key.clone(),
             subject: ruling.subject().into(),
@@ -148,23 +106,30 @@ impl<'a, A: Action> Case<'a, A> {
         }
     }
 
-    pub(super) fn about(&self) -> About {
-        About {
+    pub(super) fn into_case(self) -> Case<A> {
+        let about = About {
             business_key: Some(self.business_key.clone()),
-            proposal: Some(self.proposal.identity().clone()),
-            ruling: Some(self.ruling.identity().clone()),
+            proposal: Some(self.proposal.metadata().identity().clone()),
+            ruling: Some(self.ruling().identity().clone()),
+        };
+        let matter = Matter::Ruled(self);
+        Case { about, matter }
+    }
+}
+
+impl<A: Action> Clone for RuledProposal<A> {
+    fn clone(&self) -> Self {
+        Self {
+            record: self.record.clone(),
+            ruling: self.ruling.clone(),
+            proposal: self.proposal.clone(),
+            business_key: self.business_key.clone(),
         }
     }
 }
 
-pub(super) fn check_trust(ruling: &Metadata, trusted: &[String]) -> Result<(), Denied> {
-    match ruling.signed_by().map(|key| key.principal()) {
-        Some(signer) if trusted.iter().any(|principal| principal == signer) => Ok(()),
-        signer => {
-            let (signer, action) = (signer.unwrap_or("nobody"), ruling.event_type());
-            Err(Denial::Untrusted.because(format!(
-                "{signer} signed it, and only {trusted:?} may sign {action}"
-            )))
-        }
-    }
+pub(super) fn because_of_verdict<A: Action>(denial: Denial, ruling: &Ruling<A>) -> Denied {
+    let (actor, outcome) = (ruling.metadata().actor(), ruling.content());
+    let (verdict, reason) = (outcome.verdict(), outcome.reason());
+    denial.because(format_args!("{actor} ruled {verdict}: {reason}"))
 }

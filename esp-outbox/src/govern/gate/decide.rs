@@ -1,419 +1,341 @@
-//! The gate's transaction.
+//! The gate's step in a transaction: from cases to decisions, through the ledger.
+//!
+//! Its statements serve all of the cases at once. Keys are taken before the application's code
+//! runs, so that code which commits by mistake commits the ledger's row with its own writes.
 
+use std::collections::HashSet;
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
-use esp_core::__private::Opened;
-use esp_core::transport::Record;
-use esp_core::{Action, AdmissibilityOutcome, Condition, Error, EventRef, Metadata, Verdict};
-use futures_util::future::BoxFuture;
+use chrono::{DateTime, Utc};
+use esp_core::{Action, Error};
+use tokio::time::Instant;
 
-use super::case::{About, Case, Role, check_trust};
+use super::calls::TIME_TO_RECORD;
+use super::case::{Case, Matter, RuledProposal};
+use super::decision::{Decision, Decisions, DueCall};
 use super::denial::Denied;
-use super::ledger::OfKey;
-use super::recovery::Recover;
+use super::execute::Run;
+use super::ledger::{self, Change, Snapshot};
 use super::rules::{self, LedgerFacts, Uses};
-use super::{
-    Attempt, Check, Denial, Ending, GateState, Outcome, OutsidePermit, Permit, attempts, ledger,
-};
-use crate::consume::handler::{HandlerError, Next, guard};
-use crate::consume::savepoint;
-use crate::store::database::{Database, Session, Tx, now};
-use crate::telemetry::names;
-use metrics::counter;
+use super::{Ending, Execution, ExecutionState, GateState, Outcome, attempts, savepoint};
+use crate::consume::handler::HandlerError;
+use crate::store::database::Database;
 
-type Run<'a, T = ()> = BoxFuture<'a, Result<T, HandlerError>>;
+/// One case on its way through the ledger.
+struct Entry<'a, A: Action> {
+    case: &'a Case<A>,
+    /// It was executed in a time that the database forgot, and its effect was forgotten with it.
+    is_rerun: bool,
+    /// Its row, from when its key is taken.
+    execution: Option<Execution>,
+    denied: Option<Denied>,
+    /// What its row is to say in the end. With none, the row is removed.
+    outcome: Option<Outcome>,
+}
 
-/// Gives `None` for a condition of another type.
-pub(super) type ConditionCheck<A, Db> =
-    Box<dyn for<'a> Fn(&Condition, Check<'a, A, Db>) -> Option<Run<'a>> + Send + Sync>;
-pub(super) type Recheck<A, Db> = Box<dyn for<'a> Fn(Check<'a, A, Db>) -> Run<'a> + Send + Sync>;
-pub(super) type InDatabase<A, Db> = Box<dyn for<'a> Fn(Permit<'a, A, Db>) -> Run<'a> + Send + Sync>;
-pub(super) type Outside<A> =
-    Box<dyn for<'a> Fn(OutsidePermit<'a, A>) -> Run<'a, Outcome> + Send + Sync>;
+impl<'a, A: Action> Entry<'a, A> {
+    fn ruled(&self) -> Option<&'a RuledProposal<A>> {
+        match &self.case.matter {
+            Matter::Ruled(ruled) => Some(ruled),
+            Matter::Denied(_) | Matter::Closes(_) => None,
+        }
+    }
 
-pub(super) enum Effect<A: Action, Db: Database> {
-    InDatabase(InDatabase<A, Db>),
-    Outside(Outside<A>),
+    fn deny(&mut self, denied: Denied) {
+        let why = format_args!("{}: {}", denied.denial, denied.detail);
+        self.outcome = self.is_rerun.then(|| cannot_rerun(why));
+        self.denied = Some(denied);
+    }
+
+    fn is_call(&self) -> bool {
+        (self.outcome.as_ref()).is_some_and(|it| it.state == ExecutionState::Running)
+    }
 }
 
 impl<A: Action, Db: Database> GateState<A, Db> {
-    pub(super) async fn submit(&self, record: &Record) -> Result<Ending, HandlerError> {
-        self.note_still_whole().await;
-        let ending = loop {
-            match self.hear(record).await? {
-                Some(ending) => break ending,
-                None => self.get_past_fence().await.map_err(HandlerError::pause)?,
-            }
+    /// Gives `None` if the ledger may have forgotten executions, and has yet to be recovered.
+    pub(super) async fn decide_cases(
+        self: &Arc<Self>,
+        conn: &mut Db::Connection,
+        cases: &[&Case<A>],
+    ) -> Result<Option<Decisions<A, Db>>, HandlerError> {
+        let mut decisions = Decisions {
+            gate: Arc::clone(self),
+            made: Vec::with_capacity(cases.len()),
+            is_cut_short: false,
         };
-        if let Ending::Executed(execution) = &ending {
-            let (action, state) = (A::CONTRACT.name(), execution.state.as_str());
-            counter!(names::EXECUTIONS, "action" => action, "state" => state).increment(1);
-        }
-        Ok(ending)
-    }
-
-    /// Gives `None` if it was stopped at the [fence](Self::is_fenced).
-    async fn hear(&self, record: &Record) -> Result<Option<Ending>, HandlerError> {
-        let opened = match self.open(record).await.map_err(HandlerError::pause)? {
-            Ok(opened) => opened,
-            Err(denied) => return self.turn_away(&About::default(), denied).await,
-        };
-        let event = Some(opened.identity.event.clone());
-        let (ruling, trusted) = match &self.sources[opened.route].role {
-            Role::Ruling(view, trusted) => (
-                view(&*opened.input).ok_or_else(HandlerError::misrouted)?,
-                trusted,
-            ),
-            Role::Retraction(view) => {
-                return self
-                    .retract(view(&*opened.input).ok_or_else(HandlerError::misrouted)?)
-                    .await;
-            }
-            Role::Proposal(_) => {
-                let about = About {
-                    proposal: event,
-                    ..About::default()
-                };
-                return self
-                    .turn_away(
-                        &about,
-                        Denial::NotARuling.because("a proposal is never a command"),
-                    )
-                    .await;
-            }
-        };
-
-        let about = About {
-            ruling: event,
-            ..About::default()
-        };
-        if let Err(denied) = check_trust(ruling.0, trusted) {
-            return self.turn_away(&about, denied).await;
-        }
-        let carried = self
-            .open(&ruling.1.proposal_record())
-            .await
-            .map_err(HandlerError::pause)?;
-        let case = match &carried {
-            Ok(carried) => self
-                .proposal(carried)
-                .and_then(|proposal| Case::make(record, ruling, proposal)),
-            Err(denied) => Err(denied.of_its_proposal()),
-        };
-        match case {
-            Ok(case) => self.decide(&case).await,
-            // A trusted ruler's no stands, whatever is wrong with its copy of the proposal.
-            Err(_) if ruling.1.verdict() == Verdict::NotAdmissible => {
-                let about = About {
-                    proposal: Some(ruling.1.proposal().clone()),
-                    ..about
-                };
-                self.close(&about, Denial::NotAdmissible, ruled(ruling))
+        if cases
+            .iter()
+            .all(|case| matches!(case.matter, Matter::Denied(_)))
+        {
+            for case in cases {
+                let ending = self
+                    .log_case(conn, case)
                     .await
+                    .map_err(HandlerError::ours)?;
+                decisions.made.extend(ending.map(Decision::Ended));
             }
-            Err(denied) => self.turn_away(&about, denied).await,
+            return Ok(Some(decisions));
         }
-    }
 
-    pub(super) fn proposal<'a>(
-        &self,
-        carried: &'a Opened,
-    ) -> Result<(&'a Metadata, &'a A), Denied> {
-        let proposal = match &self.sources[carried.route].role {
-            Role::Proposal(view) => view(&*carried.input),
-            _ => None,
-        };
-        proposal.ok_or_else(|| Denial::NotGenuine.because("what it carries is no proposal"))
-    }
-
-    async fn session(&self) -> Result<Session<Db>, HandlerError> {
-        Session::open(self.outbox.pool())
-            .await
-            .map_err(HandlerError::ours)
-    }
-
-    async fn turn_away(
-        &self,
-        about: &About,
-        denied: Denied,
-    ) -> Result<Option<Ending>, HandlerError> {
-        let mut session = self.session().await?;
-        deny::<A, Db>(
-            session.begin().await.map_err(HandlerError::ours)?,
-            about,
-            denied,
-            Uses::Nothing,
+        let (ours, mut rest) = (HandlerError::ours, cases);
+        ledger::lock::<A, Db>(
+            conn,
+            cases.iter().map(|case| &case.about).collect::<Vec<_>>(),
         )
         .await
-        .map(Some)
-    }
-
-    async fn retract(
-        &self,
-        (retraction, proposal): (&Metadata, &EventRef),
-    ) -> Result<Option<Ending>, HandlerError> {
-        let about = About {
-            proposal: Some(proposal.clone()),
-            ..About::default()
-        };
-        let detail = format!(
-            "{} retracted the proposal in {}",
-            retraction.actor(),
-            retraction.identity()
-        );
-        self.close(&about, Denial::Retracted, detail).await
-    }
-
-    async fn close(
-        &self,
-        about: &About,
-        denial: Denial,
-        detail: String,
-    ) -> Result<Option<Ending>, HandlerError> {
-        let mut session = self.session().await?;
-        let mut tx = session.begin().await.map_err(HandlerError::ours)?;
-        if self.is_fenced(&mut tx).await.map_err(HandlerError::ours)? {
-            return Ok(None);
-        }
-        let facts = ledger::lock::<A, Db>(&mut tx, about)
-            .await
-            .map_err(HandlerError::ours)?;
-        let (denial, uses) = rules::close(denial, facts);
-        deny::<A, Db>(tx, about, denial.because(detail), uses)
-            .await
-            .map(Some)
-    }
-
-    async fn decide(&self, case: &Case<'_, A>) -> Result<Option<Ending>, HandlerError> {
-        let (about, ours) = (case.about(), HandlerError::ours);
-        let mut session = self.session().await?;
-        let mut tx = session.begin_for(self.deadline).await.map_err(ours)?;
-        if self.is_fenced(&mut tx).await.map_err(ours)? {
-            return Ok(None);
-        }
-        let mut facts = ledger::lock::<A, Db>(&mut tx, &about).await.map_err(ours)?;
-        ledger::check_key_fields::<A, Db>(&mut tx)
-            .await
-            .map_err(ours)?;
-        let is_rerun = facts.key_taken && self.free_for_rerun(&mut tx, case).await.map_err(ours)?;
-        if is_rerun {
-            facts = ledger::lock::<A, Db>(&mut tx, &about).await.map_err(ours)?;
-        }
-
-        if let Some((denied, uses)) = self.denial(&mut tx, case, facts).await? {
-            if is_rerun {
-                let doubt = cannot_rerun(format_args!("{}: {}", denied.denial, denied.detail));
-                let (intent, at_once) = (case.intent(), Duration::ZERO);
-                (ledger::insert::<A, Db>(&mut tx, &intent, &doubt, at_once, false).await)
-                    .map_err(ours)?;
+        .map_err(ours)?;
+        while !rest.is_empty() && !decisions.is_cut_short {
+            let (round, later) = rest.split_at(count_unrelated(rest));
+            let abouts = Vec::from_iter(round.iter().map(|case| &case.about));
+            let snapshot = ledger::read_facts::<A, Db>(conn, &abouts, !self.is_outside());
+            let snapshot = snapshot.await.map_err(ours)?;
+            if self
+                .fence
+                .is_shut(snapshot.checked_start, snapshot.server_start)
+                || !self.calls.are_written_under(snapshot.server_start)
+            {
+                return Ok(None);
             }
-            return deny::<A, Db>(tx, &about, denied, uses).await.map(Some);
-        }
-        match &self.effect {
-            Effect::InDatabase(execute) => self.execute(tx, case, execute, is_rerun).await,
-            Effect::Outside(call) => {
-                savepoint::keep::<Db>(&mut tx).await?;
-                let taken = self.commit_intent(tx, case).await?;
-                drop(session);
-                self.call_outside(case, taken, call).await
-            }
-        }
-        .map(Some)
-    }
-
-    /// An action in the database is forgotten together with its effect, so it runs again. This
-    /// removes the row that kept its key for it, if there is one.
-    async fn free_for_rerun(
-        &self,
-        conn: &mut Db::Connection,
-        case: &Case<'_, A>,
-    ) -> Result<bool, Error> {
-        if self.calls_outside() {
-            return Ok(false);
-        }
-        let of_key = OfKey::lock::<A, Db>(conn, &case.business_key).await?;
-        match of_key.under(case.ruling.identity()) {
-            Some(kept) if kept.is_forgotten => {
-                ledger::remove::<Db>(conn, kept.id).await.map(|()| true)
-            }
-            _ => Ok(false),
-        }
-    }
-
-    /// With none, it leaves open the savepoint that covers the checks.
-    async fn denial(
-        &self,
-        conn: &mut Db::Connection,
-        case: &Case<'_, A>,
-        facts: LedgerFacts,
-    ) -> Result<Option<(Denied, Uses)>, HandlerError> {
-        let expired = self.has_expired(conn, case).await?;
-        if let Some((denial, uses)) = rules::judge(case.outcome.verdict(), facts, expired) {
-            return Ok(Some((
-                denial.because(ruled((case.ruling, case.outcome))),
-                uses,
-            )));
-        }
-        savepoint::set::<Db>(conn)
-            .await
-            .map_err(HandlerError::ours)?;
-        let Some(denied) = self.check(conn, case).await? else {
-            return Ok(None);
-        };
-        savepoint::undo::<Db>(conn)
-            .await
-            .map_err(HandlerError::ours)?;
-        Ok(Some((denied, Uses::Ruling)))
-    }
-
-    /// Runs the conditions' checks and the executor's own.
-    async fn check(
-        &self,
-        conn: &mut Db::Connection,
-        case: &Case<'_, A>,
-    ) -> Result<Option<Denied>, HandlerError> {
-        let action = case.action;
-        savepoint::set::<Db>(conn)
-            .await
-            .map_err(HandlerError::ours)?;
-        'conditions: for condition in case.outcome.conditions() {
-            for check in &self.conditions {
-                if let Some(run) = check(condition, Check { action, conn }) {
-                    match rejection(guard(self.deadline, run).await)? {
-                        Some(why) => {
-                            return Ok(Some(
-                                Denial::UnmetCondition
-                                    .because(format!("{}: {why}", condition.name())),
-                            ));
-                        }
-                        None => continue 'conditions,
-                    }
-                }
-            }
-            let detail = format!(
-                "the gate has no check for this version of {}",
-                condition.name()
-            );
-            return Ok(Some(Denial::UnknownCondition.because(detail)));
-        }
-        if let Some(why) =
-            rejection(guard(self.deadline, (self.recheck)(Check { action, conn })).await)?
-        {
-            return Ok(Some(Denial::StateChanged.because(why)));
-        }
-        savepoint::keep::<Db>(conn).await?;
-        // The checks may have waited for locks of their own.
-        let expired = self.has_expired(conn, case).await?;
-        Ok(expired.then(|| Denial::Expired.because("it expired while the checks ran")))
-    }
-
-    async fn has_expired(
-        &self,
-        conn: &mut Db::Connection,
-        case: &Case<'_, A>,
-    ) -> Result<bool, HandlerError> {
-        let now = now::<Db>(conn).await.map_err(HandlerError::ours)?;
-        let (ruling, proposal) = (case.ruling.expires_at(), case.proposal.expires_at());
-        Ok(rules::has_expired(
-            ruling,
-            proposal,
-            self.opener.clock.at(now),
-        ))
-    }
-
-    async fn execute(
-        &self,
-        mut tx: Tx<'_, Db>,
-        case: &Case<'_, A>,
-        execute: &InDatabase<A, Db>,
-        is_rerun: bool,
-    ) -> Result<Ending, HandlerError> {
-        let ours = HandlerError::ours;
-        // First, so that a handler which commits by mistake commits the ledger's row with its own.
-        let intent = case.intent();
-        let mut taken = ledger::take::<A, Db>(&mut tx, &intent, self.deadline)
-            .await
-            .map_err(ours)?;
-        let permit = Permit {
-            action: case.action,
-            ruling: case.ruling,
-            conn: &mut *tx,
-        };
-        let outcome = match rejection(guard(self.deadline, execute(permit)).await)? {
-            None => savepoint::keep::<Db>(&mut tx)
+            let mut entries = self.judge(conn, round, &snapshot).await.map_err(ours)?;
+            decisions.is_cut_short = self.run_admitted(conn, &mut entries, &snapshot).await?;
+            self.conclude(conn, entries, &mut decisions.made)
                 .await
-                .map(|()| Outcome::committed(""))?,
-            Some(why) => {
-                savepoint::undo::<Db>(&mut tx).await.map_err(ours)?;
-                taken = ledger::take::<A, Db>(&mut tx, &intent, self.deadline)
-                    .await
-                    .map_err(ours)?;
-                if is_rerun {
-                    cannot_rerun(why)
-                } else {
-                    Outcome::failed(why)
+                .map_err(ours)?;
+            rest = later;
+
+            // A call is made only after the commit, which its neighbours' checks may have held up.
+            let now = self.opener.clock.at(snapshot.now());
+            let is_late = |it: &Decision<A>| matches!(it, Decision::Call(call) if call.ruled.has_expired(now));
+            if cases.len() > 1 && !decisions.is_cut_short && decisions.made.iter().any(is_late) {
+                return Err(HandlerError::retry(
+                    "a ruling expired while others were checked",
+                ));
+            }
+        }
+        Ok(Some(decisions))
+    }
+
+    /// Logs a case that is denied whatever the ledger says.
+    pub(super) async fn log_case(
+        &self,
+        conn: &mut Db::Connection,
+        case: &Case<A>,
+    ) -> Result<Option<Ending>, Error> {
+        let Matter::Denied(denied) = &case.matter else {
+            return Ok(None);
+        };
+        let attempt = attempts::log::<A, Db>(conn, &case.about, denied).await?;
+        Ok(Some(Ending::Denied(attempt.into())))
+    }
+
+    /// Applies the ledger's rules, uses up what they say, and takes the keys of the cases that pass.
+    async fn judge<'a>(
+        &self,
+        conn: &mut Db::Connection,
+        cases: &[&'a Case<A>],
+        snapshot: &Snapshot,
+    ) -> Result<Vec<Entry<'a, A>>, Error> {
+        if cases
+            .iter()
+            .any(|case| matches!(case.matter, Matter::Ruled(_)))
+        {
+            ledger::check_key_fields::<A, Db>(conn, snapshot).await?;
+        }
+        let now = self.opener.clock.at(snapshot.now());
+        let (mut entries, mut used) = (Vec::with_capacity(cases.len()), Vec::new());
+        for (&case, &facts) in cases.iter().zip(&snapshot.facts) {
+            let (denied, uses) = apply_rules(&case.matter, facts, now);
+            used.extend(match uses {
+                Uses::Nothing => None,
+                Uses::Ruling => case.about.ruling.as_ref(),
+                Uses::Proposal => case.about.proposal.as_ref(),
+            });
+            let mut entry = Entry {
+                case,
+                is_rerun: facts.kept_for_rerun.is_some(),
+                execution: None,
+                denied: None,
+                outcome: None,
+            };
+            denied.into_iter().for_each(|denied| entry.deny(denied));
+            entries.push(entry);
+        }
+        ledger::use_up::<A, Db>(conn, &used).await?;
+        let kept = snapshot.facts.iter().filter_map(|it| it.kept_for_rerun);
+        ledger::remove::<Db>(conn, kept.collect()).await?;
+
+        let takers = (entries.iter_mut()).filter(|it| it.denied.is_none() || it.is_rerun);
+        let (intents, takers): (_, Vec<_>) = takers
+            .filter_map(|it| Some((it.ruled()?.intent(), it)))
+            .unzip();
+        let running = Outcome::running("");
+        let taken = ledger::insert::<A, Db>(conn, intents, &running, self.deadline, false).await?;
+        for (entry, execution) in takers.into_iter().zip(taken) {
+            entry.execution = Some(execution);
+        }
+        Ok(entries)
+    }
+
+    /// Runs the application's code for each case that has passed. If that commits by mistake, this
+    /// says so, and the later cases give back their keys and leave `entries`.
+    async fn run_admitted(
+        &self,
+        conn: &mut Db::Connection,
+        entries: &mut Vec<Entry<'_, A>>,
+        snapshot: &Snapshot,
+    ) -> Result<bool, HandlerError> {
+        let Some(last) = entries.iter().rposition(|it| it.denied.is_none()) else {
+            return Ok(false);
+        };
+        savepoint::begin::<Db>(conn)
+            .await
+            .map_err(HandlerError::ours)?;
+        let now = || self.opener.clock.at(snapshot.now());
+        for (place, entry) in entries.iter_mut().enumerate() {
+            let (None, Some(ruled), Some(taken)) = (&entry.denied, entry.ruled(), &entry.execution)
+            else {
+                continue;
+            };
+            match self.run(conn, (ruled, taken), &now, place == last).await? {
+                Run::Denied(denied) => entry.deny(denied),
+                Run::Rejected(why) if entry.is_rerun => entry.outcome = Some(cannot_rerun(why)),
+                Run::Rejected(why) => entry.outcome = Some(Outcome::failed(why)),
+                Run::Done => entry.outcome = Some(Outcome::committed("")),
+                Run::ToBeCalled => entry.outcome = Some(Outcome::running("")),
+                Run::CommittedByMistake => {
+                    let (action, ruling) = (A::CONTRACT.name(), &taken.ruling);
+                    tracing::error!(
+                        action,
+                        "the execution under {ruling} is in doubt: {COMMITTED_BY_MISTAKE}"
+                    );
+                    entry.outcome = Some(Outcome::in_doubt(COMMITTED_BY_MISTAKE));
+                    return self
+                        .give_back_after(conn, entries, place)
+                        .await
+                        .map(|()| true)
+                        .map_err(HandlerError::ours);
                 }
             }
-        };
-        let execution = self
-            .record(&mut tx, taken, outcome, None)
-            .await
-            .map_err(ours)?;
-        tx.commit().await?;
-        self.outbox.wake().notify_one();
-        Ok(Ending::Executed(execution.into()))
+        }
+        Ok(false)
     }
+
+    async fn give_back_after(
+        &self,
+        conn: &mut Db::Connection,
+        entries: &mut Vec<Entry<'_, A>>,
+        place: usize,
+    ) -> Result<(), Error> {
+        // The commit released the locks.
+        ledger::lock::<A, Db>(
+            conn,
+            Vec::from_iter(entries.iter().map(|it| &it.case.about)),
+        )
+        .await?;
+        for entry in entries.split_off(place + 1) {
+            if let (None, Some(execution)) = (&entry.denied, &entry.execution) {
+                ledger::give_back::<A, Db>(conn, execution).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes how each case ended: its row, its outcome's event or its attempt.
+    async fn conclude(
+        &self,
+        conn: &mut Db::Connection,
+        entries: Vec<Entry<'_, A>>,
+        decisions: &mut Vec<Decision<A>>,
+    ) -> Result<(), Error> {
+        let deadline = Instant::now() + self.deadline;
+        let (mut changes, mut unused) = (Vec::new(), Vec::new());
+        for entry in &entries {
+            match (&entry.execution, &entry.outcome) {
+                (Some(execution), Some(outcome)) => changes.push(Change {
+                    time_allowed: match outcome.state {
+                        // The checks' time is not the call's.
+                        ExecutionState::Running => Some(self.deadline),
+                        ExecutionState::InDoubt if entry.is_rerun => Some(Duration::ZERO),
+                        _ => None,
+                    },
+                    ..Change::new(execution, outcome)
+                }),
+                (execution, _) => unused.extend(execution.as_ref().map(|it| it.id)),
+            }
+        }
+        ledger::remove::<Db>(conn, unused).await?;
+        let deadlines = self.record_all(conn, &changes, None).await?;
+
+        for entry in entries {
+            let call = entry.ruled().filter(|_| entry.is_call());
+            if let Some(denied) = &entry.denied {
+                let attempt = attempts::log::<A, Db>(conn, &entry.case.about, denied).await?;
+                decisions.push(Decision::Ended(Ending::Denied(attempt.into())));
+            } else if let Some((mut execution, outcome)) = entry.execution.zip(entry.outcome) {
+                execution.deadline = *deadlines.get(&execution.id).unwrap_or(&execution.deadline);
+                execution.set(outcome, None);
+                decisions.push(match call.cloned() {
+                    Some(ruled) => {
+                        // Before the commit, so that a recovery which begins just after it finds the call.
+                        (self.calls)
+                            .begin(execution.intent(), (deadline + TIME_TO_RECORD).into_std());
+                        Decision::Call(Box::new(DueCall {
+                            ruled,
+                            execution,
+                            deadline,
+                        }))
+                    }
+                    None => Decision::Ended(Ending::Executed(execution.into())),
+                });
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) const COMMITTED_BY_MISTAKE: &str =
+    "its handler or one of its checks committed the gate's transaction";
+
+/// Gives the denial, unless the application's code is to run, and what is used up either way.
+fn apply_rules<A: Action>(
+    matter: &Matter<A>,
+    facts: LedgerFacts,
+    now: DateTime<Utc>,
+) -> (Option<Denied>, Uses) {
+    match matter {
+        Matter::Denied(denied) => (Some(denied.clone()), Uses::Nothing),
+        Matter::Closes(denied) => {
+            let (denial, uses) = rules::close(denied.denial, facts);
+            (Some(denial.because(&denied.detail)), uses)
+        }
+        Matter::Ruled(ruled) => {
+            match rules::judge(ruled.outcome().verdict(), facts, ruled.has_expired(now)) {
+                Some((denial, uses)) => (Some(ruled.because_of_verdict(denial)), uses),
+                None => (None, Uses::Ruling),
+            }
+        }
+    }
+}
+
+/// How many of the first cases share no proposal and no key, so that none depends on how another ends.
+fn count_unrelated<A: Action>(cases: &[&Case<A>]) -> usize {
+    let (mut proposals, mut rulings, mut keys) = (HashSet::new(), HashSet::new(), HashSet::new());
+    let unrelated = cases.iter().map(|case| &case.about).take_while(|about| {
+        about
+            .proposal
+            .as_ref()
+            .is_none_or(|it| proposals.insert(it))
+            && about.ruling.as_ref().is_none_or(|it| rulings.insert(it))
+            && about.business_key.as_ref().is_none_or(|it| keys.insert(it))
+    });
+    unrelated.count()
 }
 
 fn cannot_rerun(why: impl fmt::Display) -> Outcome {
     Outcome::in_doubt(format_args!(
         "the database may have forgotten it and its effect, and it cannot run again: {why}"
     ))
-}
-
-fn ruled<A: Action>((ruling, outcome): (&Metadata, &AdmissibilityOutcome<A>)) -> String {
-    format!(
-        "{} ruled {}: {}",
-        ruling.actor(),
-        outcome.verdict(),
-        outcome.reason()
-    )
-}
-
-/// Separates a handler's definite no from a failure that decides nothing.
-fn rejection(result: Result<(), HandlerError>) -> Result<Option<HandlerError>, HandlerError> {
-    match result {
-        Ok(()) => Ok(None),
-        Err(error) if error.next == Next::Reject => Ok(Some(error)),
-        Err(error) => Err(error),
-    }
-}
-
-async fn deny<A: Action, Db: Database>(
-    mut tx: Tx<'_, Db>,
-    about: &About,
-    denied: Denied,
-    uses: Uses,
-) -> Result<Ending, HandlerError> {
-    let used = match uses {
-        Uses::Nothing => None,
-        Uses::Ruling => about.ruling.as_ref(),
-        Uses::Proposal => about.proposal.as_ref(),
-    };
-    let recorded = async {
-        if let Some(event) = used {
-            ledger::use_up::<A, Db>(&mut tx, event).await?;
-        }
-        let attempt = attempts::log::<A, Db>(&mut tx, about, &denied).await?;
-        tx.commit().await?;
-        Ok(Ending::Denied(
-            Attempt {
-                may_mend: denied.may_mend,
-                ..attempt
-            }
-            .into(),
-        ))
-    };
-    recorded.await.map_err(HandlerError::ours)
 }

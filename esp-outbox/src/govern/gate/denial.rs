@@ -67,6 +67,7 @@ labels!(Denial {
 });
 
 /// A denial, and a sentence on this case of it.
+#[derive(Clone)]
 pub(super) struct Denied {
     pub(super) denial: Denial,
     pub(super) detail: String,

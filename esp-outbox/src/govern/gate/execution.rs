@@ -3,11 +3,9 @@
 use std::fmt;
 
 use chrono::{DateTime, Utc};
-use esp_core::__private::{labels, one_line};
+use esp_core::__private::{labels, one_line, stable_id};
 use esp_core::transport::Record;
 use esp_core::{Classification, EventRef, ExecutionStatus};
-
-use super::case::About;
 
 /// Where an execution stands. In every state but `Failed` it holds its business key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -171,7 +169,22 @@ pub(super) struct Intent {
     pub(super) started_at: Option<DateTime<Utc>>,
 }
 
+/// As much as is known for certain of what an attempt was about.
+#[derive(Default)]
+pub(super) struct About {
+    pub(super) business_key: Option<String>,
+    pub(super) proposal: Option<EventRef>,
+    pub(super) ruling: Option<EventRef>,
+}
+
 impl Execution {
+    /// Takes in a change that was written to its row.
+    pub(super) fn set(&mut self, outcome: Outcome, settled_by: Option<String>) {
+        (self.state, self.detail, self.settled_by) = (outcome.state, outcome.detail, settled_by);
+        self.awaits_its_answer = self.state == ExecutionState::Running;
+        self.is_forgotten = false;
+    }
+
     pub(super) fn intent(&self) -> Intent {
         Intent {
             business_key: self.business_key.clone(),
@@ -194,4 +207,17 @@ impl Intent {
             ruling: Some(self.ruling.clone()),
         }
     }
+}
+
+impl About {
+    pub(super) fn key(business_key: &str) -> Self {
+        Self {
+            business_key: Some(business_key.into()),
+            ..Self::default()
+        }
+    }
+}
+
+pub(super) fn idempotency_key(executor: &str, action: &str, business_key: &str) -> String {
+    stable_id(&["action", executor, action, business_key])
 }

@@ -1,68 +1,51 @@
 //! Calling another system, once the intent is in the ledger.
 
-use std::time::Duration;
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use esp_core::{Action, Error, ErrorKind};
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep, timeout};
 
-use super::case::Case;
-use super::decide::Outside;
-use super::execution::Intent;
-use super::ledger::OfKey;
-use super::recovery::Source;
+use super::calls::{Answer, TIME_TO_RECORD};
+use super::decision::{DueCall, count_execution};
+use super::execution::{About, Intent};
+use super::ledger::{self, Change, OfKey};
+use super::recovery::retake::KnownFrom;
+use super::state::Executor;
 use super::{
-    Denial, Ending, Execution, ExecutionState, GateState, Outcome, OutsidePermit, attempts, ledger,
+    Denial, Ending, Execution, ExecutionState, GateState, Outcome, OutsidePermit, attempts,
 };
 use crate::backoff::Backoff;
 use crate::consume::handler::{HandlerError, guard};
-use crate::store::database::{Database, Session, Tx};
-
-/// Nobody else has a call's answer, so it is worth waiting out an outage of this length for.
-const TIME_TO_RECORD: Duration = Duration::from_secs(30);
+use crate::store::database::{Database, Session};
 
 impl<A: Action, Db: Database> GateState<A, Db> {
-    /// Takes the business key and commits. Gives the execution, and the deadline of its call.
-    pub(super) async fn commit_intent(
-        &self,
-        mut tx: Tx<'_, Db>,
-        case: &Case<'_, A>,
-    ) -> Result<(Execution, Instant), HandlerError> {
-        // Taken before the ledger's own, so that we stop waiting before anyone may settle.
-        let deadline = Instant::now() + self.deadline;
-        let taken = ledger::take::<A, Db>(&mut tx, &case.intent(), self.deadline).await;
-        let taken = taken.map_err(HandlerError::ours)?;
-        // Before the commit, so that a recovery which begins just after it finds the call.
-        (self.calls).begin(taken.intent(), (deadline + TIME_TO_RECORD).into_std());
-        let committed = tx.commit().await;
-        committed.inspect_err(|_| self.calls.call_off(&taken.ruling))?;
-        Ok((taken, deadline))
-    }
-
-    pub(super) async fn call_outside(
-        &self,
-        case: &Case<'_, A>,
-        (taken, deadline): (Execution, Instant),
-        call: &Outside<A>,
-    ) -> Result<Ending, HandlerError> {
-        let permit = OutsidePermit {
-            action: case.action,
-            ruling: case.ruling,
-            idempotency_key: &taken.idempotency_key,
-            deadline: deadline.into_std(),
+    pub(super) async fn call_outside(&self, due: DueCall<A>) -> Result<Ending, HandlerError> {
+        let Executor::Outside(call) = &self.executor else {
+            return Err(HandlerError::misrouted());
         };
-        let answer = match deadline.checked_duration_since(Instant::now()) {
+        let permit = OutsidePermit {
+            action: due.ruled.action(),
+            ruling: due.ruled.ruling(),
+            idempotency_key: &due.execution.idempotency_key,
+            deadline: due.deadline.into_std(),
+        };
+        let outcome = match due.deadline.checked_duration_since(Instant::now()) {
             // Somebody may have settled it by now, so the call must not start.
             None => Outcome::failed("the deadline passed before the call was made"),
             Some(left) => guard(left, call(permit))
                 .await
                 .unwrap_or_else(Outcome::in_doubt),
         };
-        self.calls.answer(&taken.ruling, &answer);
+        self.calls.answer(&due.execution.ruling, &outcome);
 
-        let (intent, give_up) = (taken.intent(), Instant::now() + TIME_TO_RECORD);
-        let recorded = timeout_at(give_up, self.keep_recording(&intent, &answer)).await;
+        let recorded = timeout(TIME_TO_RECORD, self.record_call(due.execution, outcome)).await;
         let error = match recorded {
-            Ok(Ok(Some(execution))) => return Ok(Ending::Executed(execution.into())),
+            Ok(Ok(Some(execution))) => {
+                count_execution::<A>(&execution);
+                return Ok(Ending::Executed(execution.into()));
+            }
             Ok(Ok(None)) => Error::new(
                 ErrorKind::Conflict,
                 "another execution has its business key",
@@ -74,6 +57,65 @@ impl<A: Action, Db: Database> GateState<A, Db> {
             ),
         };
         Err(HandlerError::ours(error))
+    }
+
+    /// Records an answer together with the others that wait, so that calls which end at once need
+    /// one connection. If that fails, or its row is not as it was left, it is recorded alone.
+    async fn record_call(
+        &self,
+        execution: Execution,
+        outcome: Outcome,
+    ) -> Result<Option<Execution>, Error> {
+        let answer = self.answers.add(execution, outcome);
+        {
+            let _recording = self.answers.recording.lock().await;
+            let waiting = self.answers.take_with(&answer);
+            if !waiting.is_empty()
+                && let Err(error) = self.record_together(&waiting).await
+            {
+                tracing::debug!("answers are recorded one by one: {error:#}");
+            }
+        }
+        if !answer.is_recorded.load(Relaxed) {
+            return self
+                .keep_recording(&answer.execution.intent(), &answer.outcome)
+                .await;
+        }
+        let mut execution = answer.execution.clone();
+        execution.set(answer.outcome.clone(), None);
+        Ok(Some(execution))
+    }
+
+    async fn record_together(&self, answers: &[Arc<Answer>]) -> Result<(), Error> {
+        let keys = Vec::from_iter(
+            answers
+                .iter()
+                .map(|it| About::key(&it.execution.business_key)),
+        );
+        let changes = Vec::from_iter(
+            answers
+                .iter()
+                .map(|it| Change::new(&it.execution, &it.outcome)),
+        );
+        // After the database has gone back, two may have one id, and which was changed is unknown.
+        let ids: HashSet<_> = answers.iter().map(|it| it.execution.id).collect();
+        if ids.len() < answers.len() {
+            return Ok(());
+        }
+        let mut session = Session::open(self.outbox.pool()).await?;
+        let mut tx = session.begin().await?;
+        ledger::lock::<A, Db>(&mut tx, &keys).await?;
+        let changed = self.record_all(&mut tx, &changes, None).await?;
+        tx.commit().await?;
+        for answer in answers
+            .iter()
+            .filter(|it| changed.contains_key(&it.execution.id))
+        {
+            answer.is_recorded.store(true, Relaxed);
+            self.calls.recorded(&answer.execution.ruling);
+        }
+        self.outbox.wake().notify_one();
+        Ok(())
     }
 
     async fn keep_recording(
@@ -119,7 +161,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
             }
             Some(known) => Some(self.record_late(&mut tx, known, answer, &of_key).await?),
             None => match self
-                .retake(&mut tx, &of_key, intent, Source::Call(answer))
+                .retake(&mut tx, &of_key, intent, KnownFrom::Call(answer))
                 .await?
             {
                 Some(retaken) => Some(self.record(&mut tx, retaken, answer.clone(), None).await?),

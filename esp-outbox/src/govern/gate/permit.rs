@@ -75,6 +75,8 @@ impl<'call, A: Action> OutsidePermit<'call, A> {
 /// decides nothing, and the ruling can be submitted again.
 pub struct Check<'tx, A: Action, Db: Database> {
     pub(super) action: &'tx A,
+    /// Set once the connection is asked for. Until then the check can have changed nothing.
+    pub(super) has_used_db: &'tx mut bool,
     pub(super) conn: &'tx mut Db::Connection,
 }
 
@@ -87,6 +89,7 @@ impl<'tx, A: Action, Db: Database> Check<'tx, A, Db> {
     /// The connection, inside the gate's transaction. On PostgreSQL, lock what you read with
     /// `FOR UPDATE`, so that it still holds at the commit.
     pub fn db(&mut self) -> &mut Db::Connection {
+        *self.has_used_db = true;
         self.conn
     }
 }

@@ -12,6 +12,8 @@ pub(super) struct LedgerFacts {
     pub(super) proposal_executed: bool,
     pub(super) ruling_spent: bool,
     pub(super) key_taken: bool,
+    /// The row that keeps the key for this ruling, whose action the database may have forgotten.
+    pub(super) kept_for_rerun: Option<i64>,
 }
 
 /// What a denial uses up.
@@ -116,6 +118,7 @@ mod tests {
                     ruling_spent,
                     key_taken,
                     proposal_executed,
+                    kept_for_rerun: None,
                 };
                 assert_eq!(
                     judge(verdict, facts, expired).is_none(),

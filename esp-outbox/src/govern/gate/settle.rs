@@ -1,9 +1,12 @@
 //! Settling executions: writing an outcome to the ledger, and publishing it with that write.
 
-use esp_core::__private::{Cause, Emission, Settlement, refuse_in_replay};
-use esp_core::{Action, Actor, Error, ErrorKind};
+use std::collections::HashMap;
 
-use super::ledger::OfKey;
+use chrono::{DateTime, Utc};
+use esp_core::__private::{Cause, Emission, Settlement, refuse_in_replay};
+use esp_core::{Action, Actor, Draft, Error, ErrorKind};
+
+use super::ledger::{Change, OfKey};
 use super::rules::may_settle;
 use super::{Denial, Execution, ExecutionState, Gate, GateState, Outcome, attempts, ledger};
 use crate::consume::handler::{HandlerError, guard};
@@ -27,37 +30,57 @@ impl<A: Action, Db: Database> GateState<A, Db> {
     pub(super) async fn record(
         &self,
         conn: &mut Db::Connection,
-        execution: Execution,
+        mut execution: Execution,
         outcome: Outcome,
         settled_by: Option<&Actor>,
     ) -> Result<Execution, Error> {
         let name = settled_by.map(Actor::to_string);
-        let updated =
-            ledger::update::<A, Db>(conn, execution.id, &outcome, name.as_deref()).await?;
-        if let Some(status) = outcome.state.status() {
-            let draft = (self.announce)(Settlement {
-                subject: execution.subject,
-                business_key: execution.business_key,
-                proposal: execution.proposal,
-                ruling: execution.ruling,
-                status,
-                detail: outcome.detail,
-            });
-            let cause = Cause::new(
-                updated.ruling.id(),
-                &updated.correlation_id,
-                &updated.ruling_record,
-            );
-            let draft = draft.follow(cause).classification(execution.classification);
-            let draft = settled_by
-                .cloned()
-                .into_iter()
-                .fold(draft, |draft, actor| draft.actor(actor));
-            let draft = draft.deciding(updated.state.as_str().into());
-            let draft = Emission::new(A::CONTRACT.name(), &updated.ruling).identify(draft);
-            self.outbox.insert(conn, &[draft.seal().await?]).await?;
+        let change = Change {
+            settled_by: name.as_deref(),
+            ..Change::new(&execution, &outcome)
+        };
+        self.record_all(conn, &[change], settled_by).await?;
+        execution.set(outcome, name);
+        Ok(execution)
+    }
+
+    /// The same for many. Gives what [`ledger::update`] does.
+    pub(super) async fn record_all(
+        &self,
+        conn: &mut Db::Connection,
+        changes: &[Change<'_>],
+        settled_by: Option<&Actor>,
+    ) -> Result<HashMap<i64, DateTime<Utc>>, Error> {
+        let changed = ledger::update::<A, Db>(conn, changes).await?;
+        let mut events = Vec::new();
+        for Change {
+            execution, outcome, ..
+        } in changes
+        {
+            if changed.contains_key(&execution.id)
+                && let Some(draft) = self.draft_outcome(execution, outcome)
+            {
+                let draft = settled_by.cloned().into_iter().fold(draft, Draft::actor);
+                events.push(draft.seal().await?);
+            }
         }
-        Ok(updated)
+        self.outbox.insert(conn, &events).await.map(|()| changed)
+    }
+
+    fn draft_outcome(&self, execution: &Execution, outcome: &Outcome) -> Option<Draft> {
+        let draft = (self.announce)(Settlement {
+            status: outcome.state.status()?,
+            subject: execution.subject.clone(),
+            business_key: execution.business_key.clone(),
+            proposal: execution.proposal.clone(),
+            ruling: execution.ruling.clone(),
+            detail: outcome.detail.clone(),
+        });
+        let (ruling, record) = (&execution.ruling, &execution.ruling_record);
+        let draft = (draft.follow(Cause::new(ruling.id(), &execution.correlation_id, record)))
+            .classification(execution.classification)
+            .deciding(outcome.state.as_str().into());
+        Some(Emission::new(A::CONTRACT.name(), ruling).identify(draft))
     }
 }
 

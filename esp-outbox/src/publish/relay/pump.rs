@@ -1,4 +1,6 @@
 //! The relay's loop, in which listing, reading, sending and deleting overlap.
+//!
+//! The loop's task is what bounds a relay's speed, so the database's work has tasks of its own.
 
 use std::pin::pin;
 
@@ -7,9 +9,8 @@ use futures_util::future::{Fuse, FusedFuture};
 use futures_util::stream::{FuturesOrdered, FuturesUnordered};
 use futures_util::{FutureExt, StreamExt};
 use tokio::task::coop::unconstrained;
-use tokio::task::{JoinError, yield_now};
+use tokio::task::yield_now;
 use tokio::time::{Instant, sleep, sleep_until};
-use tokio_util::task::AbortOnDropHandle;
 
 use super::listing::list;
 use super::membership::Membership;
@@ -19,6 +20,7 @@ use super::{Relay, page};
 use crate::publish::outbox::by_id::RowKey;
 use crate::publish::outbox::receipts::Acknowledged;
 use crate::store::database::Database;
+use crate::task::spawn_scoped;
 
 /// How many sends are started, and how many answers taken, before other tasks get a turn.
 const BURST: usize = 256;
@@ -96,21 +98,6 @@ pub(super) async fn pump<Db: Database>(
             () = yield_now(), if state.window.has_more_to_send() => {}
         }
     }
-}
-
-/// Does work in a task of its own, which ends if the future is dropped. The loop's task is what
-/// bounds a relay's speed, and the database should not have to wait for its turns.
-fn spawn_scoped<T: Send + 'static>(
-    work: impl Future<Output = T> + Send + 'static,
-) -> impl Future<Output = T> {
-    AbortOnDropHandle::new(tokio::spawn(work)).then(async |ended| {
-        match ended.map_err(JoinError::try_into_panic) {
-            Ok(output) => output,
-            Err(Ok(panic)) => std::panic::resume_unwind(panic),
-            // The runtime is shutting down.
-            Err(Err(_)) => std::future::pending().await,
-        }
-    })
 }
 
 async fn send(

@@ -23,7 +23,7 @@ pub(crate) use driver::{Dialect, Driver};
 pub(crate) use fault::{classify, fault};
 pub(crate) use pooled::Planning;
 pub(crate) use row::Row;
-pub(crate) use server::{advisory_lock, now, server_start};
+pub(crate) use server::{advisory_lock, lock_for_index_scans, now, server_start};
 pub(crate) use session::{Session, Tx};
 pub(crate) use sql::{Sql, fragment, sql};
 pub(crate) use timeout::with_timeout;

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use esp_core::Error;
 
-use super::{Database, Sql, sql};
+use super::{Column, Database, Sql, fragment, sql};
 
 /// The database's running clock, which all replicas share.
 pub(crate) async fn now<Db: Database>(conn: &mut Db::Connection) -> Result<DateTime<Utc>, Error> {
@@ -22,14 +22,31 @@ pub(crate) async fn server_start<Db: Database>(conn: &mut Db::Connection) -> Res
     READ.one::<Db>(conn, &[]).await?.get()
 }
 
-/// Makes the transactions that name the same `scope` take turns, until each ends.
+fragment!(
+    ADVISORY_LOCK = "pg_advisory_xact_lock(hashtextextended(concat(to_regclass('esp_migrations')::oid, ' ', scope), 0))"
+);
+
+/// Makes the transactions that name the same `scope` take turns, until each ends. SQLite's do anyway.
 pub(crate) async fn advisory_lock<Db: Database>(
     conn: &mut Db::Connection,
     scope: &str,
 ) -> Result<(), Error> {
-    const LOCK: Sql = sql! {
-        postgres: "SELECT pg_advisory_xact_lock(hashtextextended(concat(to_regclass('esp_migrations')::oid, ' ', $1::text), 0))",
-        sqlite: "SELECT $1",
-    };
-    LOCK.run::<Db>(conn, &[scope.into()]).await
+    const LOCK: Sql = sql!("SELECT" ADVISORY_LOCK "FROM (SELECT $1::text) given (scope)");
+    LOCK.run_on_postgres::<Db>(conn, &[scope.into()]).await
+}
+
+/// Takes [those locks](advisory_lock) in the order given, and has the transaction's later statements
+/// planned by index. A table may have been nearly empty when it was last analysed, and a cached plan
+/// that scans it would stay in use while it grows. A plan that cannot avoid a scan is then priced so
+/// high that it would be compiled.
+pub(crate) async fn lock_for_index_scans<Db: Database>(
+    conn: &mut Db::Connection,
+    scopes: Vec<&str>,
+) -> Result<(), Error> {
+    const LOCK: Sql = sql!(
+        "SELECT count(" ADVISORY_LOCK "), set_config('enable_seqscan', 'off', true),"
+        "set_config('jit', 'off', true) FROM unnest((SELECT $1::text[])) scope"
+    );
+    LOCK.run_on_postgres::<Db>(conn, &[Column::Text(scopes).into()])
+        .await
 }

@@ -73,7 +73,8 @@ impl<Db: Database> Session<Db> {
         let millis = |slack: u128| (deadline.as_millis() + slack).min(i32::MAX as u128);
         let statement = match Db::DIALECT {
             Dialect::Postgres => format!(
-                "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = {}; \
+                "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL esp.began = on; \
+                 SET LOCAL statement_timeout = {}; \
                  SET LOCAL idle_in_transaction_session_timeout = {}{settings}",
                 millis(1000),
                 millis(5000),

@@ -100,6 +100,26 @@ impl Sql {
         self.rows::<Db>(conn, args).await.map(drop)
     }
 
+    /// For a statement that SQLite has no need of.
+    pub(crate) async fn run_on_postgres<Db: Database>(
+        &self,
+        conn: &mut Db::Connection,
+        args: &[Arg<'_>],
+    ) -> Result<(), Error> {
+        match Db::DIALECT {
+            Dialect::Postgres => self.run::<Db>(conn, args).await,
+            Dialect::Sqlite => Ok(()),
+        }
+    }
+
+    /// Runs several statements that have no arguments, in one round trip.
+    pub(crate) async fn run_script<Db: Database>(
+        &self,
+        conn: &mut Db::Connection,
+    ) -> Result<(), Error> {
+        with_timeout(Db::script(conn, self.text::<Db>())).await
+    }
+
     /// Waits as long as the transaction's owner has told the server to, since that may be the caller.
     pub(crate) async fn run_unhurried<Db: Database>(
         &self,

@@ -92,7 +92,7 @@ pub(super) async fn run<Db: Database>(
         let mut done = Disposition::Handled;
         let would_have = match &job.task {
             Task::Bury(_, refusal) => WouldHave::Failed(refusal.clone()),
-            Task::Handle(opened) if !blocked.contains(&job.lane()) => {
+            Task::Handle(opened) if !blocked.contains(&job.lane) => {
                 match (
                     sequences.stop(&opened.identity),
                     &consumer.handlers[opened.route],
@@ -120,7 +120,7 @@ pub(super) async fn run<Db: Database>(
             WouldHave::Published(_) => done,
             WouldHave::RunEffect | WouldHave::GoneToGate => Disposition::Withheld,
             WouldHave::Failed(refusal) => {
-                blocked.extend(identity.map(|_| job.lane()));
+                blocked.extend(identity.map(|_| job.lane));
                 Disposition::stored(refusal)
             }
         };

@@ -2,8 +2,8 @@
 //!
 //! A gate that nothing has ever recovered has no fence in the database, for nothing would open it.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, PoisonError, Weak};
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
@@ -19,23 +19,6 @@ use crate::store::database::{Database, Sql, sql};
 const NOTE_INTERVAL: Duration = Duration::from_secs(10);
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 
-#[derive(Default)]
-pub(in crate::govern::gate) struct Fence {
-    /// What the gate recovers from by itself, if it was given that. It is locked while it does.
-    log: tokio::sync::Mutex<Option<Arc<dyn History>>>,
-    /// Whether this process has known the ledger to be checked. If the database then says that it
-    /// never was, it has gone back to before that.
-    was_checked: AtomicBool,
-    last_note: Mutex<Option<Instant>>,
-}
-
-impl Fence {
-    pub(super) fn is_shut(&self, checked: Option<i64>, server_start: i64) -> bool {
-        let was_checked = self.was_checked.fetch_or(checked.is_some(), Relaxed);
-        checked.map_or(was_checked, |checked| checked != server_start)
-    }
-}
-
 /// A gate's row.
 pub(super) struct LastCheck {
     pub(super) server_start: Option<i64>,
@@ -46,21 +29,8 @@ pub(super) struct LastCheck {
 }
 
 impl<A: Action, Db: Database> GateState<A, Db> {
-    /// Whether the ledger that this transaction sees may have forgotten executions.
-    pub(in crate::govern::gate) async fn is_fenced(
-        &self,
-        conn: &mut Db::Connection,
-    ) -> Result<bool, Error> {
-        const READ: Sql = sql!(
-            "SELECT" SERVER_START ", (SELECT server_start FROM esp_gates WHERE executor = $1 AND action = $2)"
-        );
-        let mut row = READ.one::<Db>(conn, &scoped::<A>([])).await?;
-        let (now, checked) = (row.get()?, row.nullable()?);
-        Ok(self.fence.is_shut(checked, now) || !self.calls.are_written_under(now))
-    }
-
     /// Does as much of the recovery as this gate can by itself, and fails if that is not enough.
-    pub(in crate::govern::gate) async fn get_past_fence(&self) -> Result<(), Error> {
+    pub(super) async fn recover_alone(&self) -> Result<(), Error> {
         let log = self.fence.log.lock().await;
         let server_start = self.outbox.server_start().await?;
         self.write_calls_back(server_start).await?;
@@ -169,7 +139,7 @@ async fn watch<A: Action, Db: Database>(gate: Weak<GateState<A, Db>>) {
     loop {
         sleep(WATCH_INTERVAL).await;
         let Some(gate) = gate.upgrade() else { return };
-        if let Err(error) = gate.get_past_fence().await {
+        if let Err(error) = gate.recover_alone().await {
             tracing::debug!(action = A::CONTRACT.name(), "cannot recover yet: {error:#}");
         }
     }

@@ -1,97 +1,23 @@
 //! Taking business keys again from the outcomes that the gate has published.
 
-use std::any::Any;
 use std::error::Error as _;
 use std::time::Instant;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use esp_core::__private::positions::NotAuthorised;
-use esp_core::__private::{Opener, Subscriptions, one_line};
-use esp_core::transport::{Bounds, Headers, History, Record};
-use esp_core::{Access, Action, Classification, Deployment, Envelope, Error, ErrorKind, Settles};
+use esp_core::transport::{Bounds, History};
+use esp_core::{Action, Error, ErrorKind};
 use futures_util::StreamExt;
 
-use super::{Recover, Source};
-use crate::consume::patience::{self, WAIT_FOR_MISSING};
+use super::retake::KnownFrom;
 use crate::govern::gate::execution::Intent;
-use crate::govern::gate::ledger::{self, OfKey};
+use crate::govern::gate::ledger::{self, Change, OfKey};
 use crate::govern::gate::rules::is_news;
 use crate::govern::gate::{ExecutionState, GateState, Outcome, attempts};
 use crate::store::database::{Database, Session};
 
 /// Kafka's timestamps are a relay's, whose clock may be this far behind the database's.
 const CLOCK_SKEW: TimeDelta = TimeDelta::minutes(2);
-
-type Published = (Intent, Outcome);
-
-/// Reads a gate's own outcomes.
-pub(in crate::govern::gate) struct Outcomes {
-    topic: String,
-    event_type: &'static str,
-    opener: Opener,
-    view: fn(&dyn Any) -> Option<Published>,
-}
-
-impl Outcomes {
-    pub(in crate::govern::gate) fn new<O: Settles>(deployment: &Deployment) -> Result<Self, Error> {
-        let mut subscriptions = Subscriptions::new(deployment);
-        subscriptions.add::<Envelope<O>>();
-        // A product's terms bind its readers, and this is its owner.
-        let purpose = O::CONTRACT.product().purposes().first().copied();
-        subscriptions.access(Access::new(
-            purpose.unwrap_or_default(),
-            Classification::Restricted,
-        ));
-        Ok(Self {
-            topic: deployment.topic_of::<O::Product>(),
-            event_type: O::CONTRACT.name(),
-            opener: subscriptions.finish()?,
-            view: view::<O>,
-        })
-    }
-
-    async fn open(&self, record: &Record, since: Instant) -> Result<Option<Published>, Error> {
-        if record.headers().get("ce_type") != Some(self.event_type.as_bytes()) {
-            return Ok(None);
-        }
-        let open = || self.opener.open_unplaced(record);
-        match patience::open(open, since, WAIT_FOR_MISSING).await {
-            Ok(opened) => Ok((self.view)(&*opened.input)),
-            Err(unopened) => {
-                if let Some(refusal) = unopened.into_refusal()? {
-                    tracing::warn!(
-                        topic = self.topic,
-                        "a recovery leaves out an outcome: {refusal}"
-                    );
-                }
-                Ok(None)
-            }
-        }
-    }
-}
-
-fn view<O: Settles>(input: &dyn Any) -> Option<Published> {
-    let envelope = input.downcast_ref::<Envelope<O>>()?;
-    let (event, outcome) = (envelope.metadata(), envelope.data().content());
-    let intent = Intent {
-        business_key: outcome.business_key().into(),
-        subject: event.subject().into(),
-        proposal: outcome.proposal().clone(),
-        ruling: outcome.ruling().clone(),
-        ruling_record: Record::new("", None, Headers::new(), None),
-        classification: event.classification(),
-        correlation_id: (event.correlation_id().unwrap_or(outcome.proposal().id())).into(),
-        started_at: Some(event.recorded_at()),
-    };
-    // The database would refuse it, and so stop the recovery for good. No gate has written it.
-    let events = [&intent.proposal, &intent.ruling].into_iter();
-    let mut texts = (events.flat_map(|it| [it.source(), it.id()])).chain([&*intent.business_key]);
-    let is_storable = !texts.any(|text| text.contains('\0'));
-    drop(texts);
-    let state = ExecutionState::told_by(outcome.status());
-    let detail = one_line(outcome.detail());
-    is_storable.then_some((intent, Outcome { state, detail }))
-}
 
 impl<A: Action, Db: Database> GateState<A, Db> {
     pub(super) async fn retake_from_outcomes(&self, log: &dyn History) -> Result<(), Error> {
@@ -168,7 +94,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         let of_key = OfKey::lock::<A, Db>(&mut tx, &intent.business_key).await?;
         let is_news = match of_key.under(&intent.ruling) {
             None => self
-                .retake(&mut tx, &of_key, intent, Source::Published(told))
+                .retake(&mut tx, &of_key, intent, KnownFrom::Published(told))
                 .await?
                 .is_some(),
             // A late answer may have shown that failure to be a mistake, and taken the key back.
@@ -180,9 +106,9 @@ impl<A: Action, Db: Database> GateState<A, Db> {
             }
             Some(known) if of_key.holder().is_some_and(|holder| holder.id != known.id) => false,
             Some(known) => {
-                let is_news = is_news(known.state, told.state, self.calls_outside());
+                let is_news = is_news(known.state, told.state, self.is_outside());
                 if is_news {
-                    ledger::update::<A, Db>(&mut tx, known.id, told, None).await?;
+                    ledger::update::<A, Db>(&mut tx, &[Change::new(known, told)]).await?;
                     self.note_loss(&mut tx).await?;
                 }
                 is_news

@@ -1,0 +1,81 @@
+//! The jobs of a transaction that go to a gate. They share it with no other handler's.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::job::{Job, Task};
+use super::plan::Step;
+use super::{ConsumerState, inbox, span};
+use crate::consume::gate_step::{Decided, GateStep, Prepared};
+use crate::consume::handler::{Erased, HandlerError};
+use crate::store::database::Database;
+
+pub(super) struct GateJobs<'a, Db: Database> {
+    pub(super) gate: &'a Arc<dyn GateStep<Db>>,
+    /// For each job that is still to be handled.
+    cases: Vec<Option<Prepared>>,
+}
+
+/// What the gate made of them.
+pub(super) struct Decisions {
+    pub(super) decided: Box<dyn Decided>,
+    /// The places of the jobs that were put before it. Any past the decided ones are left unfinished.
+    pub(super) places: Vec<usize>,
+}
+
+impl<'a, Db: Database> GateJobs<'a, Db> {
+    /// Gives `None` if the jobs go to no gate. Each try prepares them anew, so that a key which was
+    /// revoked while they waited admits nothing.
+    pub(super) async fn prepare(
+        consumer: &'a ConsumerState<Db>,
+        jobs: &mut [Job],
+    ) -> Result<Option<Self>, HandlerError> {
+        let Some(Erased::Execution { gate, number, .. }) =
+            jobs.first().and_then(|job| job.task.handler(consumer))
+        else {
+            return Ok(None);
+        };
+        let (since, mut cases) = (Instant::now(), Vec::with_capacity(jobs.len()));
+        for job in jobs {
+            let Task::Handle(opened) = &job.task else {
+                return Err(HandlerError::misrouted());
+            };
+            let prepared = gate.prepare(opened, job.origin.record().0, since).await;
+            let mut case = prepared.map_err(HandlerError::pause)?;
+            cases.push(match case.refusal.take() {
+                Some(refusal) => {
+                    job.bury(refusal);
+                    job.denied = Some((*number, case));
+                    None
+                }
+                None => Some(case),
+            });
+            tokio::task::coop::consume_budget().await;
+        }
+        Ok(Some(Self { gate, cases }))
+    }
+
+    /// Gives `None` if the gate is fenced.
+    pub(super) async fn decide(
+        self,
+        conn: &mut Db::Connection,
+        consumer: &ConsumerState<Db>,
+        jobs: &[Job],
+        steps: &[Step<'_>],
+    ) -> Result<Option<Decisions>, HandlerError> {
+        let due = (self.cases.into_iter().zip(steps).enumerate())
+            .filter_map(|(place, (case, step))| step.opened().and(Some((place, case?))));
+        let (places, cases): (Vec<usize>, Vec<_>) = due.unzip();
+        let deciding = Arc::clone(self.gate).decide(conn, &cases);
+        let due = places.iter().map(|place| &jobs[*place]);
+        let Some(decided) = span::process(consumer, due, deciding).await? else {
+            return Ok(None);
+        };
+        let undecided = places.iter().skip(decided.count());
+        for event in undecided.filter_map(|place| jobs[*place].task.identity()) {
+            let released = inbox::release::<Db>(conn, &consumer.name, &event.event);
+            released.await.map_err(HandlerError::ours)?;
+        }
+        Ok(Some(Decisions { decided, places }))
+    }
+}

@@ -1,0 +1,180 @@
+//! Reading executions.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use esp_core::{Action, Classification, Error, EventRef};
+use sqlx::Pool;
+
+use super::{lock, scoped};
+use crate::govern::gate::execution::{About, idempotency_key};
+use crate::govern::gate::{Execution, ExecutionState};
+use crate::publish::outbox::Outbox;
+use crate::store::database::{Column, Database, Planning, Row, Sql, fragment, sql};
+use crate::store::page::Page;
+
+fragment!(EXECUTION_COLUMNS =
+    "id, executor, action, business_key, state, deadline <=" NOW ", subject, proposal_source, proposal_id,"
+    "ruling_source, ruling_id, topic, key, headers, value, detail, settled_by, started_at,"
+    "deadline, classification, correlation_id, is_forgotten"
+);
+
+fn read<Db: Database>(mut row: Row<Db>) -> Result<Execution, Error> {
+    let id = row.get()?;
+    let [executor, action, business_key]: [String; 3] = [row.get()?, row.get()?, row.get()?];
+    let stored = row.parse(|state: String| ExecutionState::from_label(&state))?;
+    let (awaits_its_answer, is_overdue) = (stored == ExecutionState::Running, row.get()?);
+    Ok(Execution {
+        id,
+        idempotency_key: idempotency_key(&executor, &action, &business_key),
+        executor,
+        action,
+        business_key,
+        // A crash leaves nobody to write that it is in doubt.
+        state: if awaits_its_answer && is_overdue {
+            ExecutionState::InDoubt
+        } else {
+            stored
+        },
+        awaits_its_answer,
+        is_overdue,
+        subject: row.get()?,
+        proposal: EventRef::new(row.get::<String>()?, row.get::<String>()?),
+        ruling: EventRef::new(row.get::<String>()?, row.get::<String>()?),
+        ruling_record: row.record()?,
+        detail: row.get()?,
+        settled_by: row.nullable()?,
+        started_at: row.get()?,
+        deadline: row.get()?,
+        classification: row.parse(|label: String| Classification::from_label(&label))?,
+        correlation_id: row.get()?,
+        is_forgotten: row.get::<bool>()? && stored == ExecutionState::InDoubt,
+    })
+}
+
+/// The executions under one business key.
+pub(in crate::govern::gate) struct OfKey(Vec<Execution>);
+
+impl OfKey {
+    /// Reads them, once no other transaction is at that key.
+    pub(in crate::govern::gate) async fn lock<A: Action, Db: Database>(
+        conn: &mut Db::Connection,
+        key: &str,
+    ) -> Result<Self, Error> {
+        lock::<A, Db>(conn, [&About::key(key)]).await?;
+        Self::read::<A, Db>(conn, key).await
+    }
+
+    /// For a transaction that has the key's lock.
+    pub(in crate::govern::gate) async fn read<A: Action, Db: Database>(
+        conn: &mut Db::Connection,
+        key: &str,
+    ) -> Result<Self, Error> {
+        let rows = OF_KEY.rows(conn, &scoped::<A>([key.into()])).await?;
+        rows.into_iter()
+            .map(read::<Db>)
+            .collect::<Result<_, _>>()
+            .map(Self)
+    }
+
+    pub(in crate::govern::gate) fn under(&self, ruling: &EventRef) -> Option<&Execution> {
+        self.0.iter().find(|execution| execution.ruling == *ruling)
+    }
+
+    /// The one that has the key.
+    pub(in crate::govern::gate) fn holder(&self) -> Option<&Execution> {
+        (self.0.iter()).find(|execution| execution.state != ExecutionState::Failed)
+    }
+}
+
+/// The stored state of each execution under these keys, by its ruling.
+pub(in crate::govern::gate) async fn states<A: Action, Db: Database>(
+    pool: &Pool<Db>,
+    keys: Vec<&str>,
+) -> Result<HashMap<EventRef, ExecutionState>, Error> {
+    const LIST: Sql = sql!(
+        "SELECT ruling_source, ruling_id, state FROM esp_executions"
+        "WHERE executor = $1 AND action = $2 AND business_key" (IN "$3")
+    );
+    let args = scoped::<A>([Column::Text(keys).into()]);
+    let states = LIST.list_with(Planning::Afresh, pool, &args, |mut row| {
+        let ruling = EventRef::new(row.get::<String>()?, row.get::<String>()?);
+        Ok((
+            ruling,
+            row.parse(|state: String| ExecutionState::from_label(&state))?,
+        ))
+    });
+    Ok(states.await?.into_iter().collect())
+}
+
+pub(in crate::govern::gate) async fn unsettled<A: Action, Db: Database>(
+    pool: &Pool<Db>,
+    page: Page,
+) -> Result<Vec<Execution>, Error> {
+    const LIST: Sql = sql!(
+        "SELECT" EXECUTION_COLUMNS "FROM esp_executions WHERE executor = $1 AND action = $2 AND id > $3"
+        "AND state IN ('running', 'in-doubt', 'pending') AND (state <> 'running' OR deadline <=" NOW ")"
+        "ORDER BY id LIMIT $4"
+    );
+    LIST.list(
+        pool,
+        &scoped::<A>([page.after.into(), page.size.into()]),
+        read::<Db>,
+    )
+    .await
+}
+
+const OF_KEY: Sql = sql!(
+    "SELECT" EXECUTION_COLUMNS "FROM esp_executions WHERE executor = $1 AND action = $2 AND business_key = $3 ORDER BY id"
+);
+
+pub(in crate::govern::gate) async fn of_key<A: Action, Db: Database>(
+    pool: &Pool<Db>,
+    key: &str,
+) -> Result<Vec<Execution>, Error> {
+    OF_KEY
+        .list(pool, &scoped::<A>([key.into()]), read::<Db>)
+        .await
+}
+
+impl<Db: Database> Outbox<Db> {
+    /// For the testkit, whose clock the database does not follow.
+    #[doc(hidden)]
+    pub async fn age_executions(&self, time: Duration) -> Result<(), Error> {
+        const AGE: Sql = sql!(
+            "UPDATE esp_executions SET deadline = deadline -"
+                (DURATION "$1")
+        );
+        let time = crate::backoff::bounded(time);
+        AGE.list(self.pool(), &[time.into()], |_| Ok(()))
+            .await
+            .map(drop)
+    }
+
+    /// Lists the executions of every gate, for a tool that has none of their types.
+    #[doc(hidden)]
+    pub async fn ledger(
+        &self,
+        action: Option<&str>,
+        business_key: Option<&str>,
+        only_unsettled: bool,
+        page: Page,
+    ) -> Result<Vec<Execution>, Error> {
+        const LIST: Sql = sql!(
+            "SELECT" EXECUTION_COLUMNS "FROM esp_executions WHERE ($1 IS NULL OR action = $1)"
+            "AND ($2 IS NULL OR business_key = $2)"
+            "AND (NOT $3 OR state IN ('running', 'in-doubt', 'pending'))"
+            "AND id > $4 ORDER BY id LIMIT $5"
+        );
+        let (after, size) = (page.after.into(), page.size.into());
+        let args = [
+            action.into(),
+            business_key.into(),
+            only_unsettled.into(),
+            after,
+            size,
+        ];
+        LIST.list_with(Planning::Afresh, self.pool(), &args, read::<Db>)
+            .await
+    }
+}

@@ -1,0 +1,119 @@
+//! From a record to a case: every check that needs no database.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use esp_core::__private::Opened;
+use esp_core::transport::Record;
+use esp_core::{Action, Error, Metadata, Verdict};
+
+use super::case::{Case, Matter, RuledProposal, because_of_verdict};
+use super::denial::Denied;
+use super::execution::About;
+use super::input::{GateInput, Received, Ruling};
+use super::{Denial, GateState};
+use crate::consume::patience::{self, WAIT_FOR_MISSING};
+use crate::store::database::Database;
+
+type Input<'a, A> = (Received<A>, &'a GateInput<A>);
+
+impl<A: Action, Db: Database> GateState<A, Db> {
+    /// `opened` is the record as a consumer has verified it. The gate takes its word if its own
+    /// keyring and clearance say the same now, and otherwise opens the record itself.
+    pub(super) async fn prepare_case(
+        &self,
+        record: &Record,
+        opened: Option<&Opened>,
+        since: Instant,
+    ) -> Result<Case<A>, Error> {
+        let input = match opened.and_then(|opened| self.receive(opened)) {
+            Some(input) if self.opener.agrees_on(input.0.metadata(), record).await => Ok(input),
+            _ => self.open(record, since).await?,
+        };
+        let mut about = About::default();
+        let matter = match input {
+            Err(denied) => Matter::Denied(denied),
+            Ok((Received::Proposal(proposal), _)) => {
+                about.proposal = Some(proposal.metadata().identity().clone());
+                Matter::Denied(Denial::NotARuling.because("a proposal is never a command"))
+            }
+            Ok((Received::Retraction(retraction, proposal), _)) => {
+                let (actor, event) = (
+                    retraction.metadata().actor(),
+                    retraction.metadata().identity(),
+                );
+                about.proposal = Some(proposal);
+                Matter::Closes(
+                    Denial::Retracted
+                        .because(format_args!("{actor} retracted the proposal in {event}")),
+                )
+            }
+            Ok((Received::Ruling(ruling), input)) => {
+                about.ruling = Some(ruling.metadata().identity().clone());
+                match check_trust(ruling.metadata(), &input.trusted) {
+                    Err(denied) => Matter::Denied(denied),
+                    Ok(()) => match self.join_proposal(record, &ruling, since).await? {
+                        Ok(ruled) => return Ok(ruled.into_case()),
+                        // A trusted ruler's no stands, whatever is wrong with its copy of the proposal.
+                        Err(_) if ruling.content().verdict() == Verdict::NotAdmissible => {
+                            about.proposal = Some(ruling.content().proposal().clone());
+                            Matter::Closes(because_of_verdict(Denial::NotAdmissible, &ruling))
+                        }
+                        Err(denied) => Matter::Denied(denied),
+                    },
+                }
+            }
+        };
+        Ok(Case { about, matter })
+    }
+
+    /// Verifies the proposal that a ruling carries.
+    async fn join_proposal(
+        &self,
+        record: &Record,
+        ruling: &Ruling<A>,
+        since: Instant,
+    ) -> Result<Result<RuledProposal<A>, Denied>, Error> {
+        let carried = ruling.content().proposal_record();
+        Ok(match self.open(&carried, since).await? {
+            Ok((Received::Proposal(proposal), _)) => {
+                RuledProposal::new(record, Arc::clone(ruling), proposal, &self.action_schema)
+            }
+            Ok(_) => Err(Denial::NotGenuine.because("what it carries is no proposal")),
+            Err(denied) => Err(denied.of_its_proposal()),
+        })
+    }
+
+    /// Verifies and decodes a record, or says why it counts for nothing.
+    async fn open(
+        &self,
+        record: &Record,
+        since: Instant,
+    ) -> Result<Result<Input<'_, A>, Denied>, Error> {
+        let unknown = || Denial::NotARuling.because("this gate does not know its type");
+        let open = || self.opener.open_unplaced(record);
+        Ok(match patience::open(open, since, WAIT_FOR_MISSING).await {
+            Ok(opened) => self.receive(&opened).ok_or_else(unknown),
+            Err(unopened) => {
+                Err((unopened.into_refusal()?.as_ref()).map_or_else(unknown, Denied::not_genuine))
+            }
+        })
+    }
+
+    fn receive(&self, opened: &Opened) -> Option<Input<'_, A>> {
+        let mut inputs = self.inputs.iter();
+        inputs.find_map(|input| Some(((input.receive)(Arc::clone(&opened.input))?, input)))
+    }
+}
+
+fn check_trust(ruling: &Metadata, trusted: &[String]) -> Result<(), Denied> {
+    match ruling.signed_by().map(|key| key.principal()) {
+        Some(signer) if trusted.iter().any(|principal| principal == signer) => Ok(()),
+        signer => {
+            let (signer, action) = (signer.unwrap_or("nobody"), ruling.event_type());
+            Err(Denial::Untrusted.because(format!(
+                "{signer} signed it, and only {trusted:?} may sign {action}"
+            )))
+        }
+    }
+}

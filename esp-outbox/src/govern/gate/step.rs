@@ -1,0 +1,126 @@
+//! The gate as a step of a consumer's transaction.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use esp_core::__private::Opened;
+use esp_core::transport::Record;
+use esp_core::{Action, Error, EventClass, Reason, Refusal};
+use futures_util::FutureExt;
+
+use super::case::{Case, Matter};
+use super::decision::{Decision, Decisions};
+use super::denial::Denied;
+use super::execution::About;
+use super::{Gate, GateState, attempts};
+use crate::consume::consumer::ConsumerBuilder;
+use crate::consume::gate_step::{Decided, GateStep, OutsideCall, Prepared};
+use crate::consume::handler::HandlerError;
+use crate::store::database::Database;
+
+impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
+    /// Puts a gate's rulings and retractions before it, as they arrive.
+    pub fn execute<A: Action>(self, gate: Gate<A, Db>) -> Self {
+        self.add_gate(gate.shared.clone(), |subscriptions| {
+            subscriptions.reading.actions.push(A::CONTRACT);
+            let mut classes = Vec::new();
+            for input in &gate.shared.inputs {
+                if input.contract.class() == EventClass::ProposedAction {
+                    subscriptions.refuse(input.contract);
+                } else {
+                    (input.subscribe)(subscriptions);
+                    classes.push(input.contract.class());
+                }
+            }
+            classes
+        })
+    }
+}
+
+#[async_trait]
+impl<A: Action, Db: Database> GateStep<Db> for GateState<A, Db> {
+    fn action(&self) -> &'static str {
+        A::CONTRACT.name()
+    }
+
+    fn shares_transactions(&self) -> bool {
+        self.shares_transactions
+    }
+
+    fn deadline(&self) -> Duration {
+        self.deadline
+    }
+
+    async fn prepare(
+        &self,
+        opened: &Opened,
+        record: &Record,
+        since: Instant,
+    ) -> Result<Prepared, Error> {
+        self.note_still_whole().await;
+        let case = self.prepare_case(record, Some(opened), since).await?;
+        let refusal = match &case.matter {
+            Matter::Denied(denied) if denied.may_mend => {
+                Some(Refusal::new(Reason::Rejected, &denied.detail))
+            }
+            _ => None,
+        };
+        let case = Box::new(case);
+        Ok(Prepared { case, refusal })
+    }
+
+    async fn decide(
+        self: Arc<Self>,
+        conn: &mut Db::Connection,
+        cases: &[Prepared],
+    ) -> Result<Option<Box<dyn Decided>>, HandlerError> {
+        let cases: Option<Vec<&Case<A>>> = cases.iter().map(|it| it.case.downcast_ref()).collect();
+        let decisions = self
+            .decide_cases(conn, &cases.ok_or_else(HandlerError::misrouted)?)
+            .await?;
+        Ok(decisions.map(|it| Box::new(it) as _))
+    }
+
+    async fn log_denial(
+        &self,
+        conn: &mut Db::Connection,
+        prepared: &Prepared,
+    ) -> Result<(), Error> {
+        match prepared.case.downcast_ref() {
+            Some(case) => self.log_case(conn, case).await.map(drop),
+            None => Ok(()),
+        }
+    }
+
+    async fn log_refusal(
+        &self,
+        conn: &mut Db::Connection,
+        record: &Record,
+        refusal: &Refusal,
+    ) -> Result<(), Error> {
+        let claimed = record.headers().get("ce_type");
+        let mut names = self.inputs.iter().map(|it| it.contract.name().as_bytes());
+        if names.any(|name| claimed == Some(name)) {
+            attempts::log::<A, Db>(conn, &About::default(), &Denied::not_genuine(refusal)).await?;
+        }
+        Ok(())
+    }
+}
+
+impl<A: Action, Db: Database> Decided for Decisions<A, Db> {
+    fn count(&self) -> usize {
+        self.made.len()
+    }
+
+    fn committed(self: Box<Self>) -> Vec<Option<OutsideCall>> {
+        let gate = Arc::clone(&self.gate);
+        let call = |decision| {
+            let (Decision::Call(call), gate) = (decision, Arc::clone(&gate)) else {
+                return None;
+            };
+            Some(async move { gate.call_outside(*call).await.map(drop) }.boxed())
+        };
+        self.confirm().into_iter().map(call).collect()
+    }
+}
