@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use esp_core::Error;
 use esp_core::transport::{Position, Record};
+use esp_core::{Error, ErrorKind};
 use rdkafka::Message;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer as _, ProducerContext};
@@ -21,6 +21,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const LONGEST_QUEUE_WAIT: Duration = Duration::from_millis(64);
 /// How far past its own timeout librdkafka may report before we take it to be stuck.
 const REPORT_GRACE: Duration = Duration::from_secs(30);
+
+const MOST_SENDS: usize = 3;
 
 type Report = Result<Position, Code>;
 
@@ -68,7 +70,25 @@ impl Producer {
         self.broken.load(Ordering::Relaxed)
     }
 
+    /// librdkafka also reports a record as delivered, with no offset, if its batch failed and a later
+    /// one succeeded. It infers that from their sequence numbers. But a broker that has yet to hear
+    /// from this producer accepts any number, so the record may be nowhere, and is sent again.
     pub(super) async fn send(&self, record: &Record) -> Result<Position, Failure> {
+        for _ in 0..MOST_SENDS {
+            let position = self.send_once(record).await?;
+            if position.offset() >= 0 {
+                return Ok(position);
+            }
+            tracing::debug!(
+                topic = record.topic(),
+                "no broker confirmed a record, so it is sent again"
+            );
+        }
+        let message = "no broker confirmed the record with an offset";
+        Err(Error::new(ErrorKind::Unavailable, message).into())
+    }
+
+    async fn send_once(&self, record: &Record) -> Result<Position, Failure> {
         let report = self.enqueue(record).await?;
         let code = match timeout(self.delivery_timeout + REPORT_GRACE, report).await {
             Ok(Ok(Ok(position))) => return Ok(position),

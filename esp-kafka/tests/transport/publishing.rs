@@ -1,8 +1,11 @@
 //! The publisher: what it waits for, what it gives up on, and how it recovers.
 
+use std::time::Duration;
+
 use esp_core::ErrorKind;
-use esp_core::transport::{Headers, Publish, Record};
+use esp_core::transport::{Bounds, Headers, History, Publish, Record};
 use esp_kafka::Kafka;
+use futures_util::TryStreamExt;
 use futures_util::future::join_all;
 use rdkafka::mocking::MockCluster;
 use rdkafka::producer::DefaultProducerContext;
@@ -51,6 +54,32 @@ async fn a_record_that_the_broker_finds_invalid_does_not_condemn_its_batch() {
     let mut records = vec![record(&scene.topic, "keyed", "x"); 20];
     records[7] = Record::new(scene.topic.as_str(), None, Headers::new(), None);
     assert_only_one_is_invalid(&scene, &records, 7).await;
+}
+
+/// As when a partition's leader changes under a new producer: the first batch is refused, and the
+/// second is accepted although its sequence number skips the first.
+#[tokio::test]
+async fn a_refused_record_is_not_taken_for_written_because_a_later_one_was() {
+    let (cluster, kafka) = failing_once(RDKafkaRespErr::RD_KAFKA_RESP_ERR_NOT_ENOUGH_REPLICAS);
+    // Both batches are then on their way before either is answered.
+    cluster
+        .broker_round_trip_time(1, Duration::from_millis(100))
+        .unwrap();
+    let publisher = kafka
+        .clone()
+        .set("batch.num.messages", "1")
+        .publisher()
+        .unwrap();
+    let records = ["first", "second"].map(|key| record("t", key, ""));
+
+    let positions = soon(join_all(records.iter().map(|it| publisher.publish(it)))).await;
+
+    cluster.broker_round_trip_time(1, Duration::ZERO).unwrap();
+    let log = kafka.read(&["t".into()], &Bounds::All).await.unwrap();
+    let log: Vec<_> = soon(log.records.try_collect()).await.unwrap();
+    for (record, position) in records.into_iter().zip(positions) {
+        assert!(log.contains(&(position.unwrap(), record)), "{log:?}");
+    }
 }
 
 #[tokio::test]
