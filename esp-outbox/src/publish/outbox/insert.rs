@@ -2,6 +2,10 @@
 //!
 //! A writer locks its subjects before it takes ids, and holds the locks until it ends. SQLite has
 //! one writer at a time anyway.
+//!
+//! A subject's lock is its row in `esp_subject_locks`. Release 0.1 takes an advisory lock instead,
+//! one of 4,096 *stripes* that subjects share. We take that too, in shared mode, which waits for a
+//! writer of that release and for no other.
 
 use std::collections::BTreeSet;
 
@@ -9,36 +13,47 @@ use esp_core::__private::Sealed;
 use esp_core::Error;
 use esp_core::transport::Record;
 use sha2::{Digest, Sha256};
+use sqlx::Pool;
 
-use crate::store::database::{Arg, Column, Database, Sql, sql};
+use crate::store::database::{Arg, Column, Database, Dialect, Sql, fragment, sql};
 
-/// Subjects share this many locks. A lock for each would exhaust PostgreSQL's lock table, which
-/// by default has about 7,800 places for all sessions together.
-const LOCKS: i64 = 4096;
+const STRIPES: i64 = 4096;
+/// PostgreSQL's lock table has about this much room for each connection. Calls that take more
+/// stripes take turns, so that together they cannot fill it.
+const MANY_STRIPES: usize = 128;
 
 /// How many bytes of records one statement carries, give or take a record.
 const STATEMENT_BYTES: usize = 4 << 20;
 
-/// The aggregate makes every lock be held before the first id is taken.
-const INSERT_MANY: Sql = sql! {
-    postgres: "WITH locked AS (
-            SELECT count(pg_advisory_xact_lock('esp_outbox'::regclass::int, lock::int))
-            FROM unnest($1::bigint[]) lock
-        )
-        INSERT INTO esp_outbox (lane, topic, key, headers, value)
-        SELECT lane, topic, key, headers, value
-        FROM locked, unnest($2::bigint[], $3::text[], $4::bytea[], $5::bytea[], $6::bytea[])
-            WITH ORDINALITY AS event (lane, topic, key, headers, value, place)
-        ORDER BY place",
-    sqlite: "INSERT INTO esp_outbox (lane, topic, key, headers, value)
-        SELECT value ->> 0, value ->> 1, unhex(value ->> 2), unhex(value ->> 3), unhex(value ->> 4)
-        FROM json_each($2) ORDER BY key",
-};
+// Ends an insert of a lock's row. It locks one that is there, and changes nothing.
+fragment!(
+    OR_LOCK_IT =
+        ["ON CONFLICT (lane) DO UPDATE SET lane = excluded.lane WHERE false RETURNING 1)" | ""]
+);
 
-/// A null lock is not taken.
+/// The aggregates make every lock be held before the first id is taken.
+const INSERT_MANY: Sql = sql!(
+    ["WITH striped AS (
+        SELECT count(CASE WHEN stripe < 0 THEN pg_advisory_xact_lock('esp_outbox'::regclass::int, -1)
+            ELSE pg_advisory_xact_lock_shared('esp_outbox'::regclass::int, stripe::int) END)
+        FROM unnest($1::bigint[]) stripe
+      ), locked AS (INSERT INTO esp_subject_locks SELECT lane FROM striped, unnest($2::bigint[]) lane ORDER BY lane" | ""]
+    OR_LOCK_IT
+    "INSERT INTO esp_outbox (lane, topic, key, headers, value)"
+    ["SELECT lane, topic, key, headers, value FROM (SELECT count(*) FROM locked) held,
+        unnest($3::bigint[], $4::text[], $5::bytea[], $6::bytea[], $7::bytea[])
+        WITH ORDINALITY AS event (lane, topic, key, headers, value, place) ORDER BY place"
+     | "SELECT value ->> 0, value ->> 1, unhex(value ->> 2), unhex(value ->> 3), unhex(value ->> 4)
+        FROM json_each($3) ORDER BY key"]
+);
+
+/// With a null stripe, it takes no lock.
 const INSERT_ONE: Sql = sql!(
+    ["WITH locked AS (INSERT INTO esp_subject_locks SELECT $2
+        FROM pg_advisory_xact_lock_shared('esp_outbox'::regclass::int, $1::bigint::int) WHERE $1 IS NOT NULL" | ""]
+    OR_LOCK_IT
     "INSERT INTO esp_outbox (lane, topic, key, headers, value) SELECT $2, $3, $4, $5, $6"
-        ["FROM pg_advisory_xact_lock('esp_outbox'::regclass::int, $1::bigint::int)" | ""]
+    ["FROM (SELECT count(*) FROM locked) held" | ""]
 );
 
 pub(super) async fn insert<Db: Database>(
@@ -48,11 +63,11 @@ pub(super) async fn insert<Db: Database>(
 ) -> Result<(), Error> {
     let records = events.iter().flat_map(|event| &event.records);
     let rows: Vec<_> = records.map(|record| (lane(record), record)).collect();
-    let lock_of = |lane: i64| lock.then_some(lane.rem_euclid(LOCKS));
+    let stripe = |lane: i64| lane.rem_euclid(STRIPES);
 
     if let [(lane, record)] = rows[..] {
         let args = [
-            Arg::Int(lock_of(lane)),
+            Arg::Int(lock.then(|| stripe(lane))),
             lane.into(),
             record.topic().into(),
             record.key().into(),
@@ -62,7 +77,11 @@ pub(super) async fn insert<Db: Database>(
         return INSERT_ONE.run_unhurried::<Db>(conn, &args).await;
     }
 
-    let mut locks: BTreeSet<_> = rows.iter().filter_map(|(lane, _)| lock_of(*lane)).collect();
+    let mut lanes: BTreeSet<_> = rows.iter().map(|row| row.0).filter(|_| lock).collect();
+    let mut stripes: BTreeSet<_> = lanes.iter().copied().map(stripe).collect();
+    if stripes.len() > MANY_STRIPES {
+        stripes.insert(-1);
+    }
     let mut rest = &rows[..];
     while !rest.is_empty() {
         let mut bytes = 0;
@@ -72,11 +91,25 @@ pub(super) async fn insert<Db: Database>(
         });
         let (chunk, later) = rest.split_at(full.map_or(rest.len(), |last| last + 1));
         // The first statement takes the locks of all.
-        let locks = Column::Int(std::mem::take(&mut locks).into_iter().collect());
-        INSERT_MANY
-            .run_unhurried::<Db>(conn, &[locks.into(), table(chunk)])
-            .await?;
+        let [stripes, lanes] = [&mut stripes, &mut lanes]
+            .map(|all| Column::Int(std::mem::take(all).into_iter().collect()));
+        let args = [stripes.into(), lanes.into(), table(chunk)];
+        INSERT_MANY.run_unhurried::<Db>(conn, &args).await?;
         rest = later;
+    }
+    Ok(())
+}
+
+/// Deletes the rows of the locks that nobody holds.
+pub(crate) async fn clear_subject_locks<Db: Database>(pool: &Pool<Db>) -> Result<(), Error> {
+    const CLEAR: Sql = sql!(
+        "WITH gone AS (DELETE FROM esp_subject_locks WHERE lane = ANY (ARRAY("
+        "SELECT lane FROM esp_subject_locks LIMIT 5000 FOR UPDATE SKIP LOCKED)) RETURNING 1)"
+        "SELECT count(*) = 5000 FROM gone"
+    );
+    let mut is_more = Db::DIALECT == Dialect::Postgres;
+    while is_more {
+        is_more = CLEAR.list(pool, &[], |mut row| row.get::<bool>()).await? == [true];
     }
     Ok(())
 }

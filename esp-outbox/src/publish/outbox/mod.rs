@@ -1,7 +1,7 @@
 //! The outbox: events that leave if, and only if, their transaction commits.
 
 pub(crate) mod by_id;
-mod insert;
+pub(crate) mod insert;
 pub(crate) mod parked;
 pub(crate) mod receipts;
 

@@ -11,7 +11,7 @@ use esp_core::Error;
 use sqlx::Pool;
 use tokio::time::Instant;
 
-use crate::store::database::{Arg, Column, Database, Sql, fragment, sql};
+use crate::store::database::{Arg, Column, Database, Row, Sql, fragment, sql};
 
 const SHARDS: usize = 64;
 const GONE: Sql = sql!("DELETE FROM esp_relays WHERE relay = $1");
@@ -28,6 +28,12 @@ pub(super) struct Shards(pub(super) u64);
 impl Shards {
     pub(super) fn covers(self, lane: i64) -> bool {
         self.0 >> shard_of(lane) & 1 == 1
+    }
+}
+
+impl From<Shards> for Arg<'_> {
+    fn from(shards: Shards) -> Self {
+        shards.0.cast_signed().into()
     }
 }
 
@@ -68,18 +74,21 @@ pub(super) struct Leases {
     held: Vec<i64>,
     /// How many of them it keeps. It starts nothing new for the rest, and gives them up next round.
     share: usize,
+    /// Whether any other relay hears wake-ups, if there is any other.
+    pub(super) others_listen: Option<bool>,
 }
 
 // When a lease of length `$1` ends, if it begins now.
 fragment!(LEASE_END = NOW "+" (DURATION "$1"));
 
 impl Leases {
-    pub(super) fn new(length: Duration) -> Self {
+    pub(super) fn new(relay: String, length: Duration) -> Self {
         Self {
-            relay: uuid::Uuid::now_v7().to_string(),
+            relay,
             length,
             held: Vec::new(),
             share: SHARDS,
+            others_listen: None,
         }
     }
 
@@ -108,13 +117,15 @@ impl Leases {
         pool: &Pool<Db>,
         busy: Shards,
         is_fit: bool,
+        listens: bool,
     ) -> Result<(), Error> {
         const ALIVE: Sql = sql!(
-            "INSERT INTO esp_relays (relay, expires_at) VALUES ($2," LEASE_END
-            ") ON CONFLICT (relay) DO UPDATE SET expires_at = excluded.expires_at"
+            "INSERT INTO esp_relays (relay, listens, expires_at) VALUES ($2, $3," LEASE_END ")"
+            "ON CONFLICT (relay) DO UPDATE SET listens = excluded.listens, expires_at = excluded.expires_at"
         );
         const BURY: Sql = sql!("DELETE FROM esp_relays WHERE expires_at <=" NOW);
-        const PEERS: Sql = sql!("SELECT relay FROM esp_relays WHERE relay <> $1");
+        const PEERS: Sql =
+            sql!("SELECT relay, listens, expires_at <=" NOW "FROM esp_relays WHERE relay <> $1");
         const RENEW: Sql = sql!(
             "UPDATE esp_shards SET expires_at =" LEASE_END "WHERE epoch * 64 + shard" (IN "$2") "RETURNING epoch * 64 + shard"
         );
@@ -137,16 +148,19 @@ impl Leases {
         match is_fit {
             true => {
                 ALIVE
-                    .list(pool, &[length(), relay.into()], |_| Ok(()))
+                    .apply(pool, &[length(), relay.into(), listens.into()])
                     .await?
             }
-            false => GONE.list(pool, &[relay.into()], |_| Ok(())).await?,
+            false => GONE.apply(pool, &[relay.into()]).await?,
         };
-        BURY.list(pool, &[], |_| Ok(())).await?;
-        let peers = PEERS
-            .list(pool, &[relay.into()], |mut row| row.get::<String>())
-            .await?;
-        let rank = peers.iter().filter(|peer| peer.as_str() < relay).count();
+        let read =
+            |mut row: Row<Db>| Ok((row.get::<String>()?, row.get::<bool>()?, row.get::<bool>()?));
+        let mut peers = PEERS.list(pool, &[relay.into()], read).await?;
+        if peers.extract_if(.., |(_, _, is_dead)| *is_dead).count() > 0 {
+            BURY.apply(pool, &[]).await?;
+        }
+        let rank = peers.iter().filter(|peer| peer.0.as_str() < relay).count();
+        self.others_listen = (!peers.is_empty()).then(|| peers.iter().any(|peer| peer.1));
         self.share = if is_fit || peers.is_empty() {
             share(peers.len() + 1, rank)
         } else {

@@ -10,57 +10,55 @@ use chrono::{DateTime, Utc};
 use esp_core::Error;
 use sqlx::Pool;
 
+use super::floor::Mark;
 use super::leases::Shards;
 use crate::publish::outbox::by_id::RowKey;
-use crate::store::database::{Arg, Column, Database, Planning, Row, Sql, sql};
+use crate::store::database::{Column, Database, Planning, Row, Sql, fragment, sql};
 
 /// How many of the oldest rows a listing looks at. Each listing passes over the index entries of
-/// all rows deleted since the last vacuum, so a drain should need few.
+/// the rows above the [floor](super::floor) that were deleted, so a drain should need few.
 const OLDEST_ROWS: usize = 60_000;
 const LANES_PER_VISIT: usize = 1000;
 const ROWS_PER_VISIT: usize = 10_000;
 
-/// Describes the rows that the parts select, after a first column of its own. It gives one row of
-/// arrays, because a row for each event costs more than finding it. Topic `$1` is left blank.
-macro_rules! listing_of {
-    ([$($first:tt)+] $($select:tt)+) => {
-        sql!(
-            "SELECT" $($first)+ "," ["array_agg" | "group_concat"] "(id),"
-            ["array_agg" | "group_concat"] "(enqueued_at),"
-            ["array_agg" | "group_concat"] "(lane)," ["array_agg" | "group_concat"] "(size),"
-            ["string_agg" | "group_concat"] "(CASE WHEN topic = $1 THEN '' ELSE topic END, '\n') FROM"
-            "(SELECT o.id, o.enqueued_at, o.lane, o.topic, CAST(length(o.value) + length(o.headers) AS bigint) AS size"
-            $($select)+ ") o"
-        )
-    };
-}
-
-/// The same, with the ids of those that are behind a parked row.
-macro_rules! listing_with_held_of {
-    ($($select:tt)+) => {
-        listing_of!(
-            [["array_agg" | "group_concat"] "(id) FILTER"
-             "(WHERE EXISTS (SELECT 1 FROM esp_parked p WHERE p.lane = o.lane AND p.id < o.id))"]
-            $($select)+
-        )
-    };
-}
+// A listing gives one row of arrays, because a row for each event costs more than finding it. It
+// describes the rows of the shards in `$2`, with topic `$1` left blank.
+fragment!(EACH = ["array_agg" | "group_concat"]);
+fragment!(OWN = "FILTER (WHERE is_own)");
+fragment!(ARRAYS =
+    EACH "(id)" OWN "," EACH "(enqueued_at)" OWN "," EACH "(lane)" OWN "," EACH "(size)" OWN ","
+    ["string_agg" | "group_concat"] "(CASE WHEN topic = $1 THEN '' ELSE topic END, '\n')" OWN
+);
+fragment!(ROWS =
+    "SELECT o.id, o.enqueued_at, o.lane, o.topic, CAST(length(o.value) + length(o.headers) AS bigint) AS size,"
+    "(CAST($2 AS bigint) >> CAST(o.lane & 63 AS int)) & 1 = 1 AS is_own"
+);
+// The ids of those that are behind a parked row.
+fragment!(HELD =
+    EACH "(id) FILTER (WHERE EXISTS (SELECT 1 FROM esp_parked p WHERE p.lane = o.lane AND p.id < o.id))"
+);
+// What `Survey::read` takes. `$5` is the newest id that was seen before.
+fragment!(SURVEY =
+    "count(*), max(id)," ["bit_or(1::bigint << (lane & 63)::int) FILTER (WHERE NOT is_own AND id > $5)" | "NULL"]
+    ", (SELECT" ID_EPOCH ")"
+);
+fragment!(FROM_FLOOR = "FROM esp_outbox o WHERE id >= (SELECT CASE WHEN $4 =" ID_EPOCH "THEN $3 ELSE 0 END)");
 
 /// Says whether anything is parked, and then lists nothing. The test of each row would be priced
 /// so high that PostgreSQL compiled it, for every run.
-const OLDEST_IF_NONE_PARKED: Sql = listing_of!(
-    ["(SELECT min(id) FROM esp_parked) IS NOT NULL"]
-    "FROM esp_outbox o WHERE (SELECT min(id) FROM esp_parked) IS NULL ORDER BY id LIMIT 60000"
+const OLDEST_IF_NONE_PARKED: Sql = sql!(
+    "SELECT (SELECT min(id) FROM esp_parked) IS NOT NULL," SURVEY "," ARRAYS
+    "FROM (" ROWS FROM_FLOOR "AND (SELECT min(id) FROM esp_parked) IS NULL ORDER BY id LIMIT 60000 ) o"
 );
-const OLDEST: Sql = listing_with_held_of!("FROM esp_outbox o ORDER BY id LIMIT 60000");
+const OLDEST: Sql = sql!("SELECT" SURVEY "," HELD "," ARRAYS "FROM (" ROWS FROM_FLOOR "ORDER BY id LIMIT 60000 ) o");
 
 /// With `=` for `BETWEEN`, PostgreSQL may walk the primary key in search of one lane.
-const OF_LANES: Sql = listing_with_held_of!([
-    "FROM unnest($3::bigint[]) asked (lane), LATERAL (SELECT * FROM esp_outbox
-        WHERE topic = $1 AND lane BETWEEN asked.lane AND asked.lane ORDER BY lane, id LIMIT $2) o"
-        | "FROM json_each($3) asked CROSS JOIN esp_outbox o ON o.id IN (SELECT id FROM esp_outbox
-        WHERE topic = $1 AND lane = asked.value ->> 0 ORDER BY id LIMIT $2)"
-]);
+const OF_LANES: Sql = sql!("SELECT" HELD "," ARRAYS "FROM (" ROWS [
+    "FROM unnest($4::bigint[]) asked (lane), LATERAL (SELECT * FROM esp_outbox
+        WHERE topic = $1 AND lane BETWEEN asked.lane AND asked.lane ORDER BY lane, id LIMIT $3) o"
+        | "FROM json_each($4) asked CROSS JOIN esp_outbox o ON o.id IN (SELECT id FROM esp_outbox
+        WHERE topic = $1 AND lane = asked.value ->> 0 ORDER BY id LIMIT $3)"
+] ") o");
 
 /// PostgreSQL never plans a statement afresh that has no parameter.
 const TOPICS: Sql = sql!(
@@ -88,16 +86,36 @@ pub(super) struct Listed {
 
 #[derive(Default)]
 pub(super) struct Listing {
-    /// In id order. Some may be other relays'.
+    /// In id order.
     pub(super) rows: Vec<Listed>,
     /// For a visit, where the next goes on.
     pub(super) visits: Option<Visits>,
+    pub(super) survey: Survey,
 }
 
-impl Listing {
-    /// Whether it is of the oldest rows, and there may be more beyond them.
+/// What a listing of the oldest rows saw, whichever relay's they were.
+#[derive(Default)]
+pub(super) struct Survey {
+    pub(super) rows: usize,
+    pub(super) newest: Option<Mark>,
+    /// The other relays' shards that have new rows.
+    pub(super) of_others: Shards,
+}
+
+impl Survey {
+    fn read<Db: Database>(row: &mut Row<Db>) -> Result<Self, Error> {
+        let rows = row.parse(|count: i64| count.try_into().ok())?;
+        let (newest, of_others, epoch) = (row.nullable()?, row.nullable::<i64>()?, row.get()?);
+        Ok(Self {
+            rows,
+            newest: newest.map(|id| Mark { id, epoch }),
+            of_others: Shards(of_others.unwrap_or_default().cast_unsigned()),
+        })
+    }
+
+    /// Whether there may be more rows beyond those.
     pub(super) fn is_full(&self) -> bool {
-        self.visits.is_none() && self.rows.len() >= OLDEST_ROWS
+        self.rows >= OLDEST_ROWS
     }
 }
 
@@ -111,9 +129,16 @@ impl Visits {
     }
 }
 
+pub(super) struct Oldest {
+    pub(super) plan: Planning,
+    /// The topic that most rows are likely to have.
+    pub(super) usual_topic: Arc<str>,
+    pub(super) floor: Mark,
+    pub(super) newest_seen: i64,
+}
+
 pub(super) enum Look {
-    /// With the topic that most rows are likely to have.
-    Oldest(Planning, Arc<str>),
+    Oldest(Oldest),
     /// At the first rows of some subjects of every topic but these.
     Visit(Visits, Vec<Arc<str>>),
 }
@@ -125,7 +150,7 @@ pub(super) async fn list<Db: Database>(
 ) -> Result<Listing, Error> {
     let mut listing = Listing::default();
     match look {
-        Look::Oldest(plan, usual) => oldest(&mut listing.rows, &pool, plan, &usual).await?,
+        Look::Oldest(look) => oldest(&mut listing, &pool, shards, &look).await?,
         Look::Visit(visits, skip) => visit(&mut listing, &pool, shards, &visits, &skip).await?,
     }
     listing.rows.sort_unstable_by_key(|row| row.key.id);
@@ -155,10 +180,12 @@ async fn visit<Db: Database>(
         if let Some(each) = rows.checked_div(lanes.len()) {
             let args = [
                 topic.as_str().into(),
+                shards.into(),
                 each.max(1).into(),
                 Column::Int(lanes).into(),
             ];
-            add_with_held(&mut listing.rows, &OF_LANES, pool, &topic, &args).await?;
+            let add = |row| add_with_held(&mut listing.rows, row, &topic);
+            OF_LANES.list_with(plan, pool, &args, add).await?;
         }
         next.0.extend(unvisited.map(|lane| (topic, lane)));
     }
@@ -167,34 +194,41 @@ async fn visit<Db: Database>(
 }
 
 async fn oldest<Db: Database>(
-    rows: &mut Vec<Listed>,
+    listing: &mut Listing,
     pool: &Pool<Db>,
-    plan: Planning,
-    usual: &str,
+    shards: Shards,
+    look: &Oldest,
 ) -> Result<(), Error> {
-    let args = [usual.into()];
-    let any_parked = OLDEST_IF_NONE_PARKED.list_with(plan, pool, &args, |mut row| {
+    let (usual, floor) = (&*look.usual_topic, look.floor);
+    let args = [
+        usual.into(),
+        shards.into(),
+        floor.id.into(),
+        floor.epoch.into(),
+        look.newest_seen.into(),
+    ];
+    let any_parked = OLDEST_IF_NONE_PARKED.list_with(look.plan, pool, &args, |mut row| {
         let any_parked = row.get()?;
-        add(rows, row, usual, &HashSet::new()).map(|()| any_parked)
+        listing.survey = Survey::read(&mut row)?;
+        add(&mut listing.rows, row, usual, &HashSet::new()).map(|()| any_parked)
     });
-    match any_parked.await?.contains(&true) {
-        true => add_with_held(rows, &OLDEST, pool, usual, &args).await,
-        false => Ok(()),
+    if any_parked.await?.contains(&true) {
+        let listed = OLDEST.list_with(Planning::Afresh, pool, &args, |mut row| {
+            listing.survey = Survey::read(&mut row)?;
+            add_with_held(&mut listing.rows, row, usual)
+        });
+        listed.await?;
     }
+    Ok(())
 }
 
-async fn add_with_held<Db: Database>(
+fn add_with_held<Db: Database>(
     rows: &mut Vec<Listed>,
-    query: &Sql,
-    pool: &Pool<Db>,
+    mut row: Row<Db>,
     usual: &str,
-    args: &[Arg<'_>],
 ) -> Result<(), Error> {
-    let added = query.list_with(Planning::Afresh, pool, args, |mut row| {
-        let held = row.nullable::<Vec<i64>>()?.into_iter().flatten().collect();
-        add(rows, row, usual, &held)
-    });
-    added.await.map(drop)
+    let held = row.nullable::<Vec<i64>>()?.into_iter().flatten().collect();
+    add(rows, row, usual, &held)
 }
 
 fn add<Db: Database>(

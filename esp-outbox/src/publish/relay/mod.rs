@@ -10,6 +10,8 @@
 //! decide what comes next, and `pump` does it.
 
 mod fitness;
+#[macro_use]
+mod floor;
 mod heartbeat;
 mod leases;
 mod listing;
@@ -22,6 +24,7 @@ mod pump;
 mod settle;
 mod state;
 mod upkeep;
+mod wakeups;
 mod window;
 
 pub use options::Relay;

@@ -94,6 +94,7 @@ pub(super) async fn pump<Db: Database>(
             }
             lanes = &mut settling => state.window.settled(lanes),
             () = relay.outbox.wake().notified() => state.pace.wake(Instant::now()),
+            () = membership.is_called.notified() => state.pace.hurry(Instant::now()),
             () = async { sleep_until(alarm.unwrap_or(now)).await }, if alarm.is_some() => {}
             () = yield_now(), if state.window.has_more_to_send() => {}
         }

@@ -8,7 +8,7 @@ use esp_core::{Error, ErrorKind};
 use tokio::time::Instant;
 
 use super::leases::Shards;
-use super::listing::{Listing, Look, Visits};
+use super::listing::{Listing, Look, Oldest, Visits};
 use super::membership::Membership;
 use super::pace::{BACKLOG, Pace};
 use super::page::Wanted;
@@ -89,7 +89,7 @@ impl<'a> PumpState<'a> {
             true
         } else if due <= now {
             self.pace.start(now);
-            // The oldest rows would be those in hand.
+            // While it has plenty in hand, a listing of the oldest rows would find only those again.
             self.is_crowded && !runs_low && self.window.is_stocked()
         } else {
             return None;
@@ -100,7 +100,15 @@ impl<'a> PumpState<'a> {
                 std::mem::take(&mut self.visits),
                 self.window.topics_not_to_visit(now),
             ),
-            false => Look::Oldest(self.plan, Arc::clone(&self.usual_topic)),
+            false => {
+                let marks = self.membership.floor.marks();
+                Look::Oldest(Oldest {
+                    plan: self.plan,
+                    usual_topic: Arc::clone(&self.usual_topic),
+                    floor: marks.floor,
+                    newest_seen: marks.newest_seen.id,
+                })
+            }
         })
     }
 
@@ -112,7 +120,14 @@ impl<'a> PumpState<'a> {
                 return self.cannot_read(&error, now);
             }
         };
-        let (seen, is_full) = (listing.rows.len(), listing.is_full());
+        let (seen, is_full) = (
+            listing.survey.rows.max(listing.rows.len()),
+            listing.survey.is_full(),
+        );
+        self.membership.wake_holders_of(listing.survey.of_others);
+        if let Some(newest) = listing.survey.newest {
+            self.membership.floor.note_seen(newest);
+        }
         match listing.visits {
             Some(visits) => {
                 if visits.are_under_way() {

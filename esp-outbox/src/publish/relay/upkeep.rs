@@ -1,4 +1,4 @@
-//! What a relay does beside moving rows: keeping its leases, and purging receipts.
+//! What a relay does beside moving rows: keeping its leases and its floor, wake-ups, and purging.
 
 use std::convert::Infallible;
 use std::sync::atomic::Ordering::Relaxed;
@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
 
-use super::Relay;
 use super::heartbeat::Heartbeat;
 use super::leases::{Leases, Shards};
 use super::membership::Membership;
 use super::pump::pump;
+use super::{Relay, wakeups};
+use crate::publish::outbox::insert::clear_subject_locks;
 use crate::publish::outbox::receipts;
 use crate::store::database::Database;
 use crate::telemetry::Trouble;
@@ -28,11 +29,15 @@ impl<Db: Database> Relay<Db> {
 }
 
 async fn run<Db: Database>(relay: &Relay<Db>, shutdown: impl Future<Output = ()>) {
-    let (membership, mut leases) = (Membership::default(), Leases::new(relay.lease));
+    let (membership, pool) = (Membership::new(), relay.outbox.pool());
+    let mut leases = Leases::new(membership.name.clone(), relay.lease);
     tokio::select! {
         () = pump(relay, &membership, shutdown) => {}
         never = keep_leases(relay, &membership, &mut leases) => match never {},
-        never = purge_receipts(relay) => match never {},
+        never = membership.floor.keep_raising(pool) => match never {},
+        never = wakeups::listen(pool, &membership) => match never {},
+        never = wakeups::wake_others(pool, &membership) => match never {},
+        never = purge(relay) => match never {},
         never = relay.outbox.keep_gauges() => match never {},
     }
     if !matches!(
@@ -58,8 +63,13 @@ async fn keep_leases<Db: Database>(
                 relay.outbox.pool(),
                 Shards(membership.busy.load(Relaxed)),
                 membership.fitness.is_fit(relay.lease, started),
+                membership.listens.load(Relaxed),
             )
             .await;
+        if let Some(others_listen) = leases.others_listen {
+            membership.has_company.notify_one();
+            membership.do_others_listen.store(others_listen, Relaxed);
+        }
         relay.health.set(Trouble::Database, renewed.is_err());
         relay
             .health
@@ -86,11 +96,14 @@ async fn keep_leases<Db: Database>(
     }
 }
 
-async fn purge_receipts<Db: Database>(relay: &Relay<Db>) -> Infallible {
+async fn purge<Db: Database>(relay: &Relay<Db>) -> Infallible {
     loop {
         if let Err(error) = receipts::purge(relay.outbox.pool()).await {
             tracing::warn!("the relay cannot purge old receipts: {error:#}");
         }
         sleep(Duration::from_secs(60)).await;
+        if let Err(error) = clear_subject_locks(relay.outbox.pool()).await {
+            tracing::warn!("the relay cannot clear `esp_subject_locks`: {error:#}");
+        }
     }
 }

@@ -2,6 +2,8 @@
 
 use chrono::{DateTime, Utc};
 use futures_util::future::BoxFuture;
+use futures_util::stream::{self, BoxStream, StreamExt};
+use sqlx::Pool;
 
 use super::Arg;
 
@@ -38,6 +40,15 @@ pub trait Driver: sqlx::Database {
         conn: &'a mut Self::Connection,
         sql: &'static str,
     ) -> BoxFuture<'a, Result<(), sqlx::Error>>;
+
+    /// An item for each notification on `channel`, until its connection is lost. That connection is
+    /// not one of the pool's.
+    fn listen<'a>(
+        _pool: &'a Pool<Self>,
+        _channel: &'a str,
+    ) -> BoxFuture<'a, Result<BoxStream<'static, ()>, sqlx::Error>> {
+        Box::pin(async { Ok(stream::empty().boxed()) })
+    }
 
     fn int(row: &Self::Row, index: usize) -> Cell<i64>;
     fn bool(row: &Self::Row, index: usize) -> Cell<bool>;

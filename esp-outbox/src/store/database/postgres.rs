@@ -3,8 +3,10 @@
 use std::convert::identity as stored_time;
 
 use chrono::{DateTime, Utc};
-use sqlx::postgres::{PgArguments, PgConnectOptions, PgRow};
-use sqlx::{Postgres, Row};
+use futures_util::future::BoxFuture;
+use futures_util::stream::{self, BoxStream, StreamExt};
+use sqlx::postgres::{PgArguments, PgConnectOptions, PgListener, PgPoolOptions, PgRow};
+use sqlx::{PgPool, Postgres, Row};
 
 use super::driver::shared_methods;
 use super::{Arg, Column, Database, Dialect, Driver};
@@ -20,6 +22,26 @@ impl Driver for Postgres {
 
     fn unused_options() -> PgConnectOptions {
         PgConnectOptions::new_without_pgpass()
+    }
+
+    fn listen<'a>(
+        pool: &'a PgPool,
+        channel: &'a str,
+    ) -> BoxFuture<'a, Result<BoxStream<'static, ()>, sqlx::Error>> {
+        let options = PgPoolOptions::new()
+            .max_connections(1)
+            .max_lifetime(None)
+            .idle_timeout(None);
+        let own = options.connect_lazy_with(PgConnectOptions::clone(&pool.connect_options()));
+        Box::pin(async move {
+            let mut listener = PgListener::connect_with(&own).await?;
+            listener.eager_reconnect(false);
+            listener.listen(channel).await?;
+            let next = |mut listener: PgListener| async {
+                listener.try_recv().await.ok()?.map(|_| ((), listener))
+            };
+            Ok(stream::unfold(listener, next).boxed())
+        })
     }
 
     fn ints(row: &PgRow, index: usize) -> Result<Option<Vec<i64>>, sqlx::Error> {
