@@ -51,6 +51,8 @@ pub mod __private {
     pub use crate::plain::to_json;
     pub use crate::redacted::Sensitive;
     pub use crate::resolve::{Step, StepId};
-    pub use crate::schema::{Builder, FieldDecl, NodeId, TypeDecl};
+    pub use crate::schema::{
+        Builder, FieldDecl, Logical, Model, Node, NodeId, Primitive, TimeUnit, TypeDecl,
+    };
     pub use crate::types::Scaled;
 }

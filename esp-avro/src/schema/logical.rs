@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::{Node, Primitive};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Logical {
+pub enum Logical {
     Decimal {
         precision: u64,
         scale: u64,

@@ -3,7 +3,9 @@
 mod defaults;
 mod describe;
 mod json;
+#[doc(hidden)]
 mod logical;
+#[doc(hidden)]
 mod model;
 mod name;
 mod parse;
@@ -16,9 +18,9 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 
 pub use describe::{Builder, FieldDecl, TypeDecl};
-pub(crate) use logical::{Logical, TimeUnit};
-pub use model::NodeId;
-pub(crate) use model::{Enum, Field, Model, Node, Primitive, Record};
+pub use logical::{Logical, TimeUnit};
+pub(crate) use model::{Enum, Field, Record};
+pub use model::{Model, Node, NodeId, Primitive};
 pub(crate) use name::Identity;
 use render::{Form, render};
 
@@ -145,8 +147,11 @@ impl Schema {
         render(self.model(), Form::Undocumented) == render(other.model(), Form::Undocumented)
     }
 
+    /// Its types, as a graph.
     #[inline]
-    pub(crate) fn model(&self) -> &Model {
+    #[must_use]
+    #[doc(hidden)]
+    pub fn model(&self) -> &Model {
         &self.0.model
     }
 }

@@ -13,13 +13,13 @@ use crate::error::clip;
 pub struct NodeId(usize);
 
 #[derive(Debug, Default)]
-pub(crate) struct Model {
+pub struct Model {
     nodes: Vec<Node>,
-    pub(crate) root: NodeId,
+    pub root: NodeId,
 }
 
 #[derive(Debug)]
-pub(crate) enum Node {
+pub enum Node {
     Primitive(Primitive, Option<Logical>),
     Fixed(Fixed),
     Enum(Enum),
@@ -31,7 +31,7 @@ pub(crate) enum Node {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Primitive {
+pub enum Primitive {
     Null,
     Boolean,
     Int,
@@ -43,39 +43,39 @@ pub(crate) enum Primitive {
 }
 
 #[derive(Debug)]
-pub(crate) struct Fixed {
-    pub(crate) identity: Identity,
-    pub(crate) size: usize,
-    pub(crate) logical: Option<Logical>,
+pub struct Fixed {
+    pub identity: Identity,
+    pub size: usize,
+    pub logical: Option<Logical>,
 }
 
 #[derive(Debug)]
-pub(crate) struct Enum {
-    pub(crate) identity: Identity,
-    pub(crate) symbols: Vec<String>,
+pub struct Enum {
+    pub identity: Identity,
+    pub symbols: Vec<String>,
     /// The position of the symbol that stands for unknown ones.
-    pub(crate) default: Option<usize>,
+    pub default: Option<usize>,
 }
 
 #[derive(Debug)]
-pub(crate) struct Record {
-    pub(crate) identity: Identity,
-    pub(crate) fields: Vec<Field>,
+pub struct Record {
+    pub identity: Identity,
+    pub fields: Vec<Field>,
 }
 
 #[derive(Debug)]
-pub(crate) struct Field {
-    pub(crate) name: String,
-    pub(crate) aliases: Vec<String>,
-    pub(crate) doc: Option<String>,
-    pub(crate) node: NodeId,
+pub struct Field {
+    pub name: String,
+    pub aliases: Vec<String>,
+    pub doc: Option<String>,
+    pub node: NodeId,
     /// Unchecked in a parsed schema: a writer's defaults play no part in reading, and registries
     /// hold many that do not fit their type.
-    pub(crate) default: Option<Value>,
-    pub(crate) sensitive: bool,
-    pub(crate) unit: Option<String>,
+    pub default: Option<Value>,
+    pub sensitive: bool,
+    pub unit: Option<String>,
     /// What Kafka Connect calls its type, or that of its items. It is read, and never written.
-    pub(crate) connect_name: Option<String>,
+    pub connect_name: Option<String>,
 }
 
 impl Model {
@@ -92,7 +92,7 @@ impl Model {
     }
 
     /// Each type that the root uses, once. References may define others.
-    pub(crate) fn reachable(&self) -> impl Iterator<Item = &Node> {
+    pub fn reachable(&self) -> impl Iterator<Item = &Node> {
         let mut seen = vec![false; self.nodes.len()];
         let mut pending = vec![self.root];
         std::iter::from_fn(move || {
@@ -141,7 +141,7 @@ impl IndexMut<NodeId> for Model {
 }
 
 impl Node {
-    pub(crate) fn identity(&self) -> Option<&Identity> {
+    pub fn identity(&self) -> Option<&Identity> {
         match self {
             Self::Fixed(Fixed { identity, .. })
             | Self::Enum(Enum { identity, .. })
@@ -175,7 +175,7 @@ impl Node {
     }
 
     /// The logical type, unless it is one that the specification says to ignore.
-    pub(crate) fn logical(&self) -> Option<&Logical> {
+    pub fn logical(&self) -> Option<&Logical> {
         match self {
             Self::Primitive(_, logical) | Self::Fixed(Fixed { logical, .. }) => {
                 logical.as_ref().filter(|logical| logical.applies_to(self))

@@ -2,14 +2,14 @@
 
 /// A full name: the namespace and a dot, if there is a namespace, then the simple name.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Name(String);
+pub struct Name(String);
 
 /// What records, enums and fixeds have in common.
 #[derive(Debug)]
-pub(crate) struct Identity {
-    pub(crate) name: Name,
-    pub(crate) aliases: Vec<Name>,
-    pub(crate) doc: Option<String>,
+pub struct Identity {
+    pub name: Name,
+    pub aliases: Vec<Name>,
+    pub doc: Option<String>,
 }
 
 impl Name {
@@ -22,7 +22,7 @@ impl Name {
         }
     }
 
-    pub(crate) fn full(&self) -> &str {
+    pub fn full(&self) -> &str {
         &self.0
     }
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use esp_catalog::Catalog;
-use esp_core::{Action, Actor, Context, Deployment, ErrorKind, Event, Producer, Product};
+use esp_core::{Action, Actor, Deployment, ErrorKind, Event, Producer, Product};
 use esp_core::{ProposedAction, Retraction};
 use esp_outbox::{Outbox, Page};
 use serde_json::{Value, json};
@@ -49,10 +49,6 @@ fn a_catalog_says_what_was_declared_and_what_the_handlers_read() {
         assert_eq!(*found, expected);
     }
 }
-
-#[derive(Context)]
-#[context(name = "support", team = "Support", contact = "support@example.com")]
-struct Support;
 
 /// Pays an order back.
 #[derive(Action)]

@@ -65,6 +65,10 @@ pub(crate) struct OrderPlaced {
 #[context(name = "billing", team = "Billing", contact = "billing@example.com")]
 pub(crate) struct Billing;
 
+#[derive(Context)]
+#[context(name = "support", team = "Support", contact = "support@example.com")]
+pub(crate) struct Support;
+
 /// What was ordered on each day.
 #[derive(Product)]
 #[product(owner = Billing, topic = "billing.revenue", ordered_by = "day")]

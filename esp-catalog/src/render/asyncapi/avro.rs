@@ -5,7 +5,7 @@ use esp_core::Error;
 use serde_json::{Value, json};
 
 use crate::render::invalid;
-use crate::render::shape::{Scalar, Shape, Type, full_name};
+use crate::render::shape::{Scalar, Shape, Type};
 use crate::render::text::markdown;
 
 /// The newest that AsyncAPI names.
@@ -17,7 +17,7 @@ const LARGEST_EXACT: u64 = (1 << 53) - 2;
 pub(super) fn payload(schema: &Schema) -> Result<Value, Error> {
     let mut json =
         serde_json::from_str(schema.json()).map_err(|error| invalid(error.to_string()))?;
-    adapt(&mut json, &Shape::of(schema)?);
+    adapt(&mut json, &Shape::of(schema));
     Ok(json!({ "schemaFormat": FORMAT, "schema": json }))
 }
 
@@ -57,6 +57,15 @@ fn shorten_aliases(definition: &mut Value) {
     }
     if !others.is_empty() {
         definition["x-esp-aliases"] = others.into();
+    }
+}
+
+/// The full name of a definition. In the full form, none inherits its namespace.
+fn full_name(definition: &Value) -> String {
+    let name = definition["name"].as_str().unwrap_or_default();
+    match definition["namespace"].as_str() {
+        None | Some("") => name.into(),
+        Some(namespace) => format!("{namespace}.{name}"),
     }
 }
 

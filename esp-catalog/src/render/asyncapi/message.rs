@@ -118,7 +118,7 @@ pub(super) fn published(
     let (content_type, payload) = match product.format {
         Format::Avro => ("application/avro", avro::payload(&event.schema)?),
         Format::Json => {
-            let (shape, id) = (Shape::of(&event.schema)?, id(&event.name, event.version));
+            let (shape, id) = (Shape::of(&event.schema), id(&event.name, event.version));
             (
                 "application/json",
                 json_schema::payload(&shape, &id, schemas),

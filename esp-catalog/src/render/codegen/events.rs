@@ -41,7 +41,7 @@ impl<'a> Contracts<'a> {
             self.ident_of(event.identity())?,
             stream.product.format == Format::Json,
         );
-        let shape = Shape::of(&event.schema).map_err(|error| error.to_string())?;
+        let shape = Shape::of(&event.schema);
         let mut keys = vec![
             format!("product = {}", self.product(stream)),
             format!("class = {}", event.class.as_str().to_upper_camel_case()),
@@ -154,7 +154,7 @@ impl<'a> Contracts<'a> {
                 .is_some_and(|it| it.name == action.name)
         });
         about
-            .filter_map(|event| Shape::of(&event.schema).ok())
+            .map(|event| Shape::of(&event.schema))
             .find_map(|shape| {
                 let proposal = Type::Named("esp.ProposedAction".into());
                 let (_, fields) = shape.record(&proposal)?;

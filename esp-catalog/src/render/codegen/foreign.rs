@@ -105,7 +105,7 @@ impl RustSource {
         let schema =
             schema.map_err(|error| at(error.field().unwrap_or_default(), error.to_string()))?;
         let name = schema.name().unwrap_or_default();
-        generate(Shape::of(&schema)?, name, topic)
+        generate(Shape::of(&schema), name, topic)
             .map_err(|fault| at(&fault.path, fault.to_string()))
     }
 }

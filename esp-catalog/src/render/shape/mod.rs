@@ -1,13 +1,11 @@
-//! A schema as a tree of types, which the renderers walk.
+//! A schema's types by name, so that the renderers can compare those of two schemas.
 
-mod read;
+mod index;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde_json::Value;
-
-pub(super) use read::full_name;
 
 pub(super) struct Shape {
     pub(super) root: Type,

@@ -161,7 +161,7 @@ fn event(event: &Event) -> Result<Markup, Error> {
         .revises
         .as_ref()
         .map(|it| format!("{}, major {}", it.name, it.major));
-    let shape = Shape::of(&event.schema)?;
+    let shape = Shape::of(&event.schema);
     Ok(html! {
         section id={ (event.name) "-v" (event.version.major()) } {
             h3 { (event.name) " " span.quiet { (event.version) } " " span.badge { (event.class) } }

@@ -1,15 +1,9 @@
 //! Catalogs with the library's own content: a proposal, and a revision.
 
 use esp_catalog::Catalog;
-use esp_core::{
-    Action, Actor, Context, Deployment, Event, Producer, Product, ProposedAction, Revision,
-};
+use esp_core::{Action, Actor, Deployment, Event, Producer, Product, ProposedAction, Revision};
 
-use crate::shop::{Billing, OrderLifecycle, OrderManagement, OrderPlaced, order_producer};
-
-#[derive(Context)]
-#[context(name = "support", team = "Support", contact = "support@example.com")]
-struct Support;
+use crate::shop::{Billing, OrderLifecycle, OrderManagement, OrderPlaced, Support, order_producer};
 
 /// Pays an amount back to a customer.
 #[derive(Action)]

@@ -15,6 +15,10 @@ use super::{bank, copies, rulings};
 
 const ID: Uuid = Uuid::from_u128(7);
 
+fn schema_of<T: Data>(_: &T) -> Schema {
+    Schema::of::<T>().unwrap()
+}
+
 pub(super) async fn open<I: Input>(
     deployment: &Deployment,
     record: &Record,
@@ -222,7 +226,7 @@ async fn copies_read_a_proposal_and_all_that_follows_it() {
     let ruling: Draft<bank::Ruled> = risk.ruling(&proposal, Ruling::escalate("policy", "large"));
     let ruled = deliver::<copies::RefundRuled>(&deployment, ruling).await;
     assert_eq!(ruled.data().0.verdict(), Verdict::Escalate);
-    assert!(ruled.data().0.evaluated(action));
+    assert!(ruled.data().0.evaluated(action, &schema_of(action)));
     // Generated from the ruler's catalog alone, which lacks the action's fields.
     let by_key =
         open::<Envelope<rulings::RefundRuled>>(&deployment, ruled.record(), ruled.position());
