@@ -9,6 +9,7 @@ use esp_core::__private::Opened;
 use esp_core::transport::{History, Record};
 use esp_core::{Error, Refusal};
 use futures_util::future::BoxFuture;
+use sqlx::Pool;
 
 use super::handler::HandlerError;
 use crate::store::database::Database;
@@ -19,6 +20,9 @@ pub(crate) struct Prepared {
     /// Set if it is denied for what the gate lacks, such as a key. As a dead letter, it can be
     /// redriven once the gate has that.
     pub(crate) refusal: Option<Refusal>,
+    /// Hashes of its proposal, ruling and business key. If two cases share one, the second depends
+    /// on how the first ends.
+    pub(crate) concerns: Vec<u64>,
 }
 
 /// An outside call and the recording of its answer. Its intent has committed, so it must be run.
@@ -39,6 +43,11 @@ pub(crate) trait GateStep<Db: Database>: GateRecovery {
 
     fn shares_transactions(&self) -> bool;
 
+    fn pool(&self) -> &Pool<Db>;
+
+    /// Puts a record before the gate in a transaction on its own pool, for a consumer on another.
+    async fn submit_apart(self: Arc<Self>, record: &Record) -> Result<(), HandlerError>;
+
     /// How long the application's code may take at a time.
     fn deadline(&self) -> Duration;
 
@@ -50,8 +59,8 @@ pub(crate) trait GateStep<Db: Database>: GateRecovery {
         since: Instant,
     ) -> Result<Prepared, Error>;
 
-    /// Decides cases in order. Call it last before the commit, so that an action which commits by
-    /// mistake finds the rest of the transaction complete.
+    /// Decides cases that share no concern, in order. Call it after the transaction's other writes,
+    /// so that an action which commits by mistake finds them complete.
     ///
     /// `None` means that the database has started anew: roll back, and
     /// [get past the fence](GateRecovery::get_past_fence).

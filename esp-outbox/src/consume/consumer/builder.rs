@@ -8,6 +8,7 @@ use esp_core::__private::{Catalogued, Subscriptions, Usage};
 use esp_core::class::{Fact, Proposal};
 use esp_core::{Access, Deployment, Error, ErrorKind, Event, EventClass, Input};
 use esp_core::{Foreign, ForeignEvent, Product};
+use sqlx::Pool;
 
 use super::counts::Counters;
 use super::sequence::{self, OnGap, Sequenced};
@@ -159,11 +160,14 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
         subscribe: impl FnOnce(&mut Subscriptions) -> Vec<EventClass>,
     ) -> Self {
         let parts = &mut self.parts;
+        // A pool's clones share their options, and no other pool does.
+        let [ours, its] = [parts.outbox.pool(), gate.pool()].map(Pool::connect_options);
         for class in subscribe(&mut parts.subscriptions) {
             parts.handlers.push(Erased::Execution {
                 gate: Arc::clone(&gate),
                 number: parts.gates.len(),
                 retracts: class == EventClass::Revision,
+                is_apart: !Arc::ptr_eq(&ours, &its),
             });
         }
         parts.gates.push(gate);

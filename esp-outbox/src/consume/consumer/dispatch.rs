@@ -15,7 +15,7 @@ use tokio_util::time::{DelayQueue, delay_queue};
 use super::attempt::Unfinished;
 use super::job::Job;
 use super::lanes::{Batch, Company, Lanes, Mode};
-use super::sharing::Sharing;
+use super::sharing::{Report, Sharing};
 use super::{ConsumerState, effect, housekeeping, intake, transaction};
 use crate::backoff::Backoff;
 use crate::store::database::Database;
@@ -220,7 +220,9 @@ impl<Db: Database> Dispatcher<Db> {
             self.consumer.health.set(Trouble::Paused, true);
             self.pauses = self.pauses.saturating_add(1);
             self.paused_until = Some(Instant::now() + Backoff::OUTAGE.after(self.pauses));
-        } else if left.jobs.is_empty() && std::mem::take(&mut self.pauses) > 0 {
+        } else if (left.jobs.is_empty() || matches!(left.report, Some(Report::Committed { .. })))
+            && std::mem::take(&mut self.pauses) > 0
+        {
             self.consumer.health.set(Trouble::Paused, false);
         }
         self.reserved -= reserved;

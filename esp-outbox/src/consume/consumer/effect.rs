@@ -1,5 +1,7 @@
 //! Calling the outside world, with no connection held: an effect, or a gate's call.
 
+use std::sync::Arc;
+
 use esp_core::__private::{Identity, stable_id};
 use esp_core::Error;
 
@@ -47,9 +49,7 @@ async fn run_if_due<Db: Database>(
     consumer: &ConsumerState<Db>,
     job: &mut Job,
 ) -> Result<(), HandlerError> {
-    let (Task::Handle(opened), Some(Erased::Effect(handler))) =
-        (&job.task, job.task.handler(consumer))
-    else {
+    let Task::Handle(opened) = &job.task else {
         return Err(HandlerError::misrouted());
     };
     let identity = opened.identity.clone();
@@ -62,7 +62,17 @@ async fn run_if_due<Db: Database>(
     }
     let (source, id) = (identity.event.source(), identity.event.id());
     let key = stable_id(&["effect", &consumer.name, source, id]);
-    let call = guard(consumer.tuning.deadline, handler(&*opened.input, &key));
+    let call = async {
+        match &consumer.handlers[opened.route] {
+            Erased::Effect(handler) => {
+                guard(consumer.tuning.deadline, handler(&*opened.input, &key)).await
+            }
+            Erased::Execution { gate, .. } => {
+                Arc::clone(gate).submit_apart(job.origin.record().0).await
+            }
+            Erased::Transactional { .. } | Erased::Passing => Err(HandlerError::misrouted()),
+        }
+    };
     span::process(consumer, [&*job].into_iter(), call).await?;
     job.task = Task::Mark(identity);
     Ok(())

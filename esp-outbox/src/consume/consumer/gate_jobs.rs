@@ -1,7 +1,7 @@
 //! The jobs of a transaction that go to a gate. They share it with no other handler's.
 
+use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::job::{Job, Task};
 use super::plan::Step;
@@ -26,22 +26,31 @@ pub(super) struct Decisions {
 impl<'a, Db: Database> GateJobs<'a, Db> {
     /// Gives `None` if the jobs go to no gate. Each try prepares them anew, so that a key which was
     /// revoked while they waited admits nothing.
+    ///
+    /// From the first job that depends on how an earlier one ends, they move to `later`.
     pub(super) async fn prepare(
         consumer: &'a ConsumerState<Db>,
-        jobs: &mut [Job],
+        jobs: &mut Vec<Job>,
+        later: &mut Vec<Job>,
     ) -> Result<Option<Self>, HandlerError> {
         let Some(Erased::Execution { gate, number, .. }) =
             jobs.first().and_then(|job| job.task.handler(consumer))
         else {
             return Ok(None);
         };
-        let (since, mut cases) = (Instant::now(), Vec::with_capacity(jobs.len()));
-        for job in jobs {
+        let (mut concerns, mut cases) = (HashSet::new(), Vec::with_capacity(jobs.len()));
+        for job in &mut *jobs {
             let Task::Handle(opened) = &job.task else {
                 return Err(HandlerError::misrouted());
             };
-            let prepared = gate.prepare(opened, job.origin.record().0, since).await;
+            let prepared = gate
+                .prepare(opened, job.origin.record().0, job.origin.arrived())
+                .await;
             let mut case = prepared.map_err(HandlerError::pause)?;
+            if case.concerns.iter().any(|it| concerns.contains(it)) {
+                break;
+            }
+            concerns.extend(std::mem::take(&mut case.concerns));
             cases.push(match case.refusal.take() {
                 Some(refusal) => {
                     job.bury(refusal);
@@ -52,6 +61,7 @@ impl<'a, Db: Database> GateJobs<'a, Db> {
             });
             tokio::task::coop::consume_budget().await;
         }
+        *later = jobs.split_off(cases.len());
         Ok(Some(Self { gate, cases }))
     }
 

@@ -31,9 +31,7 @@ pub(super) fn live<'a, Db: Database>(
     consumer: &'a ConsumerState<Db>,
     deliveries: BoxStream<'static, Delivery>,
 ) -> BoxStream<'a, Job> {
-    let admit = |(delivery, opened): (Delivery, _)| {
-        admit(consumer, delivery.arrived(), Origin::Live(delivery), opened)
-    };
+    let admit = |(delivery, opened)| admit(consumer, Origin::Live(delivery), opened);
     if !consumer.opener.verifies() {
         return deliveries
             .filter_map(move |delivery| admit((delivery, None)))
@@ -70,7 +68,7 @@ async fn open_ahead(opener: Arc<Opener>, chunk: Vec<Delivery>) -> Vec<(Delivery,
 
 pub(super) fn redriven<Db: Database>(consumer: &ConsumerState<Db>) -> BoxStream<'_, Job> {
     redrive::due(consumer)
-        .filter_map(|origin| admit(consumer, Instant::now(), origin, None))
+        .filter_map(|origin| admit(consumer, origin, None))
         .boxed()
 }
 
@@ -90,11 +88,10 @@ enum Admission {
 /// which keeps order.
 async fn admit<Db: Database>(
     consumer: &ConsumerState<Db>,
-    arrived: Instant,
     origin: Origin,
     mut opened: Option<Opened>,
 ) -> Option<Job> {
-    let (mut failures, mut waiting) = (0_u32, None);
+    let (arrived, mut failures, mut waiting) = (origin.arrived(), 0_u32, None);
     let task = loop {
         // What is no longer ours stays unfinished, for its new owner.
         if origin.is_revoked() {

@@ -1,6 +1,7 @@
 //! One record on its way through the consumer.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::Instant;
 
 use esp_core::__private::{Identity, Opened};
 use esp_core::transport::{Delivery, Position, Record};
@@ -89,6 +90,14 @@ impl Origin {
         }
     }
 
+    /// From when a wait for its schema or its key counts.
+    pub(super) fn arrived(&self) -> Instant {
+        match self {
+            Self::Live(delivery) => delivery.arrived(),
+            Self::Stored(..) => Instant::now(),
+        }
+    }
+
     pub(super) fn letter(&self) -> Option<&DeadLetter> {
         match self {
             Self::Live(_) => None,
@@ -153,7 +162,7 @@ impl Job {
             }
         };
         match self.task.handler(consumer) {
-            Some(Erased::Effect(_)) => Mode::Effect,
+            Some(Erased::Effect(_) | Erased::Execution { is_apart: true, .. }) => Mode::Effect,
             Some(Erased::Execution { gate, number, .. }) => {
                 // A dead letter's row cannot be put back if a neighbour commits by mistake.
                 let company = match gate.shares_transactions() && self.origin.letter().is_none() {

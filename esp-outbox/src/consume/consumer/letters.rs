@@ -18,8 +18,6 @@ pub(super) async fn write<Db: Database>(
     jobs: &[Job],
     plan: &TransactionPlan<'_>,
 ) -> Result<(), Error> {
-    // For each subject, whether this replica has its next row in hand.
-    let mut changed = BTreeMap::new();
     for (job, step) in jobs.iter().zip(&plan.steps) {
         if let Step::Store(genuine, refusal) = step {
             let record = job.origin.record();
@@ -34,6 +32,20 @@ pub(super) async fn write<Db: Database>(
         if let (Some((gate, case)), Disposition::DeadLetter) = (&job.denied, step.ending()) {
             consumer.gates[*gate].log_denial(conn, case).await?;
         }
+    }
+    Ok(())
+}
+
+/// Makes the next dead letter due, in each subject whose letters have changed.
+pub(super) async fn advance_subjects<Db: Database>(
+    conn: &mut Db::Connection,
+    consumer: &ConsumerState<Db>,
+    jobs: &[Job],
+    plan: &TransactionPlan<'_>,
+) -> Result<(), Error> {
+    // For each subject, whether this replica has its next row in hand.
+    let mut changed = BTreeMap::new();
+    for (job, step) in jobs.iter().zip(&plan.steps) {
         if let Some(event) = job.task.identity()
             && (job.origin.is_claimed() || step.ending() == Disposition::Held)
         {

@@ -46,10 +46,10 @@ pub(super) async fn run<Db: Database>(
         return Unfinished::default();
     }
     jobs.sort_by_key(|job| job.origin.letter().is_none());
-    let (started, events) = (Instant::now(), jobs.len());
-    match commit(consumer, &mut jobs).await {
+    let (started, mut later) = (Instant::now(), Vec::new());
+    let mut left = match commit(consumer, &mut jobs, &mut later).await {
         Ok(End::Committed(sequels)) => {
-            let took = started.elapsed();
+            let (events, took) = (jobs.len(), started.elapsed());
             let mut left = Unfinished {
                 report: Some(Report::Committed { events, took }),
                 ..Unfinished::default()
@@ -78,18 +78,20 @@ pub(super) async fn run<Db: Database>(
             Err(error) => attempt::failed(consumer, jobs, HandlerError::pause(error)).await,
         },
         Err(error) => attempt::failed(consumer, jobs, error).await,
-    }
+    };
+    left.jobs.extend(later);
+    left
 }
 
+/// Jobs that are left for another transaction move to `later`.
 async fn commit<Db: Database>(
     consumer: &ConsumerState<Db>,
-    jobs: &mut [Job],
+    jobs: &mut Vec<Job>,
+    later: &mut Vec<Job>,
 ) -> Result<End<Db>, HandlerError> {
     let ours = HandlerError::ours;
-    let for_gate = GateJobs::prepare(consumer, jobs).await?;
-    let deadline = (for_gate.as_ref()).map_or(consumer.tuning.deadline, |it| {
-        it.gate.deadline().max(consumer.tuning.deadline)
-    });
+    let for_gate = GateJobs::prepare(consumer, jobs, later).await?;
+    let deadline = (for_gate.as_ref()).map_or(consumer.tuning.deadline, |it| it.gate.deadline());
     let mut session = Session::open(consumer.outbox.pool()).await.map_err(ours)?;
     let mut tx = session.begin_for(deadline).await.map_err(ours)?;
     let plan = plan(&mut *tx, consumer, jobs).await.map_err(ours)?;
@@ -109,9 +111,7 @@ async fn commit<Db: Database>(
     }
     (plan.sequences.save::<Db>(&mut tx, &consumer.name).await).map_err(ours)?;
 
-    // These take locks that other transactions queue for, so they come late.
     (letters::write::<Db>(&mut tx, consumer, jobs, &plan).await).map_err(ours)?;
-    (consumer.outbox.insert(&mut tx, &emitted).await).map_err(ours)?;
     let mut decisions = None;
     if let Some(for_gate) = for_gate {
         let gate = Arc::clone(for_gate.gate);
@@ -122,6 +122,9 @@ async fn commit<Db: Database>(
             return Ok(End::Fenced(gate));
         }
     }
+    // These take locks that other transactions queue for, so they come last.
+    (letters::advance_subjects::<Db>(&mut tx, consumer, jobs, &plan).await).map_err(ours)?;
+    (consumer.outbox.insert(&mut tx, &emitted).await).map_err(ours)?;
     // A deferred constraint fails here, and that is a handler's fault.
     tx.commit().await?;
     consumer.outbox.committed(&emitted);

@@ -26,6 +26,8 @@ pub(crate) enum Erased<Db: Database> {
         /// Which of the consumer's gates that is.
         number: usize,
         retracts: bool,
+        /// Its ledger is on another pool, so it runs as an effect does.
+        is_apart: bool,
     },
     /// For events that have no handler, and only move their subject's sequence on.
     Passing,

@@ -125,12 +125,13 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
         self
     }
 
-    /// Lets a consumer decide up to 50 waiting rulings in one transaction, which is much quicker.
+    /// Lets a consumer decide up to 32 waiting rulings in one transaction, which is much quicker.
     ///
     /// A denial or a rejection undoes only its own action. After any other failure the transaction
     /// is rolled back and each ruling is tried alone, so the checks and an action in the database
     /// may be called again for one execution. Only the run that commits leaves anything, and an
-    /// outside call is still made once. Leave this off if different subjects' actions lock the same rows.
+    /// outside call is still made once. Leave this off if different subjects' actions lock the same
+    /// rows, or if one uses `SET LOCAL`, which would apply to its neighbours too.
     pub fn share_transactions(mut self) -> Self {
         self.shares_transactions = true;
         self

@@ -133,3 +133,13 @@ pub(super) fn because_of_verdict<A: Action>(denial: Denial, ruling: &Ruling<A>) 
     let (verdict, reason) = (outcome.verdict(), outcome.reason());
     denial.because(format_args!("{actor} ruled {verdict}: {reason}"))
 }
+
+impl<A: Action> Case<A> {
+    /// Why it is denied, if that is for what the gate lacks, such as a key.
+    pub(super) fn mendable(&self) -> Option<&str> {
+        match &self.matter {
+            Matter::Denied(denied) if denied.may_mend => Some(&denied.detail),
+            _ => None,
+        }
+    }
+}

@@ -3,7 +3,6 @@
 //! Its statements serve all of the cases at once. Keys are taken before the application's code
 //! runs, so that code which commits by mistake commits the ledger's row with its own writes.
 
-use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -55,7 +54,8 @@ impl<'a, A: Action> Entry<'a, A> {
 }
 
 impl<A: Action, Db: Database> GateState<A, Db> {
-    /// Gives `None` if the ledger may have forgotten executions, and has yet to be recovered.
+    /// No two cases may share a proposal, a ruling or a business key. Gives `None` if the ledger may
+    /// have forgotten executions, and has yet to be recovered.
     pub(super) async fn decide_cases(
         self: &Arc<Self>,
         conn: &mut Db::Connection,
@@ -80,40 +80,36 @@ impl<A: Action, Db: Database> GateState<A, Db> {
             return Ok(Some(decisions));
         }
 
-        let (ours, mut rest) = (HandlerError::ours, cases);
-        ledger::lock::<A, Db>(
-            conn,
-            cases.iter().map(|case| &case.about).collect::<Vec<_>>(),
-        )
-        .await
-        .map_err(ours)?;
-        while !rest.is_empty() && !decisions.is_cut_short {
-            let (round, later) = rest.split_at(count_unrelated(rest));
-            let abouts = Vec::from_iter(round.iter().map(|case| &case.about));
-            let snapshot = ledger::read_facts::<A, Db>(conn, &abouts, !self.is_outside());
-            let snapshot = snapshot.await.map_err(ours)?;
-            if self
-                .fence
-                .is_shut(snapshot.checked_start, snapshot.server_start)
-                || !self.calls.are_written_under(snapshot.server_start)
-            {
-                return Ok(None);
-            }
-            let mut entries = self.judge(conn, round, &snapshot).await.map_err(ours)?;
-            decisions.is_cut_short = self.run_admitted(conn, &mut entries, &snapshot).await?;
-            self.conclude(conn, entries, &mut decisions.made)
-                .await
-                .map_err(ours)?;
-            rest = later;
+        let (ours, abouts) = (
+            HandlerError::ours,
+            Vec::from_iter(cases.iter().map(|it| &it.about)),
+        );
+        ledger::lock::<A, Db>(conn, abouts.clone())
+            .await
+            .map_err(ours)?;
+        let snapshot = ledger::read_facts::<A, Db>(conn, &abouts, !self.is_outside());
+        let snapshot = snapshot.await.map_err(ours)?;
+        if self
+            .fence
+            .is_shut(snapshot.checked_start, snapshot.server_start)
+            || !self.calls.are_written_under(snapshot.server_start)
+        {
+            return Ok(None);
+        }
+        let mut entries = self.judge(conn, cases, &snapshot).await.map_err(ours)?;
+        decisions.is_cut_short = self.run_admitted(conn, &mut entries, &snapshot).await?;
+        self.conclude(conn, entries, &mut decisions.made)
+            .await
+            .map_err(ours)?;
 
-            // A call is made only after the commit, which its neighbours' checks may have held up.
-            let now = self.opener.clock.at(snapshot.now());
-            let is_late = |it: &Decision<A>| matches!(it, Decision::Call(call) if call.ruled.has_expired(now));
-            if cases.len() > 1 && !decisions.is_cut_short && decisions.made.iter().any(is_late) {
-                return Err(HandlerError::retry(
-                    "a ruling expired while others were checked",
-                ));
-            }
+        // A call is made only after the commit, which its neighbours' checks may have held up.
+        let now = self.opener.clock.at(snapshot.now());
+        let is_late =
+            |it: &Decision<A>| matches!(it, Decision::Call(call) if call.ruled.has_expired(now));
+        if cases.len() > 1 && !decisions.is_cut_short && decisions.made.iter().any(is_late) {
+            return Err(HandlerError::retry(
+                "a ruling expired while others were checked",
+            ));
         }
         Ok(Some(decisions))
     }
@@ -318,20 +314,6 @@ fn apply_rules<A: Action>(
             }
         }
     }
-}
-
-/// How many of the first cases share no proposal and no key, so that none depends on how another ends.
-fn count_unrelated<A: Action>(cases: &[&Case<A>]) -> usize {
-    let (mut proposals, mut rulings, mut keys) = (HashSet::new(), HashSet::new(), HashSet::new());
-    let unrelated = cases.iter().map(|case| &case.about).take_while(|about| {
-        about
-            .proposal
-            .as_ref()
-            .is_none_or(|it| proposals.insert(it))
-            && about.ruling.as_ref().is_none_or(|it| rulings.insert(it))
-            && about.business_key.as_ref().is_none_or(|it| keys.insert(it))
-    });
-    unrelated.count()
 }
 
 fn cannot_rerun(why: impl fmt::Display) -> Outcome {

@@ -42,11 +42,11 @@ impl<A: Action, Db: Database> GateState<A, Db> {
             Ok(Run::Done | Run::ToBeCalled) => Writes::Keep,
             _ => Writes::Undo,
         };
-        if savepoint::end::<Db>(conn, writes, is_last)
-            .await
-            .map_err(ours)?
-        {
-            return run;
+        match savepoint::end::<Db>(conn, writes, is_last).await {
+            Ok(true) => return run,
+            Ok(false) => {}
+            // A statement that outlasted its deadline may still be running, and is then the cause.
+            Err(error) => return run.and(Err(ours(error))),
         }
         savepoint::restart_transaction::<Db>(conn)
             .await

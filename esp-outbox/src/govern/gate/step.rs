@@ -1,5 +1,6 @@
 //! The gate as a step of a consumer's transaction.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -8,11 +9,13 @@ use esp_core::__private::Opened;
 use esp_core::transport::Record;
 use esp_core::{Action, Error, EventClass, Reason, Refusal};
 use futures_util::FutureExt;
+use sqlx::Pool;
 
-use super::case::{Case, Matter};
+use super::case::Case;
 use super::decision::{Decision, Decisions};
 use super::denial::Denied;
 use super::execution::About;
+use super::submit::submit;
 use super::{Gate, GateState, attempts};
 use crate::consume::consumer::ConsumerBuilder;
 use crate::consume::gate_step::{Decided, GateStep, OutsideCall, Prepared};
@@ -21,6 +24,9 @@ use crate::store::database::Database;
 
 impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
     /// Puts a gate's rulings and retractions before it, as they arrive.
+    ///
+    /// A gate on this consumer's pool runs in its transactions. One on another pool uses
+    /// transactions of its own, which is slower, and shares none.
     pub fn execute<A: Action>(self, gate: Gate<A, Db>) -> Self {
         self.add_gate(gate.shared.clone(), |subscriptions| {
             subscriptions.reading.actions.push(A::CONTRACT);
@@ -48,6 +54,16 @@ impl<A: Action, Db: Database> GateStep<Db> for GateState<A, Db> {
         self.shares_transactions
     }
 
+    fn pool(&self) -> &Pool<Db> {
+        self.outbox.pool()
+    }
+
+    async fn submit_apart(self: Arc<Self>, record: &Record) -> Result<(), HandlerError> {
+        let (case, _) = submit(&self, record).await?;
+        case.mendable()
+            .map_or(Ok(()), |why| Err(HandlerError::reject(why)))
+    }
+
     fn deadline(&self) -> Duration {
         self.deadline
     }
@@ -60,14 +76,25 @@ impl<A: Action, Db: Database> GateStep<Db> for GateState<A, Db> {
     ) -> Result<Prepared, Error> {
         self.note_still_whole().await;
         let case = self.prepare_case(record, Some(opened), since).await?;
-        let refusal = match &case.matter {
-            Matter::Denied(denied) if denied.may_mend => {
-                Some(Refusal::new(Reason::Rejected, &denied.detail))
-            }
-            _ => None,
-        };
-        let case = Box::new(case);
-        Ok(Prepared { case, refusal })
+        let refusal = case
+            .mendable()
+            .map(|why| Refusal::new(Reason::Rejected, why));
+        let About {
+            proposal,
+            ruling,
+            business_key,
+            ..
+        } = &case.about;
+        let hasher = BuildHasherDefault::<DefaultHasher>::default();
+        let events = proposal.iter().chain(ruling).map(|it| hasher.hash_one(it));
+        let concerns = events
+            .chain(business_key.iter().map(|it| hasher.hash_one(it)))
+            .collect();
+        Ok(Prepared {
+            case: Box::new(case),
+            refusal,
+            concerns,
+        })
     }
 
     async fn decide(

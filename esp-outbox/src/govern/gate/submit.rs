@@ -7,6 +7,7 @@ use esp_core::__private::refuse_in_replay;
 use esp_core::transport::Record;
 use esp_core::{Action, Error};
 
+use super::case::Case;
 use super::decide::COMMITTED_BY_MISTAKE;
 use super::decision::Decision;
 use super::{Ending, Gate, GateState};
@@ -30,7 +31,7 @@ impl<A: Action, Db: Database> Gate<A, Db> {
         refuse_in_replay()?;
         let ending = submit(&self.shared, record).await;
         let action = A::CONTRACT.name();
-        ending.map_err(|error| {
+        ending.map(|(_, ending)| ending).map_err(|error| {
             error
                 .into_error()
                 .during(format_args!("the gate of {action}"))
@@ -38,12 +39,12 @@ impl<A: Action, Db: Database> Gate<A, Db> {
     }
 }
 
-async fn submit<A: Action, Db: Database>(
+pub(super) async fn submit<A: Action, Db: Database>(
     gate: &Arc<GateState<A, Db>>,
     record: &Record,
-) -> Result<Ending, HandlerError> {
+) -> Result<(Case<A>, Ending), HandlerError> {
     gate.note_still_whole().await;
-    let decisions = loop {
+    let (case, decisions) = loop {
         let case = gate.prepare_case(record, None, Instant::now()).await;
         let case = case.map_err(HandlerError::pause)?;
         let mut session = Session::open(gate.outbox.pool())
@@ -56,7 +57,7 @@ async fn submit<A: Action, Db: Database>(
         if let Some(decisions) = gate.decide_cases(&mut tx, &[&case]).await? {
             // A deferred constraint fails here, and that is the action's fault.
             tx.commit().await?;
-            break decisions;
+            break (case, decisions);
         }
         drop(tx);
         drop(session);
@@ -65,8 +66,8 @@ async fn submit<A: Action, Db: Database>(
     let is_cut_short = decisions.is_cut_short;
     match decisions.confirm().pop() {
         _ if is_cut_short => Err(HandlerError::retry(COMMITTED_BY_MISTAKE)),
-        Some(Decision::Ended(ending)) => Ok(ending),
-        Some(Decision::Call(call)) => gate.call_outside(*call).await,
+        Some(Decision::Ended(ending)) => Ok((case, ending)),
+        Some(Decision::Call(call)) => Ok((case, gate.call_outside(*call).await?)),
         None => Err(HandlerError::misrouted()),
     }
 }

@@ -54,7 +54,7 @@ impl Snapshot {
 // begins with the executor, and reads all of the action's executions.
 fragment!(HOLDS_ITS_KEY = "FILTER (WHERE executor = $1 AND action = $2 AND state <> 'failed'");
 fragment!(
-    IS_KEPT_FOR_RERUN = "($3 AND is_forgotten AND state = 'in-doubt' AND ruling_source = c.r_source AND ruling_id = c.r_id)"
+    IS_KEPT_FOR_RERUN = "coalesce($3 AND is_forgotten AND state = 'in-doubt' AND ruling_source = c.r_source AND ruling_id = c.r_id, false)"
 );
 
 /// Reads where cases stand whose locks this transaction has. If `may_rerun`, a row that only keeps
