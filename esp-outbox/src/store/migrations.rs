@@ -7,8 +7,19 @@ use std::time::Duration;
 
 use esp_core::{Error, ErrorKind};
 use sqlx::Pool;
+use tokio::time::{Instant, sleep};
 
-use crate::store::database::{Database, Session, Sql, advisory_lock, fault, sql};
+use crate::backoff::Backoff;
+use crate::store::database::{Database, Dialect, Session, Sql, advisory_lock, fault, sql};
+
+/// A migration may have a large table to work through.
+const TIME_ALLOWED: Duration = Duration::from_secs(3600);
+/// While a migration waits for a table, so does everybody who comes after it. A relay's lease must
+/// outlast that.
+const LOCK_WAIT: Backoff = Backoff {
+    first: Duration::from_millis(500),
+    longest: Duration::from_secs(4),
+};
 
 macro_rules! migration {
     ($version:literal, $name:literal) => {
@@ -73,14 +84,41 @@ pub fn migrations<Db: Database>() -> impl Iterator<Item = Migration> {
 /// On PostgreSQL the tables go in the connection's current schema. If they are up to date, it
 /// needs no right to create anything.
 ///
+/// While another transaction, such as a dump, uses a table that must change, it logs that and keeps
+/// trying, for up to an hour. It never holds up the running services for long meanwhile.
+///
 /// # Errors
 ///
 /// If the database is unavailable or refuses a statement. Nothing is then changed.
 pub async fn migrate<Db: Database>(pool: &Pool<Db>) -> Result<(), Error> {
+    let (started, mut tries) = (Instant::now(), 1);
+    loop {
+        let lock_wait = LOCK_WAIT.after(tries);
+        match apply_missing(pool, lock_wait).await {
+            Err(error)
+                if (error.kind(), Db::DIALECT) == (ErrorKind::Conflict, Dialect::Postgres)
+                    && started.elapsed() < TIME_ALLOWED =>
+            {
+                tracing::warn!(
+                    "a table is in use, so the migration will be tried again: {error:#}"
+                );
+            }
+            outcome => return outcome,
+        }
+        sleep(lock_wait * 2).await;
+        tries += 1;
+    }
+}
+
+async fn apply_missing<Db: Database>(pool: &Pool<Db>, lock_wait: Duration) -> Result<(), Error> {
+    const GIVE_WAY: Sql = sql!("SELECT set_config('lock_timeout', $1, true)");
     let mut session = Session::open(pool).await?;
-    // A later migration may have a large table to work through.
-    let mut tx = session.begin_for(Duration::from_secs(3600)).await?;
+    let mut tx = session.begin_for(TIME_ALLOWED).await?;
     advisory_lock::<Db>(&mut tx, "migrations").await?;
+    let millis = lock_wait.as_millis().to_string();
+    GIVE_WAY
+        .run_on_postgres::<Db>(&mut tx, &[millis.as_str().into()])
+        .await?;
     refuse_second_home::<Db>(&mut tx).await?;
     for migration in missing::<Db>(&mut tx).await? {
         let applied = Db::script(&mut tx, migration.sql).await.map_err(fault);

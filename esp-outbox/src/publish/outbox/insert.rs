@@ -5,7 +5,8 @@
 //!
 //! A subject's lock is its row in `esp_subject_locks`. Release 0.1 takes an advisory lock instead,
 //! one of 4,096 *stripes* that subjects share. We take that too, in shared mode, which waits for a
-//! writer of that release and for no other.
+//! writer of that release and for no other. Above `READ COMMITTED`, locking a row that is newer than
+//! the snapshot is an error, so such a writer takes its stripe exclusively and locks no row.
 
 use std::collections::BTreeSet;
 
@@ -18,12 +19,22 @@ use sqlx::Pool;
 use crate::store::database::{Arg, Column, Database, Dialect, Sql, fragment, sql};
 
 const STRIPES: i64 = 4096;
-/// PostgreSQL's lock table has about this much room for each connection. Calls that take more
-/// stripes take turns, so that together they cannot fill it.
-const MANY_STRIPES: usize = 128;
 
 /// How many bytes of records one statement carries, give or take a record.
 const STATEMENT_BYTES: usize = 4 << 20;
+
+// Takes `stripe`, and says whether the subject's row must be locked too. Each shared stripe takes a
+// place in the server's lock table, so transactions that need over 512 take turns, and together
+// cannot fill it. `more` is added to the transaction's count.
+fragment!(
+    TAKE_STRIPE = ["CASE WHEN stripe IS NULL THEN false
+        WHEN current_setting('transaction_isolation') <> 'read committed'
+        THEN pg_advisory_xact_lock('esp_outbox'::regclass::int, stripe::int) IS NULL
+        WHEN CASE WHEN set_config('esp.stripes',
+                (coalesce(nullif(current_setting('esp.stripes', true), '')::int, 0) + more)::text, true)::int <= 512
+            THEN true ELSE pg_advisory_xact_lock('esp_outbox'::regclass::int, -1) IS NOT NULL END
+        THEN pg_advisory_xact_lock_shared('esp_outbox'::regclass::int, stripe::int) IS NOT NULL END" | ""]
+);
 
 // Ends an insert of a lock's row. It locks one that is there, and changes nothing.
 fragment!(
@@ -33,11 +44,11 @@ fragment!(
 
 /// The aggregates make every lock be held before the first id is taken.
 const INSERT_MANY: Sql = sql!(
-    ["WITH striped AS (
-        SELECT count(CASE WHEN stripe < 0 THEN pg_advisory_xact_lock('esp_outbox'::regclass::int, -1)
-            ELSE pg_advisory_xact_lock_shared('esp_outbox'::regclass::int, stripe::int) END)
-        FROM unnest($1::bigint[]) stripe
-      ), locked AS (INSERT INTO esp_subject_locks SELECT lane FROM striped, unnest($2::bigint[]) lane ORDER BY lane" | ""]
+    ["WITH striped AS (SELECT bool_and(" | ""] TAKE_STRIPE [") AS is_shared FROM (
+        SELECT stripe, (place = 1)::int * cardinality($1) AS more
+        FROM unnest($1::bigint[]) WITH ORDINALITY wanted (stripe, place)) counted
+      ), locked AS (INSERT INTO esp_subject_locks
+        SELECT lane FROM striped, unnest($2::bigint[]) lane WHERE is_shared ORDER BY lane" | ""]
     OR_LOCK_IT
     "INSERT INTO esp_outbox (lane, topic, key, headers, value)"
     ["SELECT lane, topic, key, headers, value FROM (SELECT count(*) FROM locked) held,
@@ -49,8 +60,8 @@ const INSERT_MANY: Sql = sql!(
 
 /// With a null stripe, it takes no lock.
 const INSERT_ONE: Sql = sql!(
-    ["WITH locked AS (INSERT INTO esp_subject_locks SELECT $2
-        FROM pg_advisory_xact_lock_shared('esp_outbox'::regclass::int, $1::bigint::int) WHERE $1 IS NOT NULL" | ""]
+    ["WITH locked AS (INSERT INTO esp_subject_locks SELECT $2 FROM (SELECT $1::bigint, 1) wanted (stripe, more) WHERE" | ""]
+    TAKE_STRIPE
     OR_LOCK_IT
     "INSERT INTO esp_outbox (lane, topic, key, headers, value) SELECT $2, $3, $4, $5, $6"
     ["FROM (SELECT count(*) FROM locked) held" | ""]
@@ -79,9 +90,6 @@ pub(super) async fn insert<Db: Database>(
 
     let mut lanes: BTreeSet<_> = rows.iter().map(|row| row.0).filter(|_| lock).collect();
     let mut stripes: BTreeSet<_> = lanes.iter().copied().map(stripe).collect();
-    if stripes.len() > MANY_STRIPES {
-        stripes.insert(-1);
-    }
     let mut rest = &rows[..];
     while !rest.is_empty() {
         let mut bytes = 0;

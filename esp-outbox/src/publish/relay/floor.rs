@@ -20,8 +20,12 @@ const INTERVAL: Duration = Duration::from_millis(500);
 /// How often it looks below the floor, for rows that somebody put there by setting the ids back.
 const AUDIT_INTERVAL: Duration = Duration::from_secs(30);
 
-// Changes when ids may be given out again: at a new start of the database, or a `TRUNCATE`.
-fragment!(ID_EPOCH = SERVER_START["# pg_relation_filenode('esp_outbox')::bigint" | ""]);
+// Changes when ids may be given out again: at a new start of the database, a `TRUNCATE` or a `RESTART`.
+fragment!(
+    ID_EPOCH = SERVER_START["# pg_relation_filenode('esp_outbox')::bigint
+    # (coalesce(pg_relation_filenode(to_regclass('esp_outbox_id_seq'))::bigint, 0) << 31)"
+        | ""]
+);
 
 /// An id, which means something only in its epoch.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -72,11 +76,7 @@ impl Floor {
             let is_audit = floor.id > 0 && audited.elapsed() >= AUDIT_INTERVAL;
             let step = if is_audit {
                 audited = Instant::now();
-                let last_gone = Mark {
-                    id: floor.id - 1,
-                    ..floor
-                };
-                self.set_after(pool, last_gone, 0).await
+                self.audit(pool, floor).await
             } else if candidate.is_some() || newest_seen != tried {
                 self.raise(pool, &mut candidate, (newest_seen, &mut tried))
                     .await
@@ -88,6 +88,22 @@ impl Floor {
                 self.lock().floor = Mark::default();
             }
         }
+    }
+
+    async fn audit<Db: Database>(&self, pool: &Pool<Db>, floor: Mark) -> Result<(), Error> {
+        let last_gone = Mark {
+            id: floor.id - 1,
+            ..floor
+        };
+        self.set_after(pool, last_gone, 0).await?;
+        let mut marks = self.lock();
+        if (1..floor.id).contains(&marks.floor.id) {
+            *marks = Marks::default();
+            tracing::error!(
+                "the outbox's ids were set back under a running relay, so some events were late"
+            );
+        }
+        Ok(())
     }
 
     async fn raise<Db: Database>(
@@ -120,7 +136,8 @@ impl Floor {
     }
 
     /// Sets the floor just after `complete`, or at the lowest row from `from` on if that is lower.
-    /// Before version 15, PostgreSQL does not show that it has recovered from a crash.
+    /// Before version 15, PostgreSQL does not show that it has recovered from a crash, and a standby
+    /// does not show the writers.
     async fn set_after<Db: Database>(
         &self,
         pool: &Pool<Db>,
@@ -129,7 +146,7 @@ impl Floor {
     ) -> Result<(), Error> {
         const LOWEST: Sql = sql!(
             "SELECT least($1 + 1, (SELECT min(id) FROM esp_outbox WHERE id BETWEEN $2 AND $1), (SELECT min(id) FROM esp_parked))"
-            "WHERE $3 =" ID_EPOCH "AND current_setting('server_version_num')::int >= 150000"
+            "WHERE $3 =" ID_EPOCH "AND current_setting('server_version_num')::int >= 150000 AND NOT pg_is_in_recovery()"
         );
         let args = [complete.id, from, complete.epoch].map(Into::into);
         let lowest = LOWEST.list_with(Planning::Afresh, pool, &args, |mut row| row.get());
