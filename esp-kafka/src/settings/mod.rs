@@ -53,6 +53,11 @@ impl Settings {
         if role == Role::Consumer && !broker_assigns && config.get(STRATEGY).is_none() {
             config.set(STRATEGY, "cooperative-sticky");
         }
+        if role == Role::Consumer && config.get("fetch.max.bytes").is_none() {
+            // librdkafka refuses a fetch that is smaller than the largest message it may send.
+            config.set("fetch.max.bytes", rules::FETCH_BYTES);
+            config.set("message.max.bytes", rules::FETCH_BYTES);
+        }
         check_connection(&config, has_tokens)?;
         Ok(config)
     }

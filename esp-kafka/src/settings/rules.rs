@@ -33,6 +33,10 @@ pub(super) const DEFAULTS: &[(&str, &str)] = &[
     ("queued.min.messages", "20000"),
 ];
 
+/// librdkafka decompresses a whole fetch at once, and lz4 can make that 250 times as large. A broker
+/// still sends a larger batch, alone.
+pub(super) const FETCH_BYTES: &str = "262144";
+
 enum Allowed {
     Never,
     Only(&'static [&'static str]),

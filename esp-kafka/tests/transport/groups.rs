@@ -1,7 +1,5 @@
 //! Consumers in a group: where it starts, and what rebalances do.
 
-use std::time::Duration;
-
 use esp_core::ErrorKind;
 use esp_core::transport::Delivery;
 
@@ -55,8 +53,11 @@ async fn a_handler_may_outlast_the_poll_interval() {
     let mut consumer = Running::on(&scene, &kafka);
     let slow = consumer.next().await;
 
-    // The passing of time is the scenario.
-    tokio::time::sleep(Duration::from_secs(5)).await;
+    scene
+        .stack
+        .await_eviction(&scene.topic, 3000)
+        .await
+        .unwrap();
 
     assert!(!slow.is_revoked() && consumer.deliveries.is_empty());
     slow.finish();
