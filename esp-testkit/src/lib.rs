@@ -17,6 +17,7 @@
 //! ```
 
 mod cluster;
+mod eviction;
 mod registry;
 mod sandbox;
 mod stack;

@@ -169,6 +169,13 @@ impl Stack {
         topics::committed(&self.brokers, group, topic).await
     }
 
+    /// Returns once a new member of another group, which does not poll, has lost its partitions
+    /// under this `max.poll.interval.ms`.
+    #[doc(hidden)]
+    pub async fn await_eviction(&self, topic: &str, interval_ms: u32) -> Result<(), Error> {
+        crate::eviction::await_one(&self.brokers, topic, interval_ms).await
+    }
+
     /// Moves a stopped group's offsets to the start of a topic, so that it is given every record
     /// again. On the embedded cluster this takes a few seconds.
     ///

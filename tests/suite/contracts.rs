@@ -1,10 +1,8 @@
-//! The contexts, products and events that the tests share.
+//! The products and events that the tests share.
 
-use esp_core::{Action, Context, Event, Product, ProposedAction};
+use esp_core::{Action, Event, Product, ProposedAction};
 
-#[derive(Context)]
-#[context(name = "accounts", team = "Accounts", contact = "accounts@example.com")]
-pub struct Accounts;
+pub use crate::contexts::{Accounts, Support};
 
 /// Every movement on an account.
 #[derive(Product)]
@@ -71,10 +69,6 @@ pub struct Credit {
     pub case: String,
     pub cents: i64,
 }
-
-#[derive(Context)]
-#[context(name = "support", team = "Support", contact = "support@example.com")]
-pub struct Support;
 
 /// What support would like done.
 #[derive(Product)]

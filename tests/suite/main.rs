@@ -6,16 +6,17 @@
 )]
 
 mod cdc;
+mod contexts;
 mod contracts;
 mod docs;
 mod faults;
 mod federation;
 mod fixtures;
+mod floors;
 mod keys;
 mod log;
 mod observability;
 mod peers;
-mod proxy;
 mod records;
 mod sandbox;
 mod wait;
@@ -99,6 +100,8 @@ mod postgres {
     pub mod backend;
     #[path = "recovery/demotion.rs"]
     mod demotion;
+    #[path = "postgres_only/mod.rs"]
+    mod only;
     mod recovery;
     #[path = "recovery/servers/postgres.rs"]
     mod server;

@@ -169,7 +169,6 @@ async fn shows(name: &str, labels: &[&str], passes: impl Fn(f64) -> bool) {
             && passes(value.parse().unwrap())
     };
     until(&format!("{name} {labels:?}"), async || {
-        tokio::time::sleep(Duration::from_millis(200)).await;
         METRICS.render().lines().any(is_it)
     })
     .await;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use esp_core::ErrorKind;
 use esp_outbox::{Consumer, HandlerError, Outbox, Projection};
 use esp_testkit::Stack;
+use esp_torture::proxy::Proxy;
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{AssertSqlSafe, PgPool};
 use uuid::Uuid;
@@ -14,7 +15,6 @@ use uuid::Uuid;
 use super::store::world::*;
 use crate::contracts::*;
 use crate::log::deliver;
-use crate::proxy::Proxy;
 use crate::wait::until;
 
 pub type Db = sqlx::Postgres;
@@ -22,6 +22,7 @@ pub type Db = sqlx::Postgres;
 pub type Place = String;
 
 pub const AGE_THE_INBOX: &str = "UPDATE esp_inbox SET handled_at = now() - interval '1 year'";
+pub const AGE_THE_LEASES: &str = "UPDATE esp_dead_letters SET due_at = due_at - interval '5 s'";
 /// Copies the outbox's last row this many times.
 pub const MULTIPLY: &str = "INSERT INTO esp_outbox (lane, topic, key, headers, value)
     SELECT lane, topic, key, headers, value FROM (SELECT * FROM esp_outbox ORDER BY id DESC LIMIT 1) last, generate_series(1, $1)";
@@ -236,12 +237,12 @@ async fn a_statement_that_outlasts_its_handler_holds_up_no_other_subject(world: 
 
 async fn connections_that_go_silent_are_given_up(world: World) {
     let direct = world.pool.connect_options();
-    let proxy = Proxy::to(direct.get_host(), direct.get_port()).await;
+    let proxy = Proxy::start(0, direct.get_port()).await.unwrap();
     let pool = sqlx::postgres::PgPoolOptions::new()
         .acquire_timeout(Duration::from_secs(2))
         .max_connections(4);
     let pool = pool
-        .connect_with((*direct).clone().port(proxy.port()))
+        .connect_with((*direct).clone().port(proxy.port))
         .await
         .unwrap();
     let outbox = Outbox::open(pool).await.unwrap();

@@ -8,11 +8,13 @@ pub async fn within<T>(what: &str, future: impl Future<Output = T>) -> T {
     waited.unwrap_or_else(|_| panic!("gave up waiting for {what}"))
 }
 
-/// For state in a database or a broker, which sends no signal.
+/// For state in a database or a broker, which sends no signal. It asks ever less often.
 pub async fn until(what: &str, mut probe: impl AsyncFnMut() -> bool) {
     within(what, async {
+        let mut pause = Duration::from_millis(10);
         while !probe().await {
-            tokio::time::sleep(Duration::from_millis(10)).await;
+            tokio::time::sleep(pause).await;
+            pause = (pause * 11 / 10).min(Duration::from_millis(100));
         }
     })
     .await;

@@ -29,6 +29,8 @@ pub(super) async fn gate(
         .rulings::<CreditRuled>(["risk-service"])
         .condition(owes_at_most)
         .recheck(account_is_open)
+        // The checks only read, so it does no harm if they run again.
+        .share_transactions()
         .outside(async move |permit: OutsidePermit<'_, IssueCredit>| payments.pay(permit).await)?)
 }
 

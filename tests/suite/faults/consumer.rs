@@ -163,10 +163,12 @@ async fn a_partition_lost_and_regained_in_mid_handler_has_one_effect_and_skips_n
 async fn a_handler_that_outlasts_the_poll_interval_keeps_its_partition() {
     let world = World::new().await;
     log(&world, [("a", 1), ("a", 2)]).await;
-    let slow = async |event: &Envelope<Deposited>, cx: Projection<'_, Db>| {
+    let (has_begun, release) = (Arc::new(Notify::new()), Arc::new(Semaphore::new(0)));
+    let signals = (has_begun.clone(), release.clone());
+    let slow = async move |event: &Envelope<Deposited>, cx: Projection<'_, Db>| {
         if event.data().cents == 1 {
-            // The passing of time is the scenario.
-            tokio::time::sleep(Duration::from_secs(9)).await;
+            signals.0.notify_one();
+            let _ = signals.1.acquire().await;
         }
         journal_deposit(event, cx).await
     };
@@ -178,6 +180,10 @@ async fn a_handler_that_outlasts_the_poll_interval_keeps_its_partition() {
 
     let (delivered, tap) = counting();
     let _running = consume_through(&kafka, &consumer, tap);
+    within("the handler", has_begun.notified()).await;
+    let topic = world.name("movements");
+    world.stack.await_eviction(&topic, 6000).await.unwrap();
+    release.close();
     until("the offsets", async || passed(&world).await == 2).await;
 
     assert_eq!(world.journal().await, ["a 1", "a 2"]);

@@ -80,6 +80,8 @@ async fn writers_two_relays_a_consumer_and_a_redrive_work_through_pgbouncer() {
     let (mut seen, mut first_copies) = (HashSet::new(), world.published().await);
     first_copies.retain(|line| seen.insert(line.clone()));
     assert_eq!(first_copies, expected);
+    let listening = "SELECT count(*) FROM esp_relays WHERE listens";
+    assert_eq!(world.count(listening).await, 0);
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]

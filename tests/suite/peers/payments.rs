@@ -1,14 +1,12 @@
 //! The contracts that esp shares with the peers, which spell them out for themselves.
 
 use chrono::{DateTime, Utc};
-use esp_core::{Context, Data, Event, Product};
+use esp_core::{Data, Event, Product};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-#[derive(Context)]
-#[context(name = "payments", team = "Payments", contact = "payments@example.com")]
-pub struct Payments;
+pub use crate::contexts::Payments;
 
 /// The money that reaches the bank.
 #[derive(Product)]

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use esp_core::signing::{Keyring, PrivateKey};
 use esp_core::transport::Record;
-use esp_core::{Access, Actor, Classification, Context, Event, EventRef, Producer, Product};
+use esp_core::{Access, Actor, Classification, Event, EventRef, Producer, Product};
 use esp_outbox::{ConsumerBuilder, HandlerError, KeyFiles, Projection};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
@@ -12,15 +12,12 @@ use uuid::Uuid;
 use super::payments::{Method, Payments, Received};
 use super::program::{JAVA, VECTORS};
 use super::verdict::Verdict;
+use crate::contexts::Treasury;
 use crate::log::record_of;
 use crate::postgres::store::gate::bank::identity;
 use crate::postgres::store::world::*;
 use crate::records::RecordExt;
 use crate::wait::{REGISTRY, until};
-
-#[derive(Context)]
-#[context(name = "treasury", team = "Treasury", contact = "treasury@example.com")]
-struct Treasury;
 
 /// What each account received in each hour.
 #[derive(Product)]

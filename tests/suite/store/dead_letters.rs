@@ -1,6 +1,10 @@
+use std::sync::Arc;
+
 use esp_core::{Actor, ErrorKind};
 use esp_outbox::{Authorisation, Consumer, Effect, HandlerError, Page, Projection};
+use tokio::sync::Semaphore;
 
+use super::super::backend::AGE_THE_LEASES;
 use super::world::*;
 use crate::contracts::*;
 use crate::log::deliver;
@@ -305,16 +309,31 @@ async fn replicas_do_not_repeat_each_others_redriven_effects(world: World) {
         world.sealed((1..=30).map(|n| deposited("a", n))).await,
     )
     .await;
-    let pool = world.pool.clone();
-    let send = async move |event: &Envelope<Deposited>, _: Effect<'_>| {
-        // Slow enough in all for the other replica to look for work meanwhile.
-        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
-        Ok(note(&mut *pool.acquire().await?, &line(event.data())).await?)
+    let replica = |halfway: Arc<Semaphore>| {
+        let pool = world.pool.clone();
+        let send = async move |event: &Envelope<Deposited>, _: Effect<'_>| {
+            note(&mut *pool.acquire().await?, &line(event.data())).await?;
+            if event.data().cents == 15 {
+                let _ = halfway.acquire().await;
+            }
+            Ok(())
+        };
+        world.consumer("c").effect(send).build().unwrap()
     };
-    let _replicas =
-        [0, 1].map(|_| world.idle(&world.consumer("c").effect(send.clone()).build().unwrap()));
-
+    let halfway = Arc::new(Semaphore::new(0));
+    let _first = world.idle(&replica(halfway.clone()));
     redrive_first(&world).await;
+    world.journal_reaches(15).await;
+
+    // Its effect has taken several times as long as a replica waits between two looks for work.
+    sqlx::query(AGE_THE_LEASES)
+        .execute(&world.pool)
+        .await
+        .unwrap();
+    let second = replica(Arc::new(Semaphore::new(1)));
+    let _second = world.idle(&second);
+    until("a look for work", async || second.health().is_ready()).await;
+    halfway.close();
     until("the queue to empty", async || {
         world.letters("c").await.is_empty()
     })

@@ -3,12 +3,12 @@
 #[path = "instance.rs"]
 mod instance;
 
+use esp_torture::proxy::Proxy;
 use sqlx::PgPool;
 use sqlx::postgres::PgConnectOptions;
 
 use self::instance::{Files, Instance};
 use super::backend::Place;
-use crate::proxy::Proxy;
 
 /// Makes the database refuse to enqueue an event of the subject `bad`.
 pub const REFUSE_BAD_ROWS: &str = "ALTER TABLE esp_outbox ADD CHECK (key <> 'bad')";
@@ -25,9 +25,9 @@ impl Server {
     /// It goes back by starting a backup, which keeps the timeline and the system identifier.
     pub async fn start() -> (Self, (PgPool, Place)) {
         let current = Instance::create();
-        let address = Proxy::to("127.0.0.1", current.port()).await;
+        let address = Proxy::start(0, current.port()).await.unwrap();
         let options: PgConnectOptions = current.url().parse().unwrap();
-        let pool = PgPool::connect_with(options.port(address.port())).await;
+        let pool = PgPool::connect_with(options.port(address.port)).await;
         let server = Self {
             current,
             address,

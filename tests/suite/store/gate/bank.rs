@@ -4,21 +4,18 @@ use std::time::Duration;
 
 use esp_core::__private::Subscriptions;
 use esp_core::transport::Record;
-use esp_core::{Actor, ActorKind, AdmissibilityOutcome, Context, Data, Draft, Event, EventRef};
+use esp_core::{Actor, ActorKind, AdmissibilityOutcome, Data, Draft, Event, EventRef};
 use esp_core::{ExecutionOutcome, ExecutionStatus, Producer, Product, Retraction, Ruling};
 use esp_outbox::gate::{Attempt, Check, Denial, Gate, GateBuilder, Permit};
 use esp_outbox::{Consumer, HandlerError, Page};
 use tokio::sync::OnceCell;
 
 pub use super::world::*;
+pub use crate::contexts::Risk;
 pub use crate::contracts::*;
 use crate::log::{deliver, record_of};
 use crate::records::RecordExt;
 use crate::wait::{REGISTRY, until};
-
-#[derive(Context)]
-#[context(name = "risk", team = "Risk", contact = "risk@example.com")]
-pub struct Risk;
 
 /// What risk has ruled.
 #[derive(Product)]

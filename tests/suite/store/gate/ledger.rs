@@ -1,5 +1,6 @@
 //! Each row of the ledger's table.
 
+use std::future::ready;
 use std::time::Duration;
 
 use chrono::{TimeDelta, Utc};
@@ -9,6 +10,7 @@ use esp_outbox::gate::{Check, Denial, ExecutionState, Gate, Permit};
 
 use super::bank::*;
 use crate::records::RecordExt;
+use crate::wait::until;
 
 tests![
     an_admissible_ruling_takes_the_key_runs_the_action_and_publishes_the_outcome,
@@ -174,8 +176,8 @@ async fn a_ruling_that_expires_while_the_checks_run_is_refused(world: World) {
     let awaited = expiry.clone();
     let slow = async move |_: &Credit, mut cx: Check<'_, Credit, Db>| {
         note(cx.db(), "paid by the check").await?;
-        let left = *awaited.get().unwrap() + TimeDelta::milliseconds(5) - Utc::now();
-        tokio::time::sleep(left.to_std().unwrap_or_default()).await;
+        let expiry = *awaited.get().unwrap();
+        until("the expiry", move || ready(Utc::now() > expiry)).await;
         Ok(())
     };
     let bank = Bank::with(world, |gate| gate.recheck(slow).in_database(pay).unwrap()).await;

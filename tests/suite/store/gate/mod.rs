@@ -1,4 +1,5 @@
 pub mod bank;
+pub mod batches;
 mod catalog;
 mod forgeries;
 mod ledger;

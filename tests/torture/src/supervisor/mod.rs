@@ -8,7 +8,6 @@ mod offsets;
 mod operator;
 mod plan;
 mod process;
-mod proxy;
 mod report;
 mod setback;
 mod world;

@@ -5,10 +5,10 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use fastrand::Rng;
 
-use super::proxy::Cut;
 use super::world::{BROKERS, STANDING_ROLES};
 use crate::options::{Options, Sabotage};
 use crate::worker::{GROUPS, LEASE, REPLICAS, Role, SESSION};
+use esp_torture::proxy::Cut;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Link {

@@ -18,12 +18,12 @@ use tokio::sync::{Mutex, RwLock};
 
 use super::database::{Database, at_port};
 use super::process::Process;
-use super::proxy::Proxy;
 use crate::contracts::TOPICS;
 use crate::keys;
 use crate::options::{Options, Sabotage};
 use crate::provider::{self, SharedBooks};
 use crate::worker::{ASSIGNMENT, Assignment, REPLICAS, Role, Setting};
+use esp_torture::proxy::Proxy;
 
 pub(super) const BROKERS: usize = 3;
 pub(super) const PARTITIONS: i32 = 4;

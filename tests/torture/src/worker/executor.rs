@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use esp_core::{Action, Actor};
 use esp_outbox::HandlerError;
-use esp_outbox::gate::{self, Check, Gate, Outcome, OutsidePermit, Permit, Resolver};
+use esp_outbox::gate::{self, Check, Gate, GateBuilder, Outcome, OutsidePermit, Permit, Resolver};
 use esp_torture::chronicle::{Time, now};
 use esp_torture::history::Execution;
 use sqlx::Postgres;
@@ -26,16 +26,19 @@ pub(super) async fn run(worker: &Worker) -> Result<()> {
     let treasury = treasury.await?;
     let provider = Client::new(&worker.assignment.setting.provider_url)?;
     let (payer, name) = (provider.clone(), worker.assignment.name());
+    // So that both kinds of transaction meet, in one replica and across them.
+    let shares_credits = worker.assignment.incarnation.is_multiple_of(2);
     let credits = Gate::builder::<CreditSettled>(&worker.outbox, &treasury)
         .proposals::<CreditProposed>()
         .rulings::<CreditRuled>(["risk"])
-        .recheck(nothing_changed::<Credit>)
-        .in_database(credit)?;
+        .recheck(nothing_changed::<Credit>);
+    let credits = sharing(credits, shares_credits).in_database(credit)?;
     let payouts = Gate::builder::<PayoutSettled>(&worker.outbox, &treasury)
         .proposals::<PayoutProposed>()
         .rulings::<PayoutRuled>(["risk"])
         .recheck(nothing_changed::<Payout>)
-        .deadline(CALL_DEADLINE)
+        .deadline(CALL_DEADLINE);
+    let payouts = sharing(payouts, !shares_credits)
         .outside(async move |permit: OutsidePermit<'_, Payout>| pay(&payer, &name, permit).await)?;
 
     let consumer = worker.consumer(Role::Executor).execute(credits);
@@ -54,6 +57,14 @@ pub(super) async fn run(worker: &Worker) -> Result<()> {
     tokio::select! {
         ended = worker.consume(consumer) => ended,
         never = resolving => never,
+    }
+}
+
+fn sharing<A: Action>(gate: GateBuilder<A, Postgres>, shares: bool) -> GateBuilder<A, Postgres> {
+    if shares {
+        gate.share_transactions()
+    } else {
+        gate
     }
 }
 

@@ -1,4 +1,4 @@
-//! A TCP proxy on loopback whose connections can be cut, and whose target can change.
+//! A TCP proxy on loopback whose connections can be cut or go silent, and whose target can change.
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;
@@ -8,10 +8,11 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::io::{BufReader, copy_buf};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
+/// A way for connections to fail for a while.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Cut {
+pub enum Cut {
     /// Connections are closed, and so are new ones.
     Closed,
     /// Requests arrive and replies do not, so a client cannot know what was done. At the end,
@@ -19,35 +20,59 @@ pub(super) enum Cut {
     RepliesLost,
 }
 
-pub(super) struct Proxy {
-    pub(super) port: u16,
+/// It runs until its runtime ends.
+#[derive(Clone)]
+pub struct Proxy {
+    /// Where it listens.
+    pub port: u16,
     target: Arc<AtomicU16>,
     cut: watch::Sender<Option<Cut>>,
+    silence: Arc<Notify>,
 }
 
 impl Proxy {
     /// Port 0 takes any that is free.
-    pub(super) async fn start(port: u16, target: u16) -> Result<Self> {
+    pub async fn start(port: u16, target: u16) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
         let port = listener.local_addr()?.port();
         let (cut, cuts) = watch::channel(None);
         let target = Arc::new(AtomicU16::new(target));
-        let current = Arc::clone(&target);
+        let proxy = Self {
+            port,
+            target,
+            cut,
+            silence: Arc::default(),
+        };
+        let own = proxy.clone();
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
-                let target = current.load(Ordering::Relaxed);
-                tokio::spawn(forward(client, target, cuts.clone()));
+                let forwarding = forward(client, own.target.load(Ordering::Relaxed), cuts.clone());
+                let silenced = Arc::clone(&own.silence).notified_owned();
+                tokio::spawn(async move {
+                    tokio::pin!(forwarding);
+                    tokio::select! {
+                        biased;
+                        () = silenced => std::future::pending().await,
+                        _ = &mut forwarding => {}
+                    }
+                });
             }
         });
-        Ok(Self { port, target, cut })
+        Ok(proxy)
     }
 
     /// Holds for new connections.
-    pub(super) fn lead_to(&self, target: u16) {
+    pub fn lead_to(&self, target: u16) {
         self.target.store(target, Ordering::Relaxed);
     }
 
-    pub(super) async fn cut(&self, cut: Cut, length: Duration) {
+    /// Their sockets stay open, and neither end hears anything again. New connections still work.
+    pub fn silence_open_connections(&self) {
+        self.silence.notify_waiters();
+    }
+
+    /// Returns when the cut has ended.
+    pub async fn cut(&self, cut: Cut, length: Duration) {
         self.cut.send_replace(Some(cut));
         tokio::time::sleep(length).await;
         self.cut.send_replace(None);

@@ -1,0 +1,212 @@
+//! Which writers wait for each other.
+
+use futures_util::future::join_all;
+use sqlx::Transaction;
+use tokio::sync::Barrier;
+
+use super::statistics::run;
+use crate::contracts::*;
+use crate::postgres::backend::{empty_database, someone_waits};
+use crate::postgres::store::world::*;
+use crate::wait::{until, within};
+
+tests![
+    an_open_import_holds_up_its_own_subjects_and_no_other,
+    writers_of_disjoint_subjects_never_wait_for_each_other,
+    a_released_writer_and_a_current_one_wait_for_each_other,
+    large_imports_take_turns_and_leave_room_in_the_lock_table,
+    imports_that_enqueue_one_event_at_a_time_take_turns_too,
+    a_writer_above_read_committed_waits_for_its_subject_and_has_no_conflict,
+    a_role_that_could_enqueue_before_the_upgrade_can_lock_subjects,
+    a_migration_that_waits_for_a_dump_lets_the_relays_past,
+];
+
+async fn open_with(
+    world: &World,
+    subjects: impl Iterator<Item = String>,
+) -> Transaction<'static, Db> {
+    let mut tx = world.pool.begin().await.unwrap();
+    let drafts: Vec<_> = subjects
+        .map(|it| world.accounts.event(deposited(&it, 1)))
+        .collect();
+    world.outbox.enqueue_all(&mut tx, drafts).await.unwrap();
+    tx
+}
+
+async fn an_open_import_holds_up_its_own_subjects_and_no_other(world: World) {
+    let import = open_with(&world, (0..10_000).map(|n| format!("imported{n}"))).await;
+
+    for n in 0..50 {
+        within(
+            "another subject",
+            world.commit([deposited(&format!("s{n}"), 1)]),
+        )
+        .await;
+    }
+    let finish = async {
+        someone_waits(&world).await;
+        assert_eq!(world.pending().await, 50);
+        import.commit().await.unwrap();
+    };
+    tokio::join!(world.commit([deposited("imported9999", 2)]), finish);
+}
+
+async fn writers_of_disjoint_subjects_never_wait_for_each_other(world: World) {
+    let all_are_open = Barrier::new(8);
+    let write = async |writer| {
+        let mut tx = world.pool.begin().await.unwrap();
+        for n in 0..100 {
+            let draft = world.accounts.event(deposited(&format!("{writer}-{n}"), n));
+            world.outbox.enqueue(&mut tx, draft).await.unwrap();
+        }
+        all_are_open.wait().await;
+        tx.commit().await.unwrap();
+    };
+
+    within("the writers", join_all((0..8).map(write))).await;
+
+    assert_eq!(world.pending().await, 800);
+}
+
+async fn a_released_writer_and_a_current_one_wait_for_each_other(world: World) {
+    const AS_RELEASED: &str =
+        "SELECT pg_advisory_xact_lock('esp_outbox'::regclass::int, (lane & 4095)::int)
+        FROM esp_outbox ORDER BY id LIMIT 1";
+    world.commit([deposited("a", 0)]).await;
+    let released = async || {
+        let mut tx = world.pool.begin().await.unwrap();
+        sqlx::query(AS_RELEASED).execute(&mut *tx).await.unwrap();
+        tx
+    };
+    let commit_once_awaited = async |tx: Transaction<'static, Db>| {
+        someone_waits(&world).await;
+        tx.commit().await.unwrap();
+    };
+
+    for subjects in [&["a"][..], &["a", "b"]] {
+        let current = async || open_with(&world, subjects.iter().map(ToString::to_string)).await;
+        let (second, ()) = tokio::join!(current(), commit_once_awaited(released().await));
+        let (third, ()) = tokio::join!(released(), commit_once_awaited(second));
+        third.commit().await.unwrap();
+    }
+
+    assert_eq!(world.pending().await, 4);
+}
+
+async fn large_imports_take_turns_and_leave_room_in_the_lock_table(world: World) {
+    let import = async |name| open_with(&world, (0..5000).map(|n| format!("{name}{n}"))).await;
+    let first = import("first").await;
+
+    let finish = async {
+        someone_waits(&world).await;
+        let locks = "SELECT count(*) FROM pg_locks WHERE classid = 'esp_outbox'::regclass";
+        assert!(world.count(locks).await <= 4096);
+        first.commit().await.unwrap();
+    };
+    let (second, ()) = tokio::join!(import("second"), finish);
+
+    second.commit().await.unwrap();
+    assert_eq!(world.pending().await, 10_000);
+}
+
+async fn a_role_that_could_enqueue_before_the_upgrade_can_lock_subjects(mut world: World) {
+    let role;
+    (world.pool, role) = empty_database().await;
+    for migration in esp_outbox::migrations::<Db>().take(5) {
+        run(&world, migration.sql()).await;
+    }
+    let grant =
+        format!("GRANT USAGE ON SCHEMA {role} TO {role}; GRANT INSERT ON esp_outbox TO {role}");
+    run(&world, &format!("CREATE ROLE {role}; {grant}")).await;
+
+    esp_outbox::migrate(&world.pool).await.unwrap();
+
+    let mut tx = world.pool.begin().await.unwrap();
+    let become_it = sqlx::query("SELECT set_config('role', $1, true)").bind(&role);
+    become_it.execute(&mut *tx).await.unwrap();
+    let draft = world.accounts.event(deposited("a", 1));
+    world.outbox.enqueue(&mut tx, draft).await.unwrap();
+    tx.commit().await.unwrap();
+    assert_eq!(world.pending().await, 1);
+}
+
+async fn imports_that_enqueue_one_event_at_a_time_take_turns_too(world: World) {
+    let import = async |name| {
+        let mut tx = world.pool.begin().await.unwrap();
+        for n in 0..600 {
+            let draft = world.accounts.event(deposited(&format!("{name}{n}"), n));
+            world.outbox.enqueue(&mut tx, draft).await.unwrap();
+        }
+        tx
+    };
+    let first = import("first").await;
+    let batch = open_with(&world, (0..500).map(|n| format!("batch{n}")));
+    within("a smaller batch", batch)
+        .await
+        .commit()
+        .await
+        .unwrap();
+
+    let finish = async {
+        someone_waits(&world).await;
+        first.commit().await.unwrap();
+    };
+    let (second, ()) = tokio::join!(import("second"), finish);
+
+    second.commit().await.unwrap();
+    assert_eq!(world.pending().await, 1700);
+}
+
+async fn a_writer_above_read_committed_waits_for_its_subject_and_has_no_conflict(world: World) {
+    let commit_once_awaited = async |tx: Transaction<'static, Db>| {
+        someone_waits(&world).await;
+        tx.commit().await.unwrap();
+    };
+    for (begin, subjects) in [
+        ("BEGIN ISOLATION LEVEL REPEATABLE READ", &["a"][..]),
+        ("BEGIN ISOLATION LEVEL SERIALIZABLE", &["b", "c"]),
+    ] {
+        let usual = async || open_with(&world, subjects.iter().map(ToString::to_string)).await;
+        let strict = async {
+            let mut tx = world.pool.begin_with(begin).await.unwrap();
+            let drafts = subjects
+                .iter()
+                .map(|it| world.accounts.event(deposited(it, 2)));
+            world.outbox.enqueue_all(&mut tx, drafts).await.unwrap();
+            tx
+        };
+        let first = usual().await;
+        let (second, ()) = tokio::join!(strict, commit_once_awaited(first));
+        let (third, ()) = tokio::join!(usual(), commit_once_awaited(second));
+        third.commit().await.unwrap();
+    }
+
+    assert_eq!(world.pending().await, 9);
+}
+
+async fn a_migration_that_waits_for_a_dump_lets_the_relays_past(mut world: World) {
+    const IS_WAITING: &str =
+        "SELECT count(*) FROM pg_locks WHERE relation = 'esp_relays'::regclass AND NOT granted";
+    (world.pool, _) = empty_database().await;
+    for migration in esp_outbox::migrations::<Db>().take(5) {
+        run(&world, migration.sql()).await;
+    }
+    let mut dump = world.pool.begin().await.unwrap();
+    sqlx::query("LOCK esp_relays IN ACCESS SHARE MODE")
+        .execute(&mut *dump)
+        .await
+        .unwrap();
+
+    let meanwhile = async {
+        until("the migration to wait", async || {
+            world.count(IS_WAITING).await > 0
+        })
+        .await;
+        within("a relay's round", run(&world, "DELETE FROM esp_relays")).await;
+        dump.commit().await.unwrap();
+    };
+    let (migrated, ()) = tokio::join!(esp_outbox::migrate(&world.pool), meanwhile);
+
+    migrated.unwrap();
+    esp_outbox::Outbox::open(world.pool.clone()).await.unwrap();
+}

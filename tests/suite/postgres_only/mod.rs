@@ -1,0 +1,7 @@
+//! Plans, locks and wake-ups, which only PostgreSQL has.
+
+mod floor;
+mod gate;
+mod locks;
+mod statistics;
+mod wakeups;
