@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
+use esp_bench_codec::order::OrderPlaced;
 use sqlx::{Postgres, Sqlite};
 use tokio::task::JoinSet;
 
@@ -19,6 +20,7 @@ enum Side {
     Enqueue,
     Bare,
     Signed,
+    DuringImport,
 }
 
 pub(crate) async fn measure(bench: &Bench) -> Result<Vec<Figure>> {
@@ -47,11 +49,38 @@ pub(crate) async fn measure(bench: &Bench) -> Result<Vec<Figure>> {
     ])
 }
 
+pub(crate) async fn during_an_import(bench: &Bench) -> Result<Vec<Figure>> {
+    let topics = Topics::create(&bench.stack, 1).await?;
+    let orders = Orders::new(&topics, SUBJECTS).await?;
+    let run = async |side| run::<Postgres>(&orders, side, bench.events(20_000)).await;
+    let [during, without] = alternate(5, [Side::DuringImport, Side::Enqueue], run).await?;
+    topics.remove().await?;
+    let figure = Figure::new(
+        "enqueue-import",
+        &during.values,
+        "no import",
+        &without.values,
+    );
+    Ok(vec![figure.goal(Goal::AtLeast(0.8))])
+}
+
 async fn run<Db: Engine>(orders: &Orders, side: Side, events: u32) -> Result<Sample> {
     let store = Store::<Db>::create().await?;
     // The bare side has its bytes for nothing.
     let ready = if side == Side::Bare { events } else { 0 };
     let records = Arc::new(orders.records(0..ready).await?);
+    let mut import = None;
+    if side == Side::DuringImport {
+        let importer = Store::<Db>::open(store.name.clone()).await?;
+        let others =
+            (SUBJECTS..2 * SUBJECTS).map(|number| OrderPlaced::sample(number, 2 * SUBJECTS));
+        let mut tx = importer.pool().begin().await?;
+        (importer
+            .outbox
+            .enqueue_all(&mut tx, others.map(|it| orders.draft(it)))
+            .await)?;
+        import = Some(tx);
+    }
     store.settle().await?;
 
     let (started, mut writers) = (Instant::now(), JoinSet::new());
@@ -78,9 +107,10 @@ async fn run<Db: Engine>(orders: &Orders, side: Side, events: u32) -> Result<Sam
         .collect::<Result<()>>()?;
     let sample = Sample::rate(events, started.elapsed());
 
+    drop(import);
     let count = match side {
         Side::Bare => "SELECT count(*) FROM bare_outbox",
-        Side::Enqueue | Side::Signed => "SELECT count(*) FROM esp_outbox",
+        _ => "SELECT count(*) FROM esp_outbox",
     };
     store.check_count(count, events).await?;
     store.remove().await?;

@@ -69,9 +69,9 @@ impl Figure {
     }
 
     /// From each round's peak resident memory, beside what a relay or a consumer may use.
-    pub(crate) fn memory(name: &'static str, megabytes: &[f64]) -> Self {
+    pub(crate) fn memory(name: &'static str, megabytes: &[f64], limit: f64) -> Self {
         let worst = quantile(megabytes, 1.0);
-        let figure = Self::new(name, &[worst], "the limit", &[150.0]);
+        let figure = Self::new(name, &[worst], "the limit", &[limit]);
         figure.unit("MB").goal(Goal::AtMost(1.0))
     }
 
@@ -166,7 +166,7 @@ mod tests {
             );
         }
         assert_eq!(
-            Figure::memory("m", &[10.0, 151.0, 10.0]).is_met(),
+            Figure::memory("m", &[10.0, 151.0, 10.0], 150.0).is_met(),
             Some(false)
         );
         let nothing = Figure::new("a", &[], "b", &[]).goal(Goal::AtMost(1.0));

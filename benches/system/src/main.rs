@@ -5,6 +5,7 @@ mod build;
 mod chart;
 mod codec;
 mod consume;
+mod debezium;
 mod drain;
 mod enqueue;
 mod figure;
@@ -51,16 +52,21 @@ struct Options {
 enum Group {
     Codec,
     Enqueue,
+    Import,
     Drain,
     Debezium,
     Relays,
     HotSubject,
     Latency,
+    LatencyDebezium,
+    Replicas,
+    Snapshot,
     Consumer,
     Effect,
     Gate,
     Backlog,
     Inbox,
+    Large,
     Build,
 }
 
@@ -80,16 +86,21 @@ impl Bench {
         match group {
             Group::Codec => codec::measure(self).await,
             Group::Enqueue => enqueue::measure(self).await,
+            Group::Import => enqueue::during_an_import(self).await,
             Group::Drain => drain::beside_the_bare_limit(self).await,
             Group::Debezium => drain::beside_debezium(self).await,
             Group::Relays => drain::in_other_settings(self).await,
             Group::HotSubject => drain::of_one_subject(self).await,
-            Group::Latency => latency::measure(self).await,
+            Group::Latency => latency::beside_no_database(self).await,
+            Group::LatencyDebezium => latency::beside_debezium(self).await,
+            Group::Replicas => latency::with_three_replicas(self).await,
+            Group::Snapshot => latency::under_a_snapshot(self).await,
             Group::Consumer => consume::beside_a_loop(self).await,
             Group::Effect => consume::effect::measure(self).await,
             Group::Gate => consume::gate::measure(self).await,
             Group::Backlog => drain::of_a_larger_backlog(self).await,
             Group::Inbox => consume::with_a_larger_inbox(self).await,
+            Group::Large => consume::of_large_events(self).await,
             Group::Build => build::measure().await,
         }
     }

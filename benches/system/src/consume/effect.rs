@@ -29,16 +29,20 @@ enum Side {
 }
 
 /// Stands for another service, which takes 5 ms to answer.
-struct Service(Mutex<Arrivals>);
+pub(super) struct Service(Mutex<Arrivals>);
 
 impl Service {
-    fn expecting(events: u32) -> Arc<Self> {
-        Arc::new(Self(Arrivals::new(events, SUBJECTS).into()))
+    pub(super) fn expecting(events: u32, subjects: u32) -> Arc<Self> {
+        Arc::new(Self(Arrivals::new(events, subjects).into()))
     }
 
-    async fn call(&self, placed: &OrderPlaced) -> Result<()> {
+    pub(super) async fn call(&self, placed: &OrderPlaced) -> Result<()> {
         sleep(Duration::from_millis(5)).await;
         self.0.lock().await.note(placed.number)
+    }
+
+    pub(super) async fn check_complete(&self) -> Result<()> {
+        self.0.lock().await.check_complete()
     }
 }
 
@@ -52,7 +56,7 @@ pub(crate) async fn measure(bench: &Bench) -> Result<Vec<Figure>> {
     let (many, few) = (bench.events(30_000), bench.events(500));
     let (long, short) = (filled(many).await?, filled(few).await?);
     let run = async |side| match side {
-        Side::Effects => effects(&long, many).await,
+        Side::Effects => effects(&long, many, SUBJECTS).await,
         Side::Serial => serial(&short, few).await,
     };
     let [ours, serial] = alternate(3, [Side::Effects, Side::Serial], run).await?;
@@ -62,7 +66,7 @@ pub(crate) async fn measure(bench: &Bench) -> Result<Vec<Figure>> {
     Ok(vec![figure.goal(Goal::AtLeast(30.0))])
 }
 
-async fn effects(topics: &Topics<'_>, events: u32) -> Result<Sample> {
+pub(super) async fn effects(topics: &Topics<'_>, events: u32, subjects: u32) -> Result<Sample> {
     async fn call(
         placed: &Envelope<OrderPlaced>,
         cx: Effect<'_, Arc<Service>>,
@@ -72,10 +76,11 @@ async fn effects(topics: &Topics<'_>, events: u32) -> Result<Sample> {
             .await
             .map_err(HandlerError::reject)
     }
-    let (store, service): (Store, _) = (Store::create().await?, Service::expecting(events));
+    let (store, service): (Store, _) =
+        (Store::create().await?, Service::expecting(events, subjects));
     let consumer = super::builder(&store, &topics.deployment()).state(service.clone());
     let sample = super::time(topics.stack, consumer.effect(call).build()?, events).await?;
-    service.0.lock().await.check_complete()?;
+    service.check_complete().await?;
     store.remove().await.map(|()| sample)
 }
 
@@ -83,7 +88,8 @@ async fn effects(topics: &Topics<'_>, events: u32) -> Result<Sample> {
 async fn serial(topics: &Topics<'_>, events: u32) -> Result<Sample> {
     let consumer: StreamConsumer = topics.consumer().create()?;
     consumer.assign(&topics.assignment()?)?;
-    let (decoder, service, mut started) = (Decoder::new()?, Service::expecting(events), None);
+    let (decoder, service, mut started) =
+        (Decoder::new()?, Service::expecting(events, SUBJECTS), None);
     for _ in 0..events {
         let message = timeout(Duration::from_secs(60), consumer.recv()).await??;
         started.get_or_insert_with(Instant::now);
@@ -91,6 +97,6 @@ async fn serial(topics: &Topics<'_>, events: u32) -> Result<Sample> {
         consumer.store_offset_from_message(&message)?;
     }
     let took = started.map(|time| time.elapsed()).unwrap_or_default();
-    service.0.lock().await.check_complete()?;
+    service.check_complete().await?;
     Ok(Sample::rate(events, took))
 }

@@ -1,4 +1,4 @@
-//! Rulings executed through the gate, beside the hand-written loop with no gate at all.
+//! Rulings executed through the gate, beside the hand-written loop and the effects that have none.
 
 use std::time::Duration;
 
@@ -7,16 +7,17 @@ use esp_bench_codec::order::{OrderManagement, OrderPlaced};
 use esp_core::signing::{Key, Keyring, PrivateKey, Signer};
 use esp_core::{Access, Action, Actor, ActorKind, Context, Envelope, Event, Producer, Product};
 use esp_core::{AdmissibilityOutcome, Deployment, ExecutionOutcome, ProposedAction, Ruling};
-use esp_outbox::gate::{Check, Gate, Permit};
+use esp_outbox::gate::{Check, Gate, Outcome, OutsidePermit, Permit};
 use esp_outbox::{Evaluator, HandlerError, Ruler};
 use futures_util::future::try_join_all;
 use sqlx::{PgConnection, Postgres};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
+use super::effect::{Service, effects};
 use super::{builder, by_hand, filled, project, time};
 use crate::Bench;
-use crate::figure::Figure;
+use crate::figure::{Figure, Goal};
 use crate::orders::{SUBJECTS, in_bulk};
 use crate::rounds::{alternate, reach};
 use crate::store::{Engine, Store};
@@ -70,41 +71,97 @@ struct Settled(ExecutionOutcome<Book>);
 
 #[derive(Debug, Clone, Copy)]
 enum Side {
-    Gate,
+    InDatabase { shares: bool },
+    Outside { shares: bool },
     ByHand,
+    Effects,
 }
 
 pub(crate) async fn measure(bench: &Bench) -> Result<Vec<Figure>> {
+    use Side::*;
     let events = bench.events(SUBJECTS);
-    let (mut topics, _) = filled(bench, events * 4).await?;
+    let (mut topics, _) = filled(bench, events * 3).await?;
     let deployment = rule_on_bookings(&mut topics, events).await?;
     let executor = Producer::builder(&deployment, Actor::service("orders"));
     let executor = executor.publishes::<Settled>().start().await?;
+    let gate = |store: &Store, shares| {
+        let gate = Gate::builder::<Settled>(&store.outbox, &executor)
+            .proposals::<Proposed>()
+            .rulings::<Ruled>(["policy"])
+            .recheck(async |_: &Book, _: Check<'_, Book, Postgres>| Ok(()));
+        if shares {
+            gate.share_transactions()
+        } else {
+            gate
+        }
+    };
 
     let run = async |side| {
         let store: Store = Store::create().await?;
+        store.settle().await?;
+        let consumer = builder(&store, &deployment);
         let sample = match side {
-            Side::ByHand => by_hand::run(&topics, &store, events * 2).await?,
-            Side::Gate => {
-                let gate = Gate::builder::<Settled>(&store.outbox, &executor)
-                    .proposals::<Proposed>()
-                    .rulings::<Ruled>(["policy"])
-                    .recheck(async |_: &Book, _: Check<'_, Book, Postgres>| Ok(()))
-                    .in_database(book)?;
-                let consumer = builder(&store, &deployment).execute(gate);
+            ByHand => by_hand::run(&topics, &store, events * 2).await?,
+            Effects => effects(&topics, events * 3, SUBJECTS).await?,
+            InDatabase { shares } => {
+                let consumer = consumer.execute(gate(&store, shares).in_database(book)?);
                 project(&bench.stack, &store, consumer, events).await?
             }
+            Outside { shares } => {
+                let service = Service::expecting(events, events);
+                let called = service.clone();
+                let call = async move |permit: OutsidePermit<'_, Book>| {
+                    called
+                        .call(&permit.action().placed)
+                        .await
+                        .map_err(HandlerError::reject)?;
+                    Ok(Outcome::committed("booked"))
+                };
+                let consumer = consumer.execute(gate(&store, shares).outside(call)?);
+                let sample = time(&bench.stack, consumer.build()?, events).await?;
+                service.check_complete().await.map(|()| sample)?
+            }
         };
+        if let InDatabase { .. } | Outside { .. } = side {
+            let committed = "SELECT count(*) FROM esp_executions WHERE state = 'committed'";
+            store.check_count(committed, events).await?;
+            store
+                .check_count("SELECT count(*) FROM esp_outbox", events)
+                .await?;
+        }
         store.remove().await.map(|()| sample)
     };
-    let [gate, hand] = alternate(3, [Side::Gate, Side::ByHand], run).await?;
+    let sides = [
+        InDatabase { shares: true },
+        ByHand,
+        InDatabase { shares: false },
+        Outside { shares: true },
+        Effects,
+        Outside { shares: false },
+    ];
+    let [shared, hand, alone, calls_shared, effects, calls_alone] =
+        alternate(3, sides, run).await?;
     topics.remove().await?;
-    Ok(vec![Figure::new(
-        "gate",
-        &gate.values,
-        "a hand-written loop with no gate",
-        &hand.values,
-    )])
+
+    let (by_hand, as_effects) = ("a hand-written loop with no gate", "effects of 5 ms");
+    Ok(vec![
+        Figure::new("gate-shared", &shared.values, by_hand, &hand.values).goal(Goal::AtLeast(0.6)),
+        Figure::new("gate", &alone.values, by_hand, &hand.values).goal(Goal::AtLeast(0.25)),
+        Figure::new(
+            "gate-outside-shared",
+            &calls_shared.values,
+            as_effects,
+            &effects.values,
+        )
+        .goal(Goal::AtLeast(0.3)),
+        Figure::new(
+            "gate-outside",
+            &calls_alone.values,
+            as_effects,
+            &effects.values,
+        )
+        .goal(Goal::AtLeast(0.3)),
+    ])
 }
 
 async fn book(mut permit: Permit<'_, Book, Postgres>) -> Result<(), HandlerError> {

@@ -3,22 +3,23 @@
 mod by_hand;
 pub(crate) mod effect;
 pub(crate) mod gate;
+mod timed;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use esp_bench_codec::order::{OrderLifecycle, OrderPlaced};
+use esp_core::transport::Publish;
 use esp_core::{Deployment, Envelope, Product};
 use esp_outbox::{Consumer, ConsumerBuilder, HandlerError, Projection};
 use esp_testkit::Stack;
 use sqlx::{Postgres, Sqlite};
-use tokio_util::sync::CancellationToken;
 
+use self::timed::time;
 use crate::Bench;
 use crate::figure::{Figure, Goal};
 use crate::orders::{Orders, SUBJECTS, SignedLifecycle, SignedOrder};
-use crate::rounds::{Sample, alternate, reach};
+use crate::rounds::{Sample, alternate};
 use crate::store::{CONNECTIONS, Engine, Store};
 use crate::topics::Topics;
 use crate::worker::{Task, Worker};
@@ -73,7 +74,8 @@ pub(crate) async fn beside_a_loop(bench: &Bench) -> Result<Vec<Figure>> {
         Figure::new("consumer", &each.values, by_hand, &hand.values).goal(Goal::AtLeast(3.0)),
         Figure::new("consumer-batch", &batch.values, by_hand, &hand.values)
             .goal(Goal::AtLeast(8.0)),
-        Figure::new("consumer-signed", &signed.values, "unsigned", &each.values),
+        Figure::new("consumer-signed", &signed.values, "unsigned", &each.values)
+            .goal(Goal::AtLeast(0.6)),
         Figure::new(
             "consumer-sqlite",
             &sqlite.values,
@@ -100,13 +102,7 @@ pub(crate) async fn with_a_larger_inbox(bench: &Bench) -> Result<Vec<Figure>> {
         // An inbox that took a day to fill has been vacuumed on the way.
         store.run("VACUUM ANALYZE esp_inbox").await?;
         store.settle().await?;
-        let task = Task::Consume {
-            store: store.name.clone(),
-            prefix: topics.prefix.clone(),
-            events,
-        };
-        let sample = Worker::start(&task)?.finish().await?;
-        store.remove().await.map(|()| sample)
+        in_own_process(&topics, store, events).await
     };
     let [large, small] = alternate(3, [5_000_000, 500_000].map(|n| bench.events(n)), run).await?;
     topics.remove().await?;
@@ -119,8 +115,41 @@ pub(crate) async fn with_a_larger_inbox(bench: &Bench) -> Result<Vec<Figure>> {
     );
     Ok(vec![
         speed.goal(Goal::AtLeast(0.8)),
-        Figure::memory("consumer-memory", &large.megabytes),
+        Figure::memory("consumer-memory", &large.megabytes, 150.0),
     ])
+}
+
+/// The worst case: events of 900 KB, which lz4 makes as small as it can make anything.
+pub(crate) async fn of_large_events(bench: &Bench) -> Result<Vec<Figure>> {
+    let (events, (topics, orders)) = (bench.events(3000), filled(bench, 0).await?);
+    let publisher = bench
+        .stack
+        .kafka()
+        .set("compression.type", "lz4")
+        .publisher()?;
+    for number in 0..events {
+        let placed = OrderPlaced {
+            coupon: Some("x".repeat(900_000)),
+            ..orders.sample(number)
+        };
+        for record in orders.draft(placed).seal().await?.records {
+            publisher.publish(&record).await?;
+        }
+    }
+    let run = async |()| in_own_process(&topics, Store::create().await?, events).await;
+    let [runs] = alternate(3, [()], run).await?;
+    topics.remove().await?;
+    Ok(vec![Figure::memory("large-memory", &runs.megabytes, 200.0)])
+}
+
+async fn in_own_process(topics: &Topics<'_>, store: Store, events: u32) -> Result<Sample> {
+    let task = Task::Consume {
+        store: store.name.clone(),
+        prefix: topics.prefix.clone(),
+        events,
+    };
+    let sample = Worker::start(&task)?.finish().await?;
+    store.remove().await.map(|()| sample)
 }
 
 /// A topic of orders, with a partition for each connection.
@@ -157,24 +186,6 @@ async fn project<Db: Engine>(
 ) -> Result<Sample> {
     let sample = time(stack, consumer.build()?, events).await?;
     store.check_orders(events).await.map(|()| sample)
-}
-
-/// Runs a consumer until it has handled `events`. Joining the group is not timed.
-async fn time<Db: Engine>(stack: &Stack, consumer: Consumer<Db>, events: u32) -> Result<Sample> {
-    let stop = CancellationToken::new();
-    let consuming = stack
-        .kafka()
-        .consume(consumer.clone(), stop.clone().cancelled_owned());
-    let consuming = tokio::spawn(consuming);
-    let handled = async || Ok(consumer.counts().handled);
-
-    reach(1, Duration::from_millis(1), handled).await?;
-    let (started, before) = (Instant::now(), u32::try_from(handled().await?)?);
-    ensure!(before < events, "too few events to time");
-    reach(events, Duration::from_millis(2), handled).await?;
-    let sample = Sample::rate(events - before, started.elapsed());
-    stop.cancel();
-    Ok(consuming.await?.map(|()| sample)?)
 }
 
 async fn insert<Db: Engine>(

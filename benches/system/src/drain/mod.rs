@@ -105,7 +105,7 @@ pub(crate) async fn beside_debezium(bench: &Bench) -> Result<Vec<Figure>> {
         &theirs.megabytes,
     );
     Ok(vec![
-        speed.goal(Goal::AtLeast(1.4)),
+        speed.goal(Goal::AtLeast(1.6)),
         memory.unit("MB").goal(Goal::AtMost(0.1)),
     ])
 }
@@ -154,6 +154,6 @@ pub(crate) async fn of_a_larger_backlog(bench: &Bench) -> Result<Vec<Figure>> {
     );
     Ok(vec![
         speed.goal(Goal::AtLeast(0.8)),
-        Figure::memory("relay-memory", &large.megabytes),
+        Figure::memory("relay-memory", &large.megabytes, 150.0),
     ])
 }
