@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use async_trait::async_trait;
 use esp_core::Error;
 use esp_core::transport::{Delivery, Positions, Receive};
@@ -31,12 +31,13 @@ pub(super) async fn time<Db: Engine>(
         consumer: consumer.clone(),
         started: started.clone(),
     };
-    let consuming = tokio::spawn(stack.kafka().consume(timed, stop.clone().cancelled_owned()));
+    let mut consuming = tokio::spawn(stack.kafka().consume(timed, stop.clone().cancelled_owned()));
 
-    reach(events, Duration::from_millis(2), async || {
-        Ok(consumer.counts().handled)
-    })
-    .await?;
+    let handled = async || Ok(consumer.counts().handled);
+    tokio::select! {
+        reached = reach(events, Duration::from_millis(2), handled) => reached?,
+        ended = &mut consuming => return ended?.map_err(Into::into).and(Err(anyhow!("the consumer ended"))),
+    }
     let sample = Sample::rate(events, started.get().context("nothing came")?.elapsed());
     stop.cancel();
     Ok(consuming.await?.map(|()| sample)?)

@@ -248,17 +248,18 @@ async fn an_error_or_a_time_out_is_in_doubt_and_is_never_retried(world: World) {
 
 async fn a_kill_between_the_call_and_its_record_is_resolved_by_asking(world: World) {
     let (bank, payments) = Payments::behind(world, BRIEF, [Reply::Never]).await;
-    bank.world.send([bank.admitted("case", 50).await]).await;
+    let ruling = bank.admitted("case", 50).await;
+    bank.world.send([ruling.clone()]).await;
     let doomed = bank.world.consume(&bank.consumer);
     until("the call", async || payments.calls().len() == 1).await;
     doomed.kill().await;
 
     let _successor = bank.world.consume(&bank.consumer);
     until("the redelivery", async || {
-        bank.consumer.counts().handled == 1
+        bank.consumer.counts().duplicates == 1
     })
     .await;
-    assert_eq!(bank.attempts().await[0].denial, Denial::AlreadyExecuted);
+    assert_eq!(bank.submit(&ruling).await, Some(Denial::AlreadyExecuted));
     overdue(&bank).await;
     assert_eq!(
         bank.gate
