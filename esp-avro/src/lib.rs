@@ -52,7 +52,7 @@ pub mod __private {
     pub use crate::redacted::Sensitive;
     pub use crate::resolve::{Step, StepId};
     pub use crate::schema::{
-        Builder, FieldDecl, Logical, Model, Node, NodeId, Primitive, TimeUnit, TypeDecl,
+        Builder, Field, FieldDecl, Logical, Model, Node, NodeId, Primitive, TimeUnit, TypeDecl,
     };
     pub use crate::types::Scaled;
 }

@@ -19,8 +19,8 @@ use sha2::{Digest, Sha256};
 
 pub use describe::{Builder, FieldDecl, TypeDecl};
 pub use logical::{Logical, TimeUnit};
-pub(crate) use model::{Enum, Field, Record};
-pub use model::{Model, Node, NodeId, Primitive};
+pub(crate) use model::{Enum, Record};
+pub use model::{Field, Model, Node, NodeId, Primitive};
 pub(crate) use name::Identity;
 use render::{Form, render};
 

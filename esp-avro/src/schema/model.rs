@@ -63,7 +63,7 @@ pub struct Record {
     pub fields: Vec<Field>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Field {
     pub name: String,
     pub aliases: Vec<String>,
@@ -76,6 +76,12 @@ pub struct Field {
     pub unit: Option<String>,
     /// What Kafka Connect calls its type, or that of its items. It is read, and never written.
     pub connect_name: Option<String>,
+}
+
+impl Enum {
+    pub fn default_symbol(&self) -> Option<&String> {
+        self.symbols.get(self.default?)
+    }
 }
 
 impl Model {

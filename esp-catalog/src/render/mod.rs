@@ -5,6 +5,7 @@
 
 mod asyncapi;
 mod codegen;
+mod scalar;
 mod shape;
 mod site;
 mod text;

@@ -1,11 +1,13 @@
 //! An Avro schema as a payload.
 
+use esp_avro::__private::{Node, NodeId};
 use esp_avro::Schema;
 use esp_core::Error;
 use serde_json::{Value, json};
 
 use crate::render::invalid;
-use crate::render::shape::{Scalar, Shape, Type};
+use crate::render::scalar::Scalar;
+use crate::render::shape::Shape;
 use crate::render::text::markdown;
 
 /// The newest that AsyncAPI names.
@@ -70,12 +72,11 @@ fn full_name(definition: &Value) -> String {
 }
 
 fn quote_awkward_defaults(record: &mut Value, shape: &Shape) {
-    let ty = Type::Named(full_name(record));
-    let (_, fields) = shape.record(&ty).unwrap_or_default();
+    let fields = shape.fields_of(&full_name(record));
     let written = record["fields"].as_array_mut().into_iter().flatten();
     for (json, field) in written.filter_map(Value::as_object_mut).zip(fields) {
         if let Some(default) = &field.default
-            && !is_portable(default, &field.ty, shape)
+            && !is_portable(default, field.node, shape)
         {
             json.remove("default");
             json.insert("x-esp-default".into(), default.to_string().into());
@@ -85,25 +86,29 @@ fn quote_awkward_defaults(record: &mut Value, shape: &Shape) {
 
 /// Before Avro 1.12, a union's default had to be of its first branch. And a parser would follow a
 /// map's `$ref` key, to a file or a URL.
-fn is_portable(value: &Value, ty: &Type, shape: &Shape) -> bool {
-    let holds = |value: &Value, ty: &Type| is_portable(value, ty, shape);
-    match (ty, value) {
-        (Type::Union(branches), _) => branches.first().is_some_and(|first| holds(value, first)),
-        (Type::Array(item), Value::Array(items)) => items.iter().all(|it| holds(it, item)),
-        (Type::Map(ty), Value::Object(map)) => {
+fn is_portable(value: &Value, ty: NodeId, shape: &Shape) -> bool {
+    let holds = |value: &Value, ty: &NodeId| is_portable(value, *ty, shape);
+    match (&shape[ty], value) {
+        (Node::Union(branches), _) => branches.first().is_some_and(|first| holds(value, first)),
+        (Node::Array(item), Value::Array(items)) => items.iter().all(|it| holds(it, item)),
+        (Node::Map(ty), Value::Object(map)) => {
             map.iter().all(|(key, it)| key != "$ref" && holds(it, ty))
         }
-        (Type::Named(_), Value::Object(map)) => shape.record(ty).is_some_and(|(_, fields)| {
-            let mut values = fields.iter().map(|field| (map.get(&field.name), &field.ty));
-            map.len() == fields.len() && values.all(|(it, ty)| it.is_some_and(|it| holds(it, ty)))
-        }),
-        (Type::Named(_), Value::String(_)) => shape.record(ty).is_none(),
-        (Type::Scalar(Scalar::Null), _) => value.is_null(),
-        (Type::Scalar(Scalar::Float | Scalar::Double), _) => value.is_number(),
-        (Type::Scalar(_), Value::Number(number)) => number
-            .as_i64()
-            .is_some_and(|it| it.unsigned_abs() <= LARGEST_EXACT),
-        (Type::Scalar(_), Value::String(_) | Value::Bool(_)) => true,
-        _ => false,
+        (Node::Record(record), Value::Object(map)) => {
+            let mut values =
+                (record.fields.iter()).map(|field| (map.get(&field.name), &field.node));
+            map.len() == record.fields.len()
+                && values.all(|(it, ty)| it.is_some_and(|it| holds(it, ty)))
+        }
+        (Node::Enum(_), Value::String(_)) => true,
+        _ => match (shape.scalar(ty), value) {
+            (Some(Scalar::Null), _) => value.is_null(),
+            (Some(Scalar::Float | Scalar::Double), _) => value.is_number(),
+            (Some(_), Value::Number(number)) => number
+                .as_i64()
+                .is_some_and(|it| it.unsigned_abs() <= LARGEST_EXACT),
+            (Some(_), Value::String(_) | Value::Bool(_)) => true,
+            _ => false,
+        },
     }
 }

@@ -2,25 +2,24 @@
 //!
 //! Its Avro schema would not do, since Avro's own JSON spells unions, times and bytes otherwise.
 
+use esp_avro::__private::{Field, Node, NodeId};
 use serde_json::{Map, Value, json};
 
-use crate::render::shape::{Field, Kind, Scalar, Shape, Type, split_name};
+use crate::render::scalar::Scalar;
+use crate::render::shape::{Shape, are_a_tuple, split_name};
 use crate::render::text::markdown;
 
 /// Adds the named types to `schemas`, under the message's id: two majors may each have their own.
 pub(super) fn payload(shape: &Shape, id: &str, schemas: &mut Map<String, Value>) -> Value {
     let writer = Writer { shape, id };
-    for (name, named) in &shape.named {
-        let schema = match &named.kind {
-            Kind::Record(fields) => writer.record(fields),
-            Kind::Enum { symbols, .. } => json!({ "type": "string", "enum": symbols }),
+    for (name, &ty) in &shape.named {
+        let schema = match &shape[ty] {
+            Node::Enum(choice) => json!({ "type": "string", "enum": choice.symbols }),
+            _ => writer.record(shape.fields_of(name)),
         };
-        schemas.insert(
-            format!("{id}-{name}"),
-            described(schema, named.doc.as_deref()),
-        );
+        schemas.insert(format!("{id}-{name}"), described(schema, shape.doc(ty)));
     }
-    writer.schema(&shape.root)
+    writer.schema(shape.root)
 }
 
 struct Writer<'a> {
@@ -29,20 +28,22 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn schema(&self, ty: &Type) -> Value {
-        match ty {
-            Type::Scalar(scalar) => of_scalar(*scalar),
-            Type::Array(item) => json!({ "type": "array", "items": self.schema(item) }),
-            Type::Map(value) => {
-                json!({ "type": "object", "additionalProperties": self.schema(value) })
+    fn schema(&self, ty: NodeId) -> Value {
+        match &self.shape[ty] {
+            Node::Primitive(..) | Node::Fixed(_) => self.shape.scalar(ty).map(of_scalar).into(),
+            Node::Array(item) => json!({ "type": "array", "items": self.schema(*item) }),
+            Node::Map(value) => {
+                json!({ "type": "object", "additionalProperties": self.schema(*value) })
             }
             // Keys beside a `$ref` are ignored, and a field adds some.
-            Type::Named(name) => {
+            Node::Record(_) | Node::Enum(_) => {
+                let name = self.shape.name(ty).unwrap_or_default();
                 json!({ "allOf": [{ "$ref": format!("#/components/schemas/{}-{name}", self.id) }] })
             }
-            Type::Union(branches) => {
-                let is_option = branches.len() == 2 && branches.contains(&Type::NULL);
-                let branch = |ty| match self.shape.record(ty) {
+            Node::Union(branches) => {
+                let is_option =
+                    branches.len() == 2 && branches.iter().any(|it| self.shape.is_null(*it));
+                let branch = |&ty: &NodeId| match self.shape.record(ty) {
                     Some((name, fields)) if !is_option => {
                         self.variant(ty, split_name(name).1, fields)
                     }
@@ -53,17 +54,17 @@ impl Writer<'_> {
         }
     }
 
-    fn variant(&self, ty: &Type, tag: &str, fields: &[Field]) -> Value {
+    fn variant(&self, ty: NodeId, tag: &str, fields: &[Field]) -> Value {
         let content = match fields {
             [] => return json!({ "type": "string", "const": tag }),
-            [lone] if lone.name == "value" => self.schema(&lone.ty),
+            [lone] if lone.name == "value" => self.schema(lone.node),
             _ => self.schema(ty),
         };
         json!({ "type": "object", "properties": { tag: content }, "required": [tag] })
     }
 
     fn record(&self, fields: &[Field]) -> Value {
-        if Field::are_a_tuple(fields) {
+        if are_a_tuple(fields) {
             let items = fields.iter().map(|field| self.field(field));
             return json!({ "type": "array", "items": Value::from_iter(items) });
         }
@@ -77,7 +78,7 @@ impl Writer<'_> {
     }
 
     fn field(&self, field: &Field) -> Value {
-        let mut schema = described(self.schema(&field.ty), field.doc.as_deref());
+        let mut schema = described(self.schema(field.node), field.doc.as_deref());
         if field.sensitive {
             schema["x-esp-sensitive"] = true.into();
         }

@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::Fault;
 use super::lower::MAX_PRECISION;
 use super::module::{Body, ItemId, Member, Module, Ty};
-use crate::render::shape::{PerSecond, Scalar};
+use crate::render::scalar::{PerSecond, Scalar};
 
 /// A record's default takes what it leaves out from other defaults, which could go on for ever.
 const MAX_RECORDS: usize = 200;

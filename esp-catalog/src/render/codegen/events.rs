@@ -1,7 +1,9 @@
 //! Declaring events, and the actions that some of them are about.
 
+use esp_avro::{Limits, Schema};
 use esp_core::EventClass;
 use heck::ToUpperCamelCase;
+use serde_json::{Value, json};
 
 use super::contracts::{Contracts, Declared};
 use super::module::{Item, Role};
@@ -9,7 +11,7 @@ use super::names::{last_two, wire_name};
 use super::syntax::{attribute, doc, key, list};
 use crate::estate::Stream;
 use crate::model::{Action, Event, Format};
-use crate::render::shape::{Field, Kind, Named, Scalar, Shape, Type};
+use crate::render::shape::Shape;
 
 const UNLISTED: &str = "\
 No catalog proposes this action, so its fields are unknown, and these only name its key.
@@ -114,7 +116,7 @@ impl<'a> Contracts<'a> {
         let (shape, doc) = match self.proposed(action) {
             Some(shape) => (shape, action.meaning.clone()),
             None => (
-                key_alone(action, subject),
+                key_alone(action, subject)?,
                 format!("{}\n\n{UNLISTED}", action.meaning),
             ),
         };
@@ -155,57 +157,38 @@ impl<'a> Contracts<'a> {
         });
         about
             .map(|event| Shape::of(&event.schema))
-            .find_map(|shape| {
-                let proposal = Type::Named("esp.ProposedAction".into());
-                let (_, fields) = shape.record(&proposal)?;
-                let root = fields
-                    .iter()
-                    .find(|field| field.name == "action")?
-                    .ty
-                    .clone();
-                Some(Shape { root, ..shape })
+            .find_map(|mut shape| {
+                let mut fields = shape.fields_of("esp.ProposedAction").iter();
+                shape.root = fields.find(|field| field.name == "action")?.node;
+                Some(shape)
             })
     }
 }
 
 /// A ruling and an outcome name their action and do not hold it, so its key is enough for them.
-fn key_alone(action: &Action, subject: &str) -> Shape {
+fn key_alone(action: &Action, subject: &str) -> Result<Shape, String> {
     let others = action
         .key
         .iter()
         .map(String::as_str)
         .filter(|name| *name != subject);
-    let fields = [subject].into_iter().chain(others).map(|name| Field {
-        name: name.into(),
-        ty: Type::Scalar(Scalar::String),
-        doc: None,
-        aliases: Vec::new(),
-        default: None,
-        sensitive: false,
-        unit: None,
-    });
-    let record = Named {
-        doc: None,
-        aliases: Vec::new(),
-        kind: Kind::Record(fields.collect()),
-    };
-    let name = wire_name(&action.name);
-    Shape {
-        root: Type::Named(name.clone()),
-        named: [(name, record)].into(),
-    }
+    let fields = [subject].into_iter().chain(others);
+    let fields = Value::from_iter(fields.map(|name| json!({ "name": name, "type": "string" })));
+    let record = json!({ "type": "record", "name": wire_name(&action.name), "fields": fields });
+    let schema = Schema::parse(&record.to_string(), &[], &Limits::default());
+    Ok(Shape::of(&schema.map_err(|error| error.to_string())?))
 }
 
 /// The record's name, unless it follows from the `declared` one, and its aliases.
 fn record_keys(shape: &Shape, declared: &str) -> Vec<String> {
-    let Some((name, _)) = shape.record(&shape.root) else {
+    let Some((name, _)) = shape.record(shape.root) else {
         return Vec::new();
     };
-    let aliases = shape.named.get(name).into_iter().flat_map(|it| &it.aliases);
+    let aliases = shape.aliases(shape.root);
     let record = (wire_name(name) != wire_name(declared)).then(|| key("record", wire_name(name)));
     record
         .into_iter()
-        .chain(list("aliases", aliases.map(|it| wire_name(it))))
+        .chain(list("aliases", aliases.iter().map(|it| wire_name(it))))
         .collect()
 }
 
@@ -217,7 +200,7 @@ fn flag(item: &mut Item, flag: &'static str, field: &str) -> Result<(), String> 
     let member =
         member.ok_or_else(|| format!("its {flag} is {field:?}, and it has no such field"))?;
     if !member.ty.can_identify() {
-        let ty = &member.field.ty;
+        let ty = &member.described;
         return Err(format!(
             "field `{field}`: it is the {flag}, and only the owner's code says how {ty} is written as text"
         ));

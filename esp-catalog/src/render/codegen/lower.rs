@@ -3,10 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use esp_avro::__private::{Field, Node, NodeId};
+
 use super::module::{Body, Item, ItemId, Key, Member, Module, Role, Ty, Variant};
 use super::names::{Names, is_wire_name, last_two, usable_aliases, wire_name};
 use super::{Fault, unions};
-use crate::render::shape::{Field, Kind, Named, Scalar, Shape, Type, split_name};
+use crate::render::scalar::Scalar;
+use crate::render::shape::{Shape, are_a_tuple, split_name};
 
 /// A record is written out again in each union that it is in, so a schema's size bounds neither.
 const MAX_DEPTH: usize = 200;
@@ -36,13 +39,13 @@ impl Module {
             depth: 0,
             fields: 0,
         };
-        let Some((name, _)) = shape.record(&shape.root) else {
+        if shape.record(shape.root).is_none() {
             return Err(lowering.fault(format!(
                 "the schema is of {}, and an event is a record",
-                shape.root
+                shape.describe(shape.root)
             )));
-        };
-        let root = lowering.define(name, ident.into())?;
+        }
+        let root = lowering.define(shape.root, ident.into())?;
         for (key, id) in lowering.here {
             self.made
                 .entry(key)
@@ -83,7 +86,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    pub(super) fn ty(&mut self, ty: &'a Type) -> Result<Ty, Fault> {
+    pub(super) fn ty(&mut self, ty: NodeId) -> Result<Ty, Fault> {
         self.depth += 1;
         if self.depth > MAX_DEPTH || self.fields > MAX_FIELDS {
             let limits = format!("{MAX_DEPTH} levels or {MAX_FIELDS} fields");
@@ -97,18 +100,23 @@ impl<'a> Lowering<'a> {
                 ty
             })
         };
-        let lowered = match ty {
-            Type::Scalar(scalar) => self.scalar(*scalar)?,
-            Type::Array(item) => Ty::List(unboxed(self.ty(item)?)),
-            Type::Map(value) => Ty::Map(unboxed(self.ty(value)?)),
-            Type::Union(branches) => self.union(ty, branches)?,
+        let shape = self.shape;
+        let lowered = match (
+            &shape[ty],
+            shape.scalar(ty),
+            shape.name(ty).unwrap_or_default(),
+        ) {
+            (Node::Array(item), ..) => Ty::List(unboxed(self.ty(*item)?)),
+            (Node::Map(value), ..) => Ty::Map(unboxed(self.ty(*value)?)),
+            (Node::Union(branches), ..) => self.union(ty, branches)?,
+            (_, Some(scalar), _) => self.scalar(scalar)?,
             // A revision has one too, and a schema has one type under each name.
-            Type::Named(name) if name == "esp.EventRef" => Ty::EventRef,
-            Type::Named(name) => match self.known(&vec![name.clone()], ty) {
+            (.., "esp.EventRef") => Ty::EventRef,
+            (.., name) => match self.known(&vec![name.into()], ty) {
                 Some(known) => known,
                 None => {
                     let ident = self.module.names.camel(split_name(name).1, last_two(name));
-                    Ty::Item(self.define(name, ident)?)
+                    Ty::Item(self.define(ty, ident)?)
                 }
             },
         };
@@ -127,7 +135,7 @@ impl<'a> Lowering<'a> {
         }))
     }
 
-    pub(super) fn known(&mut self, key: &Key, ty: &Type) -> Option<Ty> {
+    pub(super) fn known(&mut self, key: &Key, ty: NodeId) -> Option<Ty> {
         if let Some(&id) = self.here.get(key) {
             return Some(if self.open.contains(&id) {
                 Ty::Boxed(id)
@@ -138,10 +146,10 @@ impl<'a> Lowering<'a> {
         let mut earlier = self.module.made.get(key)?.iter();
         let parts = self.shape.reachable(ty);
         // The root is always made anew, so a type that holds it must hold the new one.
-        let (root, _) = self.shape.record(&self.shape.root)?;
+        let (root, _) = self.shape.record(self.shape.root)?;
         let is_alike = |other: &Shape| {
             let mut parts = parts.iter();
-            parts.all(|&(name, named)| name != root && other.named.get(name) == Some(named))
+            parts.all(|&(name, part)| name != root && self.shape.is_defined_alike(part, other))
         };
         let &(_, id) = earlier.find(|(other, _)| is_alike(other))?;
         self.here.insert(key.clone(), id);
@@ -172,27 +180,24 @@ impl<'a> Lowering<'a> {
         Ok(id)
     }
 
-    pub(super) fn definition(&self, name: &str) -> Result<&'a Named, Fault> {
+    fn define(&mut self, ty: NodeId, ident: String) -> Result<ItemId, Fault> {
+        let shape = self.shape;
+        let (name, (_, fields)) = (
+            shape.name(ty).unwrap_or_default(),
+            shape.record(ty).unwrap_or_default(),
+        );
         self.check_name(split_name(name).1)?;
-        let named = self.shape.named.get(name);
-        named.ok_or_else(|| self.fault(format!("`{name}` is not defined")))
-    }
-
-    fn define(&mut self, name: &str, ident: String) -> Result<ItemId, Fault> {
-        let named = self.definition(name)?;
         let id = self.add(
             vec![name.into()],
             (ident, wire_name(name)),
-            |this| match &named.kind {
-                Kind::Record(fields) => this
-                    .members(fields, Field::are_a_tuple(fields))
-                    .map(Body::Record),
-                Kind::Enum { symbols, default } => this.symbols(symbols, default.as_ref()),
+            |this| match &shape[ty] {
+                Node::Enum(choice) => this.symbols(&choice.symbols, choice.default_symbol()),
+                _ => this.members(fields, are_a_tuple(fields)).map(Body::Record),
             },
         )?;
         let item = &mut self.module.items[id];
-        item.aliases = usable_aliases(&named.aliases, &mut BTreeSet::from([item.name.clone()]));
-        item.doc.clone_from(&named.doc);
+        item.aliases = usable_aliases(&shape.aliases(ty), &mut BTreeSet::from([item.name.clone()]));
+        item.doc = shape.doc(ty).map(Into::into);
         Ok(id)
     }
 
@@ -239,7 +244,7 @@ impl<'a> Lowering<'a> {
                 } else {
                     names.snake(&field.name)
                 },
-                ty: self.ty(&field.ty)?,
+                ty: self.ty(field.node)?,
                 field: Field {
                     aliases: usable_aliases(&aliases, &mut taken),
                     ..field.clone()
@@ -247,6 +252,7 @@ impl<'a> Lowering<'a> {
                 flags: Vec::new(),
                 default: None,
                 path: self.path.join("."),
+                described: self.shape.describe(field.node),
             });
             self.path.pop();
         }

@@ -3,8 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use esp_avro::__private::Field;
+
 use super::names::Names;
-use crate::render::shape::{Field, Scalar, Shape};
+use crate::render::scalar::Scalar;
+use crate::render::shape::Shape;
 
 /// The position of an item in its module.
 pub(super) type ItemId = usize;
@@ -65,8 +68,9 @@ pub(super) struct Member {
     pub(super) flags: Vec<&'static str>,
     /// The Rust for its default, once that is worked out.
     pub(super) default: Option<String>,
-    /// For errors.
+    /// For errors: where it is, and its type in the schema.
     pub(super) path: String,
+    pub(super) described: String,
 }
 
 pub(super) enum Ty {

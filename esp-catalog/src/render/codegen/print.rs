@@ -5,7 +5,8 @@ use super::lower::MAX_PRECISION;
 use super::module::{Body, Item, Member, Module, Role, Variant};
 use super::names::Names;
 use super::syntax::{attribute, commented, doc, indented, key};
-use crate::render::shape::{Scalar, split_name};
+use crate::render::scalar::Scalar;
+use crate::render::shape::split_name;
 
 const USUAL_PRECISION: u64 = 28;
 

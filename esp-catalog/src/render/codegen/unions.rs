@@ -1,20 +1,23 @@
 //! Unions: an `Option`, an enum with a variant for each record, or one inside the other.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use esp_avro::__private::{Field, Node, NodeId};
 
 use super::Fault;
 use super::lower::Lowering;
 use super::module::{Body, Ty, Variant};
 use super::names::{Names, last_two, usable_aliases, wire_name};
-use crate::render::shape::{Field, Shape, Type, split_name};
+use crate::render::shape::{Shape, are_a_tuple, split_name};
 
 type Record<'a> = (&'a str, &'a [Field]);
 
 /// The records of a union that becomes an enum. A lone one beside null is just optional.
-fn variants_of<'a>(shape: &'a Shape, branches: &'a [Type]) -> Option<Vec<Record<'a>>> {
-    let present = branches.iter().filter(|branch| **branch != Type::NULL);
+fn variants_of<'a>(shape: &'a Shape, branches: &[NodeId]) -> Option<Vec<Record<'a>>> {
+    let present = branches.iter().filter(|branch| !shape.is_null(**branch));
     let records: Vec<_> = present
-        .map(|branch| shape.record(branch))
+        .map(|branch| shape.record(*branch))
         .collect::<Option<_>>()?;
     (records.len() > 1 || (records.len() == 1 && branches.len() == 1)).then_some(records)
 }
@@ -22,16 +25,19 @@ fn variants_of<'a>(shape: &'a Shape, branches: &'a [Type]) -> Option<Vec<Record<
 /// The records that are in two enums, or in one and also alone. A schema has one Rust type under
 /// each name, so there they take another name, and keep their own as an alias.
 pub(super) fn records_with_several_uses(shape: &Shape) -> BTreeSet<&str> {
-    let mut uses: BTreeMap<&str, BTreeSet<Option<&[Type]>>> = BTreeMap::new();
-    let mut pending = vec![&shape.root];
+    let mut uses: BTreeMap<&str, BTreeSet<Option<Rc<[&str]>>>> = BTreeMap::new();
+    let mut pending = vec![shape.root];
     while let Some(ty) = pending.pop() {
-        let (records, union) = match ty {
-            Type::Array(inner) | Type::Map(inner) => {
-                pending.push(inner);
+        let (records, union) = match &shape[ty] {
+            Node::Array(inner) | Node::Map(inner) => {
+                pending.push(*inner);
                 continue;
             }
-            Type::Union(branches) => match variants_of(shape, branches) {
-                Some(records) => (records, Some(without_null(branches))),
+            Node::Union(branches) => match variants_of(shape, branches) {
+                Some(records) => {
+                    let names = records.iter().map(|(name, _)| *name).collect();
+                    (records, Some(names))
+                }
                 None => {
                     pending.extend(branches);
                     continue;
@@ -42,11 +48,11 @@ pub(super) fn records_with_several_uses(shape: &Shape) -> BTreeSet<&str> {
         for (name, fields) in records {
             let seen = uses.entry(name).or_default();
             if seen.is_empty() {
-                pending.extend(fields.iter().map(|field| &field.ty));
+                pending.extend(fields.iter().map(|field| field.node));
             }
             // Two tell as much as any more.
             if seen.len() < 2 {
-                seen.insert(union);
+                seen.insert(union.clone());
             }
         }
     }
@@ -54,20 +60,18 @@ pub(super) fn records_with_several_uses(shape: &Shape) -> BTreeSet<&str> {
     uses.into_keys().collect()
 }
 
-/// Null elsewhere than first stays, which at worst renames a record that need not be.
-fn without_null(branches: &[Type]) -> &[Type] {
-    branches.strip_prefix(&[Type::NULL]).unwrap_or(branches)
-}
-
 impl<'a> Lowering<'a> {
-    pub(super) fn union(&mut self, ty: &'a Type, branches: &'a [Type]) -> Result<Ty, Fault> {
-        let present: Vec<_> = branches.iter().filter(|it| **it != Type::NULL).collect();
+    pub(super) fn union(&mut self, ty: NodeId, branches: &[NodeId]) -> Result<Ty, Fault> {
+        let present: Vec<_> = branches
+            .iter()
+            .filter(|it| !self.shape.is_null(**it))
+            .collect();
         let inner = match (variants_of(self.shape, branches), present.as_slice()) {
             (Some(records), _) => self.enumeration(ty, &records)?,
-            (None, [lone]) => self.ty(lone)?,
+            (None, [lone]) => self.ty(**lone)?,
             (None, _) => {
                 let rule = "only a union of records, or of null and one type, has a Rust type";
-                return Err(self.fault(format!("it is {ty}, and {rule}")));
+                return Err(self.fault(format!("it is {}, and {rule}", self.shape.describe(ty))));
             }
         };
         Ok(if present.len() < branches.len() {
@@ -77,7 +81,7 @@ impl<'a> Lowering<'a> {
         })
     }
 
-    fn enumeration(&mut self, ty: &Type, records: &[Record<'a>]) -> Result<Ty, Fault> {
+    fn enumeration(&mut self, ty: NodeId, records: &[Record<'a>]) -> Result<Ty, Fault> {
         let names = records.iter().map(|(name, _)| *name);
         let key = [""].into_iter().chain(names).map(Into::into).collect();
         if let Some(known) = self.known(&key, ty) {
@@ -113,20 +117,22 @@ impl<'a> Lowering<'a> {
         let (mut idents, mut variants) = (Names::of_variants(), Vec::new());
         let mut taken: BTreeSet<_> = records.iter().map(|(name, _)| wire_name(name)).collect();
         for &(name, fields) in records {
-            let named = self.definition(name)?;
+            self.check_name(split_name(name).1)?;
+            let ty = self.shape.named.get(name).copied().unwrap_or_default();
             let ident = idents.camel(split_name(name).1, last_two(name));
-            let (mut wire, mut aliases) =
-                (wire_name(name), usable_aliases(&named.aliases, &mut taken));
+            let (mut wire, mut aliases) = (
+                wire_name(name),
+                usable_aliases(&self.shape.aliases(ty), &mut taken),
+            );
             if self.shared_records.contains(name) {
                 aliases.push(std::mem::replace(&mut wire, format!("{own}.{ident}")));
             }
-            let is_tuple =
-                Field::are_a_tuple(fields) || matches!(fields, [lone] if lone.name == "value");
+            let is_tuple = are_a_tuple(fields) || matches!(fields, [lone] if lone.name == "value");
             variants.push(Variant {
                 ident,
                 name: wire,
                 aliases,
-                doc: named.doc.clone(),
+                doc: self.shape.doc(ty).map(Into::into),
                 is_default: false,
                 members: self.members(fields, is_tuple)?,
             });
