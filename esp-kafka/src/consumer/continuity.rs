@@ -59,7 +59,7 @@ impl Continuity<'_> {
         if is_admitted {
             let mut place = lock(&account.place);
             place.expected = Expected::Next(offset.saturating_add(1));
-            place.is_unknown_to_kafka = false;
+            (place.last_admitted, place.is_unknown_to_kafka) = (Some(record), false);
         }
         Ok(is_admitted)
     }
@@ -88,10 +88,21 @@ impl Continuity<'_> {
     fn check(&self, account: &Account, record: Anchor) -> Result<bool, Setback> {
         self.look_up_start(account)?;
         let mut place = lock(&account.place);
-        place.inspect(record);
-        // The keeper starts a little early, to see the anchor.
+        if let Some(wanted) = place.inspect(record) {
+            drop(place);
+            if self.audit(account)? {
+                (self.client).seek(
+                    &account.topic,
+                    account.partition,
+                    Offset::Offset(wanted),
+                    TIMEOUT,
+                )?;
+            }
+            return Ok(false);
+        }
+        // Reading starts a little early, to see the anchor.
         let is_early = matches!(place.expected, Expected::Start(start) if record.offset < start);
-        if self.is_kept && is_early && place.loss.is_none() {
+        if is_early && place.loss.is_none() {
             account.pass_over(record);
             return Ok(false);
         }
@@ -168,7 +179,7 @@ impl Continuity<'_> {
         let account = successor.as_deref().unwrap_or(account);
         account.pass_to(start);
         let mut place = lock(&account.place);
-        (place.expected, place.was_reset) = (Expected::Start(start), false);
+        (place.expected, place.anchor, place.was_reset) = (Expected::Start(start), None, false);
         Ok(())
     }
 

@@ -26,6 +26,7 @@ pub(super) struct Place {
     pub(super) was_reset: bool,
     /// A record that was stored with the position, and has yet to be read again.
     pub(super) anchor: Option<Anchor>,
+    pub(super) last_admitted: Option<Anchor>,
     /// A loss that the log's bounds would not show, and that is yet to be dealt with.
     pub(super) loss: Option<Loss>,
     /// Whether the position is one that only the database has, and is yet to be borne out. Kafka
@@ -42,14 +43,26 @@ impl Place {
         }
     }
 
-    /// Notes what a record shows of the log. After a truncation, librdkafka goes back without a word.
-    pub(super) fn inspect(&mut self, record: Anchor) {
+    /// Notes what a record shows of the log. If it is from before where reading should be, this
+    /// gives the offset to fetch instead.
+    ///
+    /// librdkafka goes back without a word after a truncation. But it also goes back to the log's
+    /// start if a seek or a pause overtook its look-up of that offset. Only the anchor tells which.
+    pub(super) fn inspect(&mut self, record: Anchor) -> Option<i64> {
+        if matches!(self.expected, Expected::Next(next) if record.offset < next) {
+            self.distrust_position();
+            self.anchor = self.last_admitted;
+        }
         let anchor = self.anchor.take_if(|anchor| anchor.offset <= record.offset);
-        let differs = anchor.is_some_and(|it| it.offset == record.offset && it != record);
-        if differs || matches!(self.expected, Expected::Next(next) if record.offset < next) {
+        if anchor.is_some_and(|it| it.offset == record.offset && it != record) {
             let offset = record.offset;
             self.loss.get_or_insert(Loss::Rewritten { offset });
         }
+        let Expected::Start(start) = self.expected else {
+            return None;
+        };
+        let wanted = self.anchor.map_or(start - 1, |anchor| anchor.offset);
+        (anchor.is_none() && record.offset < wanted).then_some(wanted)
     }
 
     /// Whether a record at `offset` is in order, with no need to ask the cluster. Compaction and
@@ -123,7 +136,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_log_is_rewritten_if_it_goes_back_or_has_another_record_at_the_anchor() {
+    fn a_log_is_rewritten_if_it_has_another_record_at_the_anchor() {
         let loss = |expected, offset, time| {
             let anchor = Some(Anchor { offset: 4, time: 1 });
             let mut place = Place {
@@ -140,7 +153,21 @@ mod tests {
         // Compaction may have removed the anchor.
         assert_eq!(loss(Expected::Start(5), 5, 2), None);
         assert_eq!(loss(Expected::Next(9), 9, 2), None);
-        assert_eq!(loss(Expected::Next(9), 8, 2), rewritten(8));
+    }
+
+    #[test]
+    fn a_client_that_goes_back_is_sent_to_the_last_record_which_tells_whether_the_log_changed() {
+        for (time, loss) in [(1, None), (2, Some(Loss::Rewritten { offset: 8 }))] {
+            let mut place = Place {
+                expected: Expected::Next(9),
+                last_admitted: Some(Anchor { offset: 8, time: 1 }),
+                ..Place::default()
+            };
+            assert_eq!(place.inspect(Anchor { offset: 0, time: 0 }), Some(8));
+            assert_eq!((place.expected, &place.loss), (Expected::Start(9), &None));
+            assert_eq!(place.inspect(Anchor { offset: 8, time }), None);
+            assert_eq!(place.loss, loss);
+        }
     }
 
     #[test]
