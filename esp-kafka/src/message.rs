@@ -67,7 +67,8 @@ fn silence_header_panics() {
 }
 
 pub(crate) fn write_headers(headers: &Headers) -> Result<OwnedHeaders, Error> {
-    let empty = OwnedHeaders::new_with_capacity(headers.iter().count());
+    // Room for an envelope. Counting would take another pass over them.
+    let empty = OwnedHeaders::new_with_capacity(20);
     headers.iter().try_fold(empty, |all, (name, value)| {
         let key = str::from_utf8(name)
             .map_err(|_| Error::new(ErrorKind::Invalid, "a header's name is not UTF-8"))?;

@@ -99,7 +99,10 @@ impl Publish for Publisher {
                 id.and_then(|id| str::from_utf8(id).ok()),
             );
         }
-        let outcome = self.send(record).instrument(span.clone()).await;
+        let outcome = match span.is_disabled() {
+            true => self.send(record).await,
+            false => self.send(record).instrument(span.clone()).await,
+        };
         match &outcome {
             Ok(position) => trace::note_position(&span, *position),
             Err(error) => trace::note_failure(&span, error.kind()),

@@ -7,7 +7,7 @@ use esp_core::transport::Record;
 use esp_core::{Error, ErrorKind};
 use esp_outbox::Page;
 
-use super::statistics::{on_one_connection, rows_read, run};
+use super::statistics::{on_one_connection, pages_read, rows_read, run};
 use crate::contracts::*;
 use crate::log::{Fate, Tampering};
 use crate::postgres::backend::MULTIPLY;
@@ -17,6 +17,8 @@ use crate::wait::until;
 tests![
     a_row_that_commits_late_is_published_however_far_the_floor_has_risen,
     a_parked_row_goes_back_however_far_the_floor_has_risen,
+    a_plan_from_when_the_outbox_was_empty_is_not_used_once_it_is_large,
+    a_relay_gives_its_connection_back_when_no_more_events_come,
     ids_that_begin_again_after_a_truncate_are_published,
     ids_that_begin_again_after_a_restart_of_the_column_are_published,
 ];
@@ -132,4 +134,56 @@ async fn ids_that_begin_again_after_a_truncate_are_published(world: World) {
 
 async fn ids_that_begin_again_after_a_restart_of_the_column_are_published(world: World) {
     begin_ids_again(world, "ALTER TABLE esp_outbox ALTER id RESTART").await;
+}
+
+async fn a_plan_from_when_the_outbox_was_empty_is_not_used_once_it_is_large(mut world: World) {
+    const PAGES: i64 = 1000;
+    const NEWEST: &str =
+        "SELECT FROM esp_outbox WHERE id = (SELECT last_value FROM esp_outbox_id_seq)";
+    world.outbox = on_one_connection(&world).await;
+    run(
+        &world,
+        "ALTER TABLE esp_outbox SET (autovacuum_enabled = off)",
+    )
+    .await;
+    run(&world, "VACUUM ANALYZE esp_outbox").await;
+    let _relay = world.relay();
+    let publish_one = async || {
+        let before = pages_read(world.outbox.pool(), "esp_outbox").await;
+        world.commit([deposited("live", 1)]).await;
+        // A prepared statement of the test's own would have such a plan too.
+        let is_gone = async || {
+            sqlx::raw_sql(NEWEST)
+                .fetch_all(&world.pool)
+                .await
+                .unwrap()
+                .is_empty()
+        };
+        until("the row", is_gone).await;
+        pages_read(world.outbox.pool(), "esp_outbox").await - before
+    };
+    for _ in 0..10 {
+        publish_one().await;
+    }
+
+    run(
+        &world,
+        &format!(
+            "INSERT INTO esp_outbox (lane, topic, key, headers, value)
+         SELECT n, '', '', '', repeat('x', 1800)::bytea FROM generate_series(1, {PAGES} * 4) n;
+         DELETE FROM esp_outbox"
+        ),
+    )
+    .await;
+
+    until("a cheap listing", async || publish_one().await < PAGES).await;
+}
+
+async fn a_relay_gives_its_connection_back_when_no_more_events_come(world: World) {
+    let _relay = world.relay();
+    world.commit([deposited("a", 1)]).await;
+    world.drained().await;
+
+    let is_all_idle = async || world.pool.num_idle() == world.pool.size() as usize;
+    until("every connection to be idle", is_all_idle).await;
 }

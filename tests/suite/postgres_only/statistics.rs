@@ -26,9 +26,23 @@ pub async fn on_one_connection(world: &World) -> Outbox<sqlx::Postgres> {
 pub async fn rows_read(pool: &PgPool, table: &str) -> i64 {
     const READ: &str = "SELECT (pg_stat_get_tuples_returned($1::regclass) + (SELECT
         sum(pg_stat_get_tuples_returned(indexrelid)) FROM pg_index WHERE indrelid = $1::regclass))::bigint";
+    statistic(pool, READ, table).await
+}
+
+/// The same for its pages, which also counts those that hold only deleted rows.
+pub async fn pages_read(pool: &PgPool, table: &str) -> i64 {
+    statistic(
+        pool,
+        "SELECT pg_stat_get_blocks_fetched($1::regclass)",
+        table,
+    )
+    .await
+}
+
+async fn statistic(pool: &PgPool, sql: &'static str, table: &str) -> i64 {
     let mut conn = pool.acquire().await.unwrap();
     let flush = sqlx::query("SELECT pg_stat_force_next_flush()");
     flush.execute(&mut *conn).await.unwrap();
-    let read = sqlx::query_scalar(READ).bind(table);
+    let read = sqlx::query_scalar(sql).bind(table);
     read.fetch_one(&mut *conn).await.unwrap()
 }

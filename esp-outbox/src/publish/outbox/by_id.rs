@@ -3,7 +3,9 @@
 use chrono::{DateTime, Utc};
 use esp_core::Error;
 
-use crate::store::database::{Arg, Column, Database, Dialect, Row, Sql, sql};
+use crate::store::database::{
+    Arg, Column, Database, Dialect, Row, Sql, SqlBySize, sql, sql_by_size,
+};
 
 /// Tells a row from every other. An id alone does not: a database that has gone back in time
 /// gives it out again.
@@ -22,19 +24,19 @@ impl RowKey {
 }
 
 /// Takes [`runs`]. Compare each row's key with the one that was wanted.
-pub(crate) const READ: Sql = sql!(
+pub(crate) const READ: SqlBySize = sql_by_size!(
     "SELECT o.id, o.enqueued_at, o.key, o.headers, o.value FROM"["unnest((SELECT $1::bigint[]), (SELECT $2::bigint[])) run (first, last) JOIN esp_outbox o ON o.id BETWEEN first AND last"
         | "json_each($1) run CROSS JOIN esp_outbox o ON o.id BETWEEN run.value ->> 0 AND run.value ->> 1"]
 );
 
 /// Takes [`deletion`]. On PostgreSQL, `place` is where a run's times begin in `$4`.
-pub(crate) const DELETE: Sql = sql! {
-    postgres: "DELETE FROM esp_outbox
+pub(crate) const DELETE: SqlBySize = sql_by_size!([
+    "DELETE FROM esp_outbox
         USING unnest((SELECT $1::bigint[]), (SELECT $2::bigint[]), (SELECT $3::bigint[])) run (first, last, place)
-        WHERE id BETWEEN first AND last AND enqueued_at = (SELECT $4::timestamptz[])[place + id - first]",
-    sqlite: "DELETE FROM esp_outbox WHERE id IN (SELECT o.id FROM json_each($1) done
-        CROSS JOIN esp_outbox o ON o.id = done.value ->> 0 AND o.enqueued_at = done.value ->> 1)",
-};
+        WHERE id BETWEEN first AND last AND enqueued_at = (SELECT $4::timestamptz[])[place + id - first]"
+    | "DELETE FROM esp_outbox WHERE id IN (SELECT o.id FROM json_each($1) done
+        CROSS JOIN esp_outbox o ON o.id = done.value ->> 0 AND o.enqueued_at = done.value ->> 1)"
+]);
 
 /// The first and last id of each run, of keys that are in id order.
 pub(crate) fn runs(keys: &[RowKey]) -> Arg<'static> {

@@ -10,7 +10,7 @@ use sqlx::Pool;
 
 use super::by_id::{self, RowKey};
 use crate::publish::outbox::Outbox;
-use crate::store::database::{Arg, Database, Session, Sql, advisory_lock, sql};
+use crate::store::database::{Arg, Database, Planning, Session, Sql, advisory_lock, sql};
 use crate::store::intervention::Authorisation;
 use crate::store::page::Page;
 
@@ -62,6 +62,7 @@ pub(crate) async fn park<Db: Database>(
         .map(|mut row| RowKey::read(&mut row))
         .collect::<Result<_, _>>()?;
     by_id::DELETE
+        .pick(Planning::Afresh)
         .run::<Db>(&mut tx, &[by_id::deletion::<Db>(copied)])
         .await?;
     tx.commit().await

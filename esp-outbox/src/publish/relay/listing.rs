@@ -12,8 +12,11 @@ use sqlx::Pool;
 
 use super::floor::Mark;
 use super::leases::Shards;
+use super::reader::Reader;
 use crate::publish::outbox::by_id::RowKey;
-use crate::store::database::{Column, Database, Planning, Row, Sql, fragment, sql};
+use crate::store::database::{
+    Column, Database, Planning, Row, Sql, SqlBySize, fragment, sql, sql_by_size,
+};
 
 /// How many of the oldest rows a listing looks at. Each listing passes over the index entries of
 /// the rows above the [floor](super::floor) that were deleted, so a drain should need few.
@@ -40,17 +43,20 @@ fragment!(HELD =
 // What `Survey::read` takes. `$5` is the newest id that was seen before.
 fragment!(SURVEY =
     "count(*), max(id)," ["bit_or(1::bigint << (lane & 63)::int) FILTER (WHERE NOT is_own AND id > $5)" | "NULL"]
-    ", (SELECT" ID_EPOCH ")"
+    ", (SELECT" ID_EPOCH ")," ["pg_relation_size('esp_outbox') > 256 * 1024" | "false"]
 );
 fragment!(FROM_FLOOR = "FROM esp_outbox o WHERE id >= (SELECT CASE WHEN $4 =" ID_EPOCH "THEN $3 ELSE 0 END)");
+// With a limit that it can read, PostgreSQL would scan and sort a table that it takes to be small.
+fragment!(OLDEST_FIRST = "ORDER BY id LIMIT (SELECT 60000)");
 
 /// Says whether anything is parked, and then lists nothing. The test of each row would be priced
 /// so high that PostgreSQL compiled it, for every run.
-const OLDEST_IF_NONE_PARKED: Sql = sql!(
+const OLDEST_IF_NONE_PARKED: SqlBySize = sql_by_size!(
     "SELECT (SELECT min(id) FROM esp_parked) IS NOT NULL," SURVEY "," ARRAYS
-    "FROM (" ROWS FROM_FLOOR "AND (SELECT min(id) FROM esp_parked) IS NULL ORDER BY id LIMIT 60000 ) o"
+    "FROM (" ROWS FROM_FLOOR "AND (SELECT min(id) FROM esp_parked) IS NULL" OLDEST_FIRST ") o"
 );
-const OLDEST: Sql = sql!("SELECT" SURVEY "," HELD "," ARRAYS "FROM (" ROWS FROM_FLOOR "ORDER BY id LIMIT 60000 ) o");
+const OLDEST: Sql =
+    sql!("SELECT" SURVEY "," HELD "," ARRAYS "FROM (" ROWS FROM_FLOOR OLDEST_FIRST ") o");
 
 /// With `=` for `BETWEEN`, PostgreSQL may walk the primary key in search of one lane.
 const OF_LANES: Sql = sql!("SELECT" HELD "," ARRAYS "FROM (" ROWS [
@@ -100,6 +106,8 @@ pub(super) struct Survey {
     pub(super) newest: Option<Mark>,
     /// The other relays' shards that have new rows.
     pub(super) of_others: Shards,
+    /// Whether the table, with its deleted rows, is too large to scan for each event.
+    pub(super) is_large: bool,
 }
 
 impl Survey {
@@ -110,6 +118,7 @@ impl Survey {
             rows,
             newest: newest.map(|id| Mark { id, epoch }),
             of_others: Shards(of_others.unwrap_or_default().cast_unsigned()),
+            is_large: row.get()?,
         })
     }
 
@@ -144,14 +153,16 @@ pub(super) enum Look {
 }
 
 pub(super) async fn list<Db: Database>(
-    pool: Pool<Db>,
+    reader: Arc<Reader<Db>>,
     shards: Shards,
     look: Look,
 ) -> Result<Listing, Error> {
     let mut listing = Listing::default();
     match look {
-        Look::Oldest(look) => oldest(&mut listing, &pool, shards, &look).await?,
-        Look::Visit(visits, skip) => visit(&mut listing, &pool, shards, &visits, &skip).await?,
+        Look::Oldest(look) => oldest(&mut listing, &reader, shards, &look).await?,
+        Look::Visit(visits, skip) => {
+            visit(&mut listing, &reader.pool, shards, &visits, &skip).await?
+        }
     }
     listing.rows.sort_unstable_by_key(|row| row.key.id);
     Ok(listing)
@@ -195,7 +206,7 @@ async fn visit<Db: Database>(
 
 async fn oldest<Db: Database>(
     listing: &mut Listing,
-    pool: &Pool<Db>,
+    reader: &Reader<Db>,
     shards: Shards,
     look: &Oldest,
 ) -> Result<(), Error> {
@@ -207,13 +218,18 @@ async fn oldest<Db: Database>(
         floor.epoch.into(),
         look.newest_seen.into(),
     ];
-    let any_parked = OLDEST_IF_NONE_PARKED.list_with(look.plan, pool, &args, |mut row| {
-        let any_parked = row.get()?;
-        listing.survey = Survey::read(&mut row)?;
-        add(&mut listing.rows, row, usual, &HashSet::new()).map(|()| any_parked)
-    });
+    let any_parked = reader.list(
+        OLDEST_IF_NONE_PARKED.pick(look.plan),
+        look.plan,
+        &args,
+        |mut row| {
+            let any_parked = row.get()?;
+            listing.survey = Survey::read(&mut row)?;
+            add(&mut listing.rows, row, usual, &HashSet::new()).map(|()| any_parked)
+        },
+    );
     if any_parked.await?.contains(&true) {
-        let listed = OLDEST.list_with(Planning::Afresh, pool, &args, |mut row| {
+        let listed = reader.list(&OLDEST, Planning::Afresh, &args, |mut row| {
             listing.survey = Survey::read(&mut row)?;
             add_with_held(&mut listing.rows, row, usual)
         });
@@ -269,8 +285,8 @@ mod tests {
 
     #[test]
     fn a_listing_is_full_at_the_statements_limit() {
-        let limit = format!("LIMIT {OLDEST_ROWS} ");
-        for sql in [OLDEST, OLDEST_IF_NONE_PARKED] {
+        let limit = format!("LIMIT (SELECT {OLDEST_ROWS})");
+        for sql in [OLDEST, OLDEST_IF_NONE_PARKED.0] {
             assert!(sql.postgres.contains(&limit) && sql.sqlite.contains(&limit));
         }
     }

@@ -21,6 +21,7 @@ mod pace;
 mod page;
 mod publishing;
 mod pump;
+mod reader;
 mod settle;
 mod state;
 mod upkeep;

@@ -11,6 +11,7 @@ pub(super) const BACKLOG: usize = 1000;
 /// How long after a listing that found rows the next may start. Under a steady flow, rows then
 /// travel in small groups, which costs the database, the broker and the consumer far less.
 const GATHER: Duration = Duration::from_millis(2);
+const IDLE_AFTER: Duration = Duration::from_millis(100);
 const SHORTEST_WAIT: Duration = Duration::from_millis(1);
 
 /// When to list next.
@@ -49,6 +50,11 @@ impl Pace {
             .min(self.poll_interval)
             .max(SHORTEST_WAIT);
         (self.started, self.next) = (now, now + wait);
+    }
+
+    /// Whether nothing has woken it lately, or it will not look again soon.
+    pub(super) fn is_idle(&self, now: Instant) -> bool {
+        now.max(self.due()) - self.woken > IDLE_AFTER
     }
 
     pub(super) fn hurry(&mut self, now: Instant) {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use esp_core::Error;
 use esp_core::transport::Record;
-use sqlx::Pool;
 
+use super::reader::Reader;
 use crate::publish::outbox::by_id::{self, RowKey};
 use crate::store::database::{Database, Planning};
 
@@ -20,13 +20,13 @@ pub(super) struct Wanted {
 
 /// Fills in the records of `page`, which it returns in id order.
 pub(super) async fn read<Db: Database>(
-    pool: Pool<Db>,
+    reader: Arc<Reader<Db>>,
     plan: Planning,
     mut page: Vec<Wanted>,
 ) -> (Vec<Wanted>, Result<(), Error>) {
     page.sort_unstable_by_key(|row| row.key.id);
     let ids = [by_id::runs(&Vec::from_iter(page.iter().map(|row| row.key)))];
-    let read = by_id::READ.list_with(plan, &pool, &ids, |mut row| {
+    let read = reader.list(by_id::READ.pick(plan), plan, &ids, |mut row| {
         let key = RowKey::read(&mut row)?;
         let first = page.partition_point(|wanted| wanted.key.id < key.id);
         let mut with_its_id = (page.iter_mut().skip(first)).take_while(|it| it.key.id == key.id);

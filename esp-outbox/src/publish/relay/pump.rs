@@ -4,6 +4,7 @@
 
 use std::pin::pin;
 
+use chrono::{DateTime, Utc};
 use esp_core::transport::{Publish, Record};
 use futures_util::future::{Fuse, FusedFuture};
 use futures_util::stream::{FuturesOrdered, FuturesUnordered};
@@ -14,7 +15,8 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::listing::list;
 use super::membership::Membership;
-use super::publishing::Publishing;
+use super::publishing::{Publishing, recorded_time};
+use super::reader::Reader;
 use super::state::{Answer, PumpState};
 use super::{Relay, page};
 use crate::publish::outbox::by_id::RowKey;
@@ -33,7 +35,7 @@ pub(super) async fn pump<Db: Database>(
     shutdown: impl Future<Output = ()>,
 ) {
     let (pool, receipts) = (|| relay.outbox.pool().clone(), relay.keep_receipts);
-    let publishing = Publishing::default();
+    let (reader, mut publishing) = (Reader::new(relay.outbox.pool()), Publishing::default());
     let mut shutdown = pin!(shutdown.fuse());
     let mut deadline = pin!(Fuse::terminated());
     let mut listing = pin!(Fuse::terminated());
@@ -48,20 +50,22 @@ pub(super) async fn pump<Db: Database>(
         if !running && state.window.is_empty() {
             return;
         }
+        if !running || state.pace.is_idle(now) || state.list_at().is_none() {
+            reader.give_back();
+        }
         if listing.is_terminated()
             && let Some(look) = state.start_listing(now)
         {
-            listing.set(spawn_scoped(list(pool(), state.shards, look)).fuse());
+            listing.set(spawn_scoped(list(reader.clone(), state.shards, look)).fuse());
         }
         while reading.len() < READS
             && let page = state.window.ask(now)
             && !page.is_empty()
         {
-            reading.push_back(spawn_scoped(page::read(pool(), state.plan, page)));
+            reading.push_back(spawn_scoped(page::read(reader.clone(), state.plan, page)));
         }
         let rows = std::iter::from_fn(|| state.window.send()).take(BURST);
-        sending
-            .extend(rows.map(|row| send(&*relay.publisher, &publishing, row, receipts.is_some())));
+        sending.extend(rows.map(|row| send(&*relay.publisher, row, receipts.is_some())));
         if settling.is_terminated()
             && let Some(rows) = state.start_settling(now)
         {
@@ -89,7 +93,13 @@ pub(super) async fn pump<Db: Database>(
             // Once tokio's budget is spent, it would have each of thousands of answers polled in vain.
             Some(first) = unconstrained(sending.next()) => {
                 let more = std::iter::from_fn(|| unconstrained(sending.next()).now_or_never().flatten());
-                state.take_answers([first].into_iter().chain(more).take(BURST), Instant::now());
+                let mut published = Vec::new();
+                let answers = [first].into_iter().chain(more).take(BURST).map(|(answer, timed)| {
+                    published.extend(timed);
+                    answer
+                });
+                state.take_answers(answers, Instant::now());
+                publishing.acknowledged(&published);
                 yield_now().await;
             }
             lanes = &mut settling => state.window.settled(lanes),
@@ -101,14 +111,14 @@ pub(super) async fn pump<Db: Database>(
     }
 }
 
+/// Also gives the record with its recorded time, if it was acknowledged.
 async fn send(
     publisher: &dyn Publish,
-    publishing: &Publishing,
     (lane, key, record): (i64, RowKey, Record),
     for_receipt: bool,
-) -> Answer {
+) -> (Answer, Option<(Record, DateTime<Utc>)>) {
+    let recorded = recorded_time(&record);
     let acknowledged = publisher.publish(&record).await.map(|position| {
-        publishing.acknowledged(&record);
         let event_id = for_receipt.then(|| record.headers().get("ce_id")).flatten();
         Acknowledged {
             key,
@@ -116,5 +126,8 @@ async fn send(
             event_id: event_id.map(|id| String::from_utf8_lossy(id).into()),
         }
     });
-    (lane, key, acknowledged)
+    let timed = recorded
+        .filter(|_| acknowledged.is_ok())
+        .map(|time| (record, time));
+    ((lane, key, acknowledged), timed)
 }

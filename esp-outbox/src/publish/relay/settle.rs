@@ -73,6 +73,7 @@ impl Settlement {
             }
             let keys = self.acknowledged.iter().map(|row| row.key).collect();
             by_id::DELETE
+                .pick(plan)
                 .list_with(plan, pool, &[by_id::deletion::<Db>(keys)], |_| Ok(()))
                 .await?;
         }

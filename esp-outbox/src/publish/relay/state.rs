@@ -136,10 +136,10 @@ impl<'a> PumpState<'a> {
                 self.visits = visits;
             }
             None => {
-                self.plan = if seen < BACKLOG {
-                    Planning::Cached
-                } else {
-                    Planning::Afresh
+                self.plan = match (seen, listing.survey.is_large) {
+                    (BACKLOG.., _) => Planning::Afresh,
+                    (_, true) => Planning::CachedLarge,
+                    (_, false) => Planning::Cached,
                 };
                 (self.is_crowded, self.visit_is_due) = (is_full, is_full);
                 self.window.start_over(is_full);

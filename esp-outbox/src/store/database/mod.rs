@@ -21,7 +21,7 @@ pub(crate) use arg::{Arg, Column};
 pub use driver::Database;
 pub(crate) use driver::{Dialect, Driver};
 pub(crate) use fault::{classify, fault};
-pub(crate) use pooled::Planning;
+pub(crate) use pooled::{Planning, SqlBySize, sql_by_size};
 pub(crate) use row::Row;
 pub(crate) use server::{advisory_lock, lock_for_index_scans, now, server_start};
 pub(crate) use session::{Session, Tx};

@@ -10,8 +10,29 @@ use super::{Arg, Database, Dialect, Row, Session, Sql};
 pub(crate) enum Planning {
     /// As it did before. A plan from when the table was empty reads all of it, until the next `ANALYZE`.
     Cached,
+    /// The same, for a table that is known to have many pages. See [`SqlBySize`].
+    CachedLarge,
     /// For this run, and by index. It costs two more round trips, and needs a statement with a parameter.
     Afresh,
+}
+
+/// One statement under two texts. A connection keeps a plan for each text, so the second, which is
+/// run only on a large table, never has a plan from when the table was empty.
+pub(crate) struct SqlBySize(pub(crate) Sql, pub(crate) Sql);
+
+/// Takes [`sql`](super::sql)'s parts.
+macro_rules! sql_by_size {
+    ($($part:tt)+) => { SqlBySize(sql!($($part)+), sql!($($part)+ "/* large */")) };
+}
+pub(crate) use sql_by_size;
+
+impl SqlBySize {
+    pub(crate) fn pick(&self, plan: Planning) -> &Sql {
+        match plan {
+            Planning::Cached => &self.0,
+            Planning::CachedLarge | Planning::Afresh => &self.1,
+        }
+    }
 }
 
 impl Sql {
