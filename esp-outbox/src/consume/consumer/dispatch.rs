@@ -151,10 +151,12 @@ impl<Db: Database> Dispatcher<Db> {
                 Mode::Effect => return None,
             };
             let most = if needs_room(mode) { room } else { ready };
-            let gathering = self
-                .sharing
-                .gather_until(ready.min(most), self.last_start, now);
-            if gathering.is_some() && company != Company::Nobody && !self.transactions.is_empty() {
+            let gathering = self.sharing.gather_until(
+                ready.min(most),
+                (self.transactions.len(), self.last_start),
+                now,
+            );
+            if gathering.is_some() && company != Company::Nobody {
                 return gathering;
             }
             let (lanes, jobs_each) = self.sharing.portion(company, ready, workers, now);

@@ -13,7 +13,7 @@ use super::lanes::Company;
 const TARGET: Duration = Duration::from_millis(250);
 /// Events that fit into this time are not worth spreading over several transactions.
 const BRIEF: Duration = Duration::from_millis(5);
-/// How long a few events wait for company, from the start of a transaction that is still running.
+/// How long a few events wait for company from the latest start, for each transaction that is running.
 const GATHER: Duration = Duration::from_millis(2);
 /// How long nothing is shared after a deadlock, each of which costs PostgreSQL a second to find.
 const REST: Duration = Duration::from_secs(300);
@@ -28,6 +28,9 @@ pub(super) enum Report {
     Committed {
         events: usize,
         took: Duration,
+        /// The part of that which the events' own code took. The rest grows with the database's
+        /// load, and sharing less would only add to that.
+        handling: Duration,
     },
     /// Several events shared it, and it lost to another transaction.
     Clashed,
@@ -84,28 +87,35 @@ impl Sharing {
         (lanes, most / lanes.max(1))
     }
 
-    /// Until when `ready` events should wait, given the start of the latest running transaction.
+    /// Until when `ready` events should wait, given how many transactions run and the latest start.
     pub(super) fn gather_until(
         &self,
         ready: usize,
-        started: Instant,
+        (running, started): (usize, Instant),
         now: Instant,
     ) -> Option<Instant> {
-        Some(started + GATHER).filter(|until| now < *until && (1..self.least(now)).contains(&ready))
+        Some(started + GATHER * running.min(8) as u32)
+            .filter(|until| now < *until && (1..self.least(now)).contains(&ready))
     }
 
     /// Says whether this report is what ended the sharing.
     pub(super) fn learn(&mut self, report: Report, now: Instant) -> bool {
         match report {
-            Report::Committed { events, took } => {
-                let fit = |time: Duration| {
+            Report::Committed {
+                events,
+                took,
+                handling,
+            } => {
+                let fit = |time: Duration, took: Duration| {
                     let fit = time.as_micros() * events as u128 / took.as_micros().max(1);
                     usize::try_from(fit)
                         .unwrap_or(usize::MAX)
                         .clamp(1, self.most)
                 };
-                (self.brief, self.fitting) =
-                    (fit(BRIEF), fit(TARGET).min(self.fitting.saturating_mul(2)));
+                (self.brief, self.fitting) = (
+                    fit(BRIEF, handling),
+                    fit(TARGET, took).min(self.fitting.saturating_mul(2)),
+                );
                 false
             }
             Report::Clashed => self
@@ -127,6 +137,7 @@ mod tests {
                 Report::Committed {
                     events,
                     took: each * events as u32,
+                    handling: each * events as u32,
                 },
                 now,
             );
@@ -160,19 +171,39 @@ mod tests {
     }
 
     #[test]
+    fn a_slow_database_makes_quick_events_wait_longer_for_company_and_not_share_less() {
+        let (mut sharing, now) = (Sharing::new(100), Instant::now());
+        let (took, handling) = (Duration::from_millis(20), Duration::from_micros(100));
+        sharing.learn(
+            Report::Committed {
+                events: 1,
+                took,
+                handling,
+            },
+            now,
+        );
+        assert_eq!(sharing.least(now), 8);
+        assert_eq!(
+            sharing.gather_until(1, (3, now), now),
+            Some(now + GATHER * 3)
+        );
+        assert_eq!(sharing.gather_until(1, (0, now), now), None);
+    }
+
+    #[test]
     fn only_a_few_quick_events_wait_for_company_and_not_for_long() {
         let (mut sharing, now) = (Sharing::new(100), Instant::now());
-        assert_eq!(sharing.gather_until(1, now, now), None);
+        assert_eq!(sharing.gather_until(1, (1, now), now), None);
 
         settle(&mut sharing, Duration::from_millis(1), now);
         assert_eq!(sharing.least(now), 5);
-        assert_eq!(sharing.gather_until(4, now, now), Some(now + GATHER));
-        assert_eq!(sharing.gather_until(5, now, now), None);
-        assert_eq!(sharing.gather_until(4, now, now + GATHER), None);
+        assert_eq!(sharing.gather_until(4, (1, now), now), Some(now + GATHER));
+        assert_eq!(sharing.gather_until(5, (1, now), now), None);
+        assert_eq!(sharing.gather_until(4, (1, now), now + GATHER), None);
 
         settle(&mut sharing, Duration::from_millis(10), now);
         assert_eq!(
-            (sharing.least(now), sharing.gather_until(1, now, now)),
+            (sharing.least(now), sharing.gather_until(1, (1, now), now)),
             (1, None)
         );
     }

@@ -3,6 +3,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
 use esp_core::__private::{Opened, Sealed};
 use esp_core::{Error, ErrorKind, EventRef, ReplayMode};
@@ -23,8 +24,8 @@ use crate::store::database::{Database, Dialect, Session};
 
 /// How a transaction ended, if it did not fail.
 enum End<Db: Database> {
-    /// With what follows for each job.
-    Committed(Vec<Sequel>),
+    /// With what follows for each job, and how long the handlers or the gate took.
+    Committed(Vec<Sequel>, Duration),
     /// It was rolled back, because the database's start is this, and some job counts on another.
     StartedAnew(i64),
     /// It was rolled back, because this gate has yet to recover.
@@ -48,10 +49,14 @@ pub(super) async fn run<Db: Database>(
     jobs.sort_by_key(|job| job.origin.letter().is_none());
     let (started, mut later) = (Instant::now(), Vec::new());
     let mut left = match commit(consumer, &mut jobs, &mut later).await {
-        Ok(End::Committed(sequels)) => {
+        Ok(End::Committed(sequels, handling)) => {
             let (events, took) = (jobs.len(), started.elapsed());
             let mut left = Unfinished {
-                report: Some(Report::Committed { events, took }),
+                report: Some(Report::Committed {
+                    events,
+                    took,
+                    handling,
+                }),
                 ..Unfinished::default()
             };
             for (job, sequel) in jobs.into_iter().zip(sequels) {
@@ -100,8 +105,8 @@ async fn commit<Db: Database>(
         return Ok(End::StartedAnew(now));
     }
 
-    let emitted = match for_gate {
-        Some(_) => Vec::new(),
+    let (emitted, mut handling) = match for_gate {
+        Some(_) => Default::default(),
         None => run_handlers(&mut *tx, consumer, jobs, &plan.steps).await?,
     };
     if let Some(rebuild) = &consumer.replaying
@@ -114,13 +119,14 @@ async fn commit<Db: Database>(
     (letters::write::<Db>(&mut tx, consumer, jobs, &plan).await).map_err(ours)?;
     let mut decisions = None;
     if let Some(for_gate) = for_gate {
-        let gate = Arc::clone(for_gate.gate);
+        let (gate, began) = (Arc::clone(for_gate.gate), Instant::now());
         decisions = for_gate
             .decide(&mut tx, consumer, jobs, &plan.steps)
             .await?;
         if decisions.is_none() {
             return Ok(End::Fenced(gate));
         }
+        handling = began.elapsed();
     }
     // These take locks that other transactions queue for, so they come last.
     (letters::advance_subjects::<Db>(&mut tx, consumer, jobs, &plan).await).map_err(ours)?;
@@ -132,7 +138,7 @@ async fn commit<Db: Database>(
         letters::report(consumer, job, step);
     }
     plan.sequences.report(&consumer.name, &consumer.counters);
-    Ok(End::Committed(sequels(&plan.steps, decisions)))
+    Ok(End::Committed(sequels(&plan.steps, decisions), handling))
 }
 
 fn sequels(steps: &[Step<'_>], decisions: Option<Decisions>) -> Vec<Sequel> {
@@ -150,29 +156,30 @@ fn sequels(steps: &[Step<'_>], decisions: Option<Decisions>) -> Vec<Sequel> {
     sequels
 }
 
-/// Gives the events that they emit.
+/// Gives the events that they emit, and the time that they took.
 async fn run_handlers<Db: Database>(
     conn: &mut Db::Connection,
     consumer: &ConsumerState<Db>,
     jobs: &[Job],
     steps: &[Step<'_>],
-) -> Result<Vec<Sealed>, HandlerError> {
+) -> Result<(Vec<Sealed>, Duration), HandlerError> {
     let (mut uncalled, handled): (VecDeque<_>, Vec<_>) = (jobs.iter().zip(steps))
         .filter_map(|(job, step)| Some((job, step.opened()?)))
         .unzip();
-    let mut emitted = Vec::new();
+    let (mut emitted, mut took) = (Vec::new(), Duration::ZERO);
     let calls: Vec<_> = handled
         .chunk_by(|a, b| a.route == b.route && consumer.handlers[a.route].takes_batches())
         .collect();
     for (index, events) in calls.iter().enumerate() {
-        let jobs = uncalled.drain(..events.len());
+        let (jobs, began) = (uncalled.drain(..events.len()), Instant::now());
         emitted.extend(span::process(consumer, jobs, handle(consumer, conn, events)).await?);
+        took += began.elapsed();
         // After SQLite has dropped a transaction, the next handler's writes would each commit.
         if index + 1 == calls.len() || Db::DIALECT == Dialect::Sqlite {
             check_intact::<Db>(conn, &consumer.name, &events[0].identity.event).await?;
         }
     }
-    Ok(emitted)
+    Ok((emitted, took))
 }
 
 /// Lets the live consumer go on from where its rebuild has come to.

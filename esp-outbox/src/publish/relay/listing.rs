@@ -43,7 +43,7 @@ fragment!(HELD =
 // What `Survey::read` takes. `$5` is the newest id that was seen before.
 fragment!(SURVEY =
     "count(*), max(id)," ["bit_or(1::bigint << (lane & 63)::int) FILTER (WHERE NOT is_own AND id > $5)" | "NULL"]
-    ", (SELECT" ID_EPOCH ")," ["pg_relation_size('esp_outbox') > 256 * 1024" | "false"]
+    ", (SELECT" ID_EPOCH ")," ["pg_relation_size('esp_outbox') > 2097152" | "false"]
 );
 fragment!(FROM_FLOOR = "FROM esp_outbox o WHERE id >= (SELECT CASE WHEN $4 =" ID_EPOCH "THEN $3 ELSE 0 END)");
 // With a limit that it can read, PostgreSQL would scan and sort a table that it takes to be small.
@@ -106,7 +106,7 @@ pub(super) struct Survey {
     pub(super) newest: Option<Mark>,
     /// The other relays' shards that have new rows.
     pub(super) of_others: Shards,
-    /// Whether the table, with its deleted rows, is too large to scan for each event.
+    /// Whether the table, with its deleted rows, is so large that a new plan would not scan it.
     pub(super) is_large: bool,
 }
 
