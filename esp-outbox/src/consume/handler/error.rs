@@ -78,7 +78,8 @@ impl HandlerError {
     /// For a handler that ruined its transaction and said nothing.
     pub(crate) fn aborted() -> Self {
         Self::retry(
-            "the handler returned Ok, but its transaction was aborted: did it ignore an SQL error?",
+            "the handler returned Ok, but its transaction was aborted: did it ignore an SQL error, \
+             or roll back? What it wrote after a rollback has committed, and each try repeats that",
         )
     }
 

@@ -132,6 +132,9 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
     /// may be called again for one execution. Only the run that commits leaves anything, and an
     /// outside call is still made once. Leave this off if different subjects' actions lock the same
     /// rows, or if one uses `SET LOCAL`, which would apply to its neighbours too.
+    ///
+    /// An action that commits by mistake commits its neighbours' keys too. If it then hangs, or the
+    /// process or its connection is lost, they are in doubt as it is.
     pub fn share_transactions(mut self) -> Self {
         self.shares_transactions = true;
         self
