@@ -1,5 +1,7 @@
 //! What the fuzz targets share. See `docs/fuzzing.md`.
 
+#[path = "../../tests/suite/contexts.rs"]
+pub mod contexts;
 pub mod input;
 pub mod mutation;
 #[path = "../../tests/suite/peers/payments.rs"]
