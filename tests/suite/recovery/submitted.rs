@@ -70,7 +70,10 @@ async fn a_replica_with_no_log_executes_nothing_until_another_has_recovered(
     mut server: Server,
 ) {
     let (mut bank, provider) = Provider::behind(world).await;
-    bank.gate.recover(bank.world.stack.kafka()).await.unwrap();
+    // While it lives, a gate that has the log may be first to recover.
+    let first = provider.gate(gate_of(&bank.world, &bank.executor));
+    first.recover(bank.world.stack.kafka()).await.unwrap();
+    drop(first);
     let backup = server.backup();
     assert_eq!(execute(&bank, "paid").await, None);
     assert_eq!(bank.outcomes().await.len(), 1);
