@@ -30,8 +30,9 @@ pub(crate) async fn measure(bench: &Bench) -> Result<Vec<Figure>> {
     let signing = Orders::signed(&topics).await?;
     let orders = |side| if side == Signed { &signing } else { &plain };
 
-    let on_postgres = async |side| run::<Postgres>(orders(side), side, bench.events(20_000)).await;
-    let [ours, bare, signed] = alternate(9, [Enqueue, Bare, Signed], on_postgres).await?;
+    // The sides differ by less than the machine's speed does in a few seconds, so the turns are short.
+    let on_postgres = async |side| run::<Postgres>(orders(side), side, bench.events(5000)).await;
+    let [ours, bare, signed] = alternate(36, [Enqueue, Bare, Signed], on_postgres).await?;
     let on_sqlite = async |side| run::<Sqlite>(&plain, side, bench.events(4000)).await;
     let [sqlite, sqlite_bare] = alternate(3, [Enqueue, Bare], on_sqlite).await?;
     topics.remove().await?;

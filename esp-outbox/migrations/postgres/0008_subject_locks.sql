@@ -2,6 +2,48 @@
 -- a row lock takes no place in the server's lock table. The rows mean nothing, and relays clear them.
 CREATE UNLOGGED TABLE esp_subject_locks (lane bigint PRIMARY KEY);
 
+-- Locks subjects until the transaction ends. Both lists are in ascending order.
+CREATE FUNCTION esp_lock_subjects(stripes bigint[], lanes bigint[]) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    outbox constant oid := 'esp_outbox'::regclass;
+    taken constant bigint := coalesce(nullif(current_setting('esp.stripes', true), '')::bigint, 0);
+    wanted bigint;
+    is_held boolean;
+BEGIN
+    -- The transaction may have one subject's advisory lock. Whoever has that row is waiting for it.
+    lanes := array_remove(lanes, nullif(current_setting('esp.subject', true), '')::bigint);
+    IF cardinality(lanes) = 0 THEN
+        RETURN true;
+    END IF;
+
+    -- At these levels it is an error to lock a row that is newer than the snapshot.
+    IF current_setting('transaction_isolation') <> 'read committed' THEN
+        FOREACH wanted IN ARRAY stripes LOOP
+            is_held := pg_advisory_xact_lock(outbox::int, wanted::int) IS NOT NULL;
+        END LOOP;
+        RETURN true;
+    END IF;
+
+    -- Each stripe takes a place in the server's lock table, so transactions that need many take turns.
+    IF set_config('esp.stripes', (taken + cardinality(stripes))::text, true)::bigint > 512 THEN
+        is_held := pg_advisory_xact_lock(outbox::int, -1) IS NOT NULL;
+    END IF;
+    FOREACH wanted IN ARRAY stripes LOOP
+        is_held := pg_advisory_xact_lock_shared(outbox::int, wanted::int) IS NOT NULL;
+    END LOOP;
+    INSERT INTO esp_subject_locks SELECT unnest((SELECT lanes))
+        ON CONFLICT (lane) DO UPDATE SET lane = excluded.lane WHERE false;
+
+    -- Waits for writers that took an advisory lock in place of the row. A free lock is let go at once.
+    FOREACH wanted IN ARRAY lanes LOOP
+        wanted := outbox::bigint # wanted;
+        is_held := CASE WHEN pg_try_advisory_lock(wanted) THEN pg_advisory_unlock(wanted)
+            ELSE pg_advisory_xact_lock(wanted) IS NOT NULL END;
+    END LOOP;
+    RETURN true;
+END $$;
+GRANT EXECUTE ON FUNCTION esp_lock_subjects TO PUBLIC;
+
 -- Whoever can enqueue or relay today still can.
 DO $$
 DECLARE

@@ -14,6 +14,8 @@ tests![
     an_open_import_holds_up_its_own_subjects_and_no_other,
     writers_of_disjoint_subjects_never_wait_for_each_other,
     a_released_writer_and_a_current_one_wait_for_each_other,
+    a_lone_enqueue_locks_no_row_and_is_waited_for_by_every_kind_of_writer,
+    writers_of_every_kind_take_ids_in_commit_order_and_leave_no_lock_behind,
     large_imports_take_turns_and_leave_room_in_the_lock_table,
     imports_that_enqueue_one_event_at_a_time_take_turns_too,
     a_writer_above_read_committed_waits_for_its_subject_and_has_no_conflict,
@@ -91,6 +93,64 @@ async fn a_released_writer_and_a_current_one_wait_for_each_other(world: World) {
     }
 
     assert_eq!(world.pending().await, 4);
+}
+
+async fn a_lone_enqueue_locks_no_row_and_is_waited_for_by_every_kind_of_writer(world: World) {
+    let again = async |tx: &mut _| {
+        let draft = world.accounts.event(deposited("a", 2));
+        world.outbox.enqueue(tx, draft).await.unwrap();
+    };
+    world.commit([deposited("a", 0)]).await;
+    assert_eq!(
+        world.count("SELECT count(*) FROM esp_subject_locks").await,
+        0
+    );
+
+    for subjects in [&["a"][..], &["a", "b"]] {
+        let mut first = open_with(&world, ["a".into()].into_iter()).await;
+        let finish = async {
+            someone_waits(&world).await;
+            again(&mut first).await;
+            first.commit().await.unwrap();
+        };
+        let second = open_with(&world, subjects.iter().map(ToString::to_string));
+        let (second, ()) = tokio::join!(second, finish);
+        second.commit().await.unwrap();
+    }
+
+    assert_eq!(world.pending().await, 8);
+}
+
+async fn writers_of_every_kind_take_ids_in_commit_order_and_leave_no_lock_behind(world: World) {
+    // Two writers that held the subject at once would both count the same rows before theirs.
+    const NOTE: &str = "INSERT INTO journal (entry) SELECT count(*)::text FROM journal";
+    let write = async |kind: usize| {
+        for n in 0..60 {
+            let subjects = match kind % 3 {
+                0 => vec![format!("{kind}-{n}"), "a".into()],
+                _ => vec!["a".into()],
+            };
+            let mut tx = open_with(&world, subjects.into_iter()).await;
+            sqlx::query(NOTE).execute(&mut *tx).await.unwrap();
+            if kind % 3 == 1 {
+                let draft = world.accounts.event(deposited("a", n));
+                world.outbox.enqueue(&mut tx, draft).await.unwrap();
+            }
+            tx.commit().await.unwrap();
+        }
+    };
+
+    within("the writers", join_all((0..6).map(write))).await;
+
+    assert_eq!(
+        world
+            .count("SELECT count(DISTINCT entry) FROM journal")
+            .await,
+        360
+    );
+    let held = "SELECT count(*) FROM pg_locks JOIN pg_stat_activity USING (pid)
+        WHERE locktype = 'advisory' AND application_name = current_setting('application_name')";
+    assert_eq!(world.count(held).await, 0);
 }
 
 async fn large_imports_take_turns_and_leave_room_in_the_lock_table(world: World) {

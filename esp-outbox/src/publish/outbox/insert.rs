@@ -3,10 +3,11 @@
 //! A writer locks its subjects before it takes ids, and holds the locks until it ends. SQLite has
 //! one writer at a time anyway.
 //!
-//! A subject's lock is its row in `esp_subject_locks`. Release 0.1 takes an advisory lock instead,
-//! one of 4,096 *stripes* that subjects share. We take that too, in shared mode, which waits for a
-//! writer of that release and for no other. Above `READ COMMITTED`, locking a row that is newer than
-//! the snapshot is an error, so such a writer takes its stripe exclusively and locks no row.
+//! Release 0.1 takes an advisory lock on one of 4,096 *stripes* that subjects share. We take that in
+//! shared mode, which waits for a writer of that release and for no other. The subject's own lock is
+//! its row in `esp_subject_locks`, which the function `esp_lock_subjects` takes. That row costs a tenth
+//! of a small transaction, so a writer that has its stripe to itself takes an advisory lock on the
+//! subject instead, once in a transaction.
 
 use std::collections::BTreeSet;
 
@@ -23,49 +24,45 @@ const STRIPES: i64 = 4096;
 /// How many bytes of records one statement carries, give or take a record.
 const STATEMENT_BYTES: usize = 4 << 20;
 
-// Takes `stripe`, and says whether the subject's row must be locked too. Each shared stripe takes a
-// place in the server's lock table, so transactions that need over 512 take turns, and together
-// cannot fill it. `more` is added to the transaction's count.
-fragment!(
-    TAKE_STRIPE = ["CASE WHEN stripe IS NULL THEN false
-        WHEN current_setting('transaction_isolation') <> 'read committed'
-        THEN pg_advisory_xact_lock('esp_outbox'::regclass::int, stripe::int) IS NULL
-        WHEN CASE WHEN set_config('esp.stripes',
-                (coalesce(nullif(current_setting('esp.stripes', true), '')::int, 0) + more)::text, true)::int <= 512
-            THEN true ELSE pg_advisory_xact_lock('esp_outbox'::regclass::int, -1) IS NOT NULL END
-        THEN pg_advisory_xact_lock_shared('esp_outbox'::regclass::int, stripe::int) IS NOT NULL END" | ""]
+fragment!(STRIPE = "('esp_outbox'::regclass::int, $1::bigint::int)");
+fragment!(SUBJECT = "('esp_outbox'::regclass::bigint # $2)");
+
+// Says whether it took the subject's advisory lock. Whoever locks a row takes the stripe before that
+// and looks for the advisory lock after it, so one of the two always sees the other. If we went on to
+// wait for the row while holding that lock, the two would deadlock. So it begins as a session's lock,
+// which can be let go. Nothing waits or can fail while one of those is held.
+fragment!(TRY_WITHOUT_ROW =
+    "CASE WHEN current_setting('esp.subject', true) <> '' THEN false"
+    "WHEN current_setting('transaction_isolation') <> 'read committed' THEN false"
+    "WHEN NOT pg_try_advisory_xact_lock_shared" STRIPE "THEN false"
+    "WHEN NOT pg_try_advisory_lock" SUBJECT "THEN false"
+    "WHEN NOT pg_try_advisory_lock" STRIPE "THEN NOT pg_advisory_unlock" SUBJECT
+    "ELSE pg_advisory_unlock" STRIPE "AND pg_try_advisory_xact_lock" SUBJECT "AND pg_advisory_unlock" SUBJECT "END"
 );
 
-// Ends an insert of a lock's row. It locks one that is there, and changes nothing.
-fragment!(
-    OR_LOCK_IT =
-        ["ON CONFLICT (lane) DO UPDATE SET lane = excluded.lane WHERE false RETURNING 1)" | ""]
-);
-
-/// The aggregates make every lock be held before the first id is taken.
-const INSERT_MANY: Sql = sql!(
-    ["WITH striped AS (SELECT bool_and(" | ""] TAKE_STRIPE [") AS is_shared FROM (
-        SELECT stripe, (place = 1)::int * cardinality($1) AS more
-        FROM unnest($1::bigint[]) WITH ORDINALITY wanted (stripe, place)) counted
-      ), locked AS (INSERT INTO esp_subject_locks
-        SELECT lane FROM striped, unnest($2::bigint[]) lane WHERE is_shared ORDER BY lane" | ""]
-    OR_LOCK_IT
-    "INSERT INTO esp_outbox (lane, topic, key, headers, value)"
-    ["SELECT lane, topic, key, headers, value FROM (SELECT count(*) FROM locked) held,
-        unnest($3::bigint[], $4::text[], $5::bytea[], $6::bytea[], $7::bytea[])
-        WITH ORDINALITY AS event (lane, topic, key, headers, value, place) ORDER BY place"
-     | "SELECT value ->> 0, value ->> 1, unhex(value ->> 2), unhex(value ->> 3), unhex(value ->> 4)
-        FROM json_each($3) ORDER BY key"]
-);
+/// Its condition names no column, so PostgreSQL tests it once, before it takes the first id.
+const INSERT_MANY: Sql = sql! {
+    postgres: "INSERT INTO esp_outbox (lane, topic, key, headers, value)
+        SELECT lane, topic, key, headers, value
+        FROM unnest($3::bigint[], $4::text[], $5::bytea[], $6::bytea[], $7::bytea[])
+            WITH ORDINALITY AS event (lane, topic, key, headers, value, place)
+        WHERE (SELECT esp_lock_subjects($1, $2)) ORDER BY place",
+    sqlite: "INSERT INTO esp_outbox (lane, topic, key, headers, value)
+        SELECT value ->> 0, value ->> 1, unhex(value ->> 2), unhex(value ->> 3), unhex(value ->> 4)
+        FROM json_each($3) ORDER BY key",
+};
 
 /// With a null stripe, it takes no lock.
-const INSERT_ONE: Sql = sql!(
-    ["WITH locked AS (INSERT INTO esp_subject_locks SELECT $2 FROM (SELECT $1::bigint, 1) wanted (stripe, more) WHERE" | ""]
-    TAKE_STRIPE
-    OR_LOCK_IT
-    "INSERT INTO esp_outbox (lane, topic, key, headers, value) SELECT $2, $3, $4, $5, $6"
-    ["FROM (SELECT count(*) FROM locked) held" | ""]
-);
+const INSERT_ONE: Sql = Sql {
+    postgres: sql!(
+        "INSERT INTO esp_outbox (lane, topic, key, headers, value) SELECT $2, $3, $4, $5, $6"
+        "WHERE CASE WHEN $1 IS NULL THEN true"
+        "WHEN" TRY_WITHOUT_ROW "THEN set_config('esp.subject', $2::text, true) IS NOT NULL"
+        "ELSE esp_lock_subjects(ARRAY[$1], ARRAY[$2]) END"
+    )
+    .postgres,
+    sqlite: "INSERT INTO esp_outbox (lane, topic, key, headers, value) VALUES ($2, $3, $4, $5, $6)",
+};
 
 pub(super) async fn insert<Db: Database>(
     conn: &mut Db::Connection,
