@@ -1,7 +1,13 @@
 //! A gate whose ledger has forgotten executions.
 
-use esp_outbox::Page;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
 use esp_outbox::gate::ExecutionState::{Committed, Failed, InDoubt};
+use esp_outbox::gate::Permit;
+use esp_outbox::{HandlerError, Page};
+use futures_util::future::join_all;
+use tokio_util::sync::CancellationToken;
 
 use super::provider::*;
 use super::stage::*;
@@ -17,6 +23,7 @@ going_back![
     a_gate_that_a_consumer_feeds_waits_for_that_consumer_even_if_it_was_given_the_log,
     a_running_gate_runs_a_forgotten_action_in_the_database_again_once,
     a_stopped_gate_runs_a_forgotten_action_in_the_database_again_once,
+    a_redriven_ruling_stays_if_what_a_gate_on_another_pool_wrote_is_forgotten,
     a_running_gate_puts_a_forgotten_action_in_doubt_if_its_recheck_now_refuses,
     a_stopped_gate_puts_a_forgotten_action_in_doubt_if_its_recheck_now_refuses,
 ];
@@ -256,6 +263,62 @@ async fn a_stopped_gate_runs_a_forgotten_action_in_the_database_again_once(
     server: Server,
 ) {
     runs_again_once(world, server, Service::Stopped).await;
+}
+
+async fn a_redriven_ruling_stays_if_what_a_gate_on_another_pool_wrote_is_forgotten(
+    world: World,
+    mut server: Server,
+) {
+    let (runs, go_on) = (Arc::new(AtomicUsize::new(0)), CancellationToken::new());
+    let (counted, held) = (runs.clone(), go_on.clone());
+    let action = async move |permit: Permit<'_, Credit, Db>| {
+        if counted.fetch_add(1, SeqCst) == 0 {
+            return Err(HandlerError::retry("it is broken"));
+        }
+        held.cancelled().await;
+        pay(permit).await
+    };
+    let mut bank = Bank::with(world, |gate| {
+        gate.deadline(HOUR).in_database(action).unwrap()
+    })
+    .await;
+    reopen(&mut bank.world).await;
+    let consumer = bank.world.consumer("executor").execute(bank.gate.clone());
+    let consumer = consumer.retries(1, SOON).build().unwrap();
+    let consuming = bank.world.consume(&consumer);
+    admit(&bank, &["redriven"]).await;
+    consuming.stop().await;
+    let letter = bank.world.letters("executor").await.remove(0);
+    bank.world
+        .outbox
+        .redrive_dead_letter(&bank.world.name("executor"), letter.id, &operator())
+        .await
+        .unwrap();
+    let backup = server.backup();
+
+    let _consuming = bank.world.consume(&consumer);
+    until("the second run", async || runs.load(SeqCst) == 2).await;
+    // With no connection, the consumer cannot remove the letter before the database goes back.
+    let pool = &bank.world.pool;
+    let hogged = join_all((0..pool.options().get_max_connections()).map(|_| pool.acquire()));
+    let hogged = within("every connection", hogged).await;
+    go_on.cancel();
+    until("the payment", async || {
+        states(&bank, "redriven").await == [Committed]
+    })
+    .await;
+    server.go_back(backup);
+    drop(hogged);
+
+    until("the letter's end", async || {
+        bank.world
+            .outbox
+            .dead_letters(&bank.world.name("executor"), Page::first(1))
+            .await
+            .is_ok_and(|it| it.is_empty())
+    })
+    .await;
+    assert_eq!(bank.paid().await, ["paid redriven 50"]);
 }
 
 async fn is_in_doubt_if_refused(world: World, mut server: Server, service: Service) {

@@ -7,7 +7,7 @@ use esp_core::Error;
 
 use super::attempt::{self, Unfinished};
 use super::counts::Disposition;
-use super::job::{Job, Task};
+use super::job::{Job, Origin, Task};
 use super::{ConsumerState, obstacles, span};
 use crate::consume::dead_letters::queue;
 use crate::consume::gate_step::OutsideCall;
@@ -53,18 +53,22 @@ async fn run_if_due<Db: Database>(
         return Err(HandlerError::misrouted());
     };
     let identity = opened.identity.clone();
-    if !is_due(consumer, job, &identity)
+    let (is_due, server_start) = look_up(consumer, &job.origin, &identity)
         .await
-        .map_err(HandlerError::ours)?
-    {
+        .map_err(HandlerError::ours)?;
+    // If the database forgets what a gate on another pool now writes, the letter must stay.
+    if job.origin.letter().is_some() {
+        job.server_start = Some(server_start);
+    }
+    if !is_due || job.is_outdated(server_start) {
         job.task = Task::Defer(identity);
         return Ok(());
     }
-    let (source, id) = (identity.event.source(), identity.event.id());
-    let key = stable_id(&["effect", &consumer.name, source, id]);
     let call = async {
         match &consumer.handlers[opened.route] {
             Erased::Effect(handler) => {
+                let (source, id) = (identity.event.source(), identity.event.id());
+                let key = stable_id(&["effect", &consumer.name, source, id]);
                 guard(consumer.tuning.deadline, handler(&*opened.input, &key)).await
             }
             Erased::Execution { gate, .. } => {
@@ -78,23 +82,21 @@ async fn run_if_due<Db: Database>(
     Ok(())
 }
 
-/// Whether the event is not done, not behind a dead letter, not too old to tell and not outdated.
-async fn is_due<Db: Database>(
+/// Whether the event is not done, not behind a dead letter and not too old to tell; and the
+/// database's start.
+async fn look_up<Db: Database>(
     consumer: &ConsumerState<Db>,
-    job: &Job,
+    origin: &Origin,
     event: &Identity,
-) -> Result<bool, Error> {
+) -> Result<(bool, i64), Error> {
     let mut session = Session::open(consumer.outbox.pool()).await?;
     let conn = session.conn()?;
-    let mut is_due = match job.origin.letter() {
+    let is_next = match origin.letter() {
         Some(letter) => queue::is_next::<Db>(conn, letter).await?,
         None => true,
     };
-    if is_due && !job.origin.is_claimed() {
-        let (is_clear, server_start) =
-            obstacles::none_to_unmarked::<Db>(conn, &consumer.name, event).await?;
-        is_due = is_clear && !job.is_outdated(server_start);
-    }
+    let (is_clear, server_start) =
+        obstacles::none_to_unmarked::<Db>(conn, &consumer.name, event).await?;
     session.finish();
-    Ok(is_due)
+    Ok((is_next && (is_clear || origin.is_claimed()), server_start))
 }

@@ -12,7 +12,7 @@ use super::sequence::{self, Sequences, Stop, subject};
 use super::{ConsumerState, inbox};
 use crate::consume::dead_letters::{DeadLetter, queue};
 use crate::consume::handler::Erased;
-use crate::store::database::Database;
+use crate::store::database::{self, Database};
 
 pub(super) enum Step<'a> {
     Handle(&'a Opened),
@@ -47,7 +47,7 @@ pub(super) struct TransactionPlan<'a> {
     pub(super) sequences: Sequences<'a>,
     /// The events that went ahead of their subject's dead letters, because those waited for them.
     pub(super) gap_fillers: Vec<&'a Identity>,
-    /// The database's start, if any job is a genuine event that has just arrived.
+    /// The database's start, if any job counts on one.
     pub(super) server_start: Option<i64>,
 }
 
@@ -80,9 +80,12 @@ pub(super) async fn plan<'a, Db: Database>(
     let Obstacles {
         blocked,
         watermarks,
-        server_start,
+        mut server_start,
     } = Obstacles::to::<Db>(conn, &consumer.name, &genuine).await?;
     planner.blocked = blocked;
+    if server_start.is_none() && jobs.iter().any(|job| job.server_start.is_some()) {
+        server_start = Some(database::server_start::<Db>(conn).await?);
+    }
 
     let mut steps = Vec::with_capacity(jobs.len());
     for (job, step) in jobs.iter().zip(decided) {
