@@ -118,5 +118,5 @@ pub mod __private {
     pub use crate::replaying::{in_replay, refuse_in_replay};
     pub use crate::usage::{Catalogued, Declaration, Reading, Usage};
     pub use crate::wire::framing::{SCHEMA_URN, schema_urn};
-    pub use crate::wire::{check_text, read_version};
+    pub use crate::wire::{check_text, read_timestamp, read_version};
 }

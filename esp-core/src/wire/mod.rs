@@ -16,3 +16,4 @@ pub(crate) use write::write_headers;
 
 pub(crate) use crate::refusal::{Quoted, Reason, Refusal};
 pub use read::read_version;
+pub use timestamp::read as read_timestamp;

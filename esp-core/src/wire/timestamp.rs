@@ -50,7 +50,7 @@ const DIGITS: [[u8; 2]; 100] = {
 
 /// Reads any spelling, and our own fastest.
 #[inline]
-pub(super) fn read(text: &str) -> Option<DateTime<Utc>> {
+pub fn read(text: &str) -> Option<DateTime<Utc>> {
     read_own(text).or_else(|| Some(DateTime::parse_from_rfc3339(text).ok()?.to_utc()))
 }
 

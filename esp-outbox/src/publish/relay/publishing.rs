@@ -16,7 +16,7 @@ pub(super) struct Publishing(BTreeMap<String, (Histogram, Counter)>);
 /// When the event was recorded. Read it before sending, while the headers are in the CPU's cache.
 pub(super) fn recorded_time(record: &Record) -> Option<DateTime<Utc>> {
     let text = str::from_utf8(record.headers().get("ce_recordedtime")?).ok()?;
-    Some(DateTime::parse_from_rfc3339(text).ok()?.to_utc())
+    esp_core::__private::read_timestamp(text)
 }
 
 impl Publishing {
