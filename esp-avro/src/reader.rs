@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use crate::binary::Input;
-use crate::resolve::Plan;
+use crate::resolve::{Plan, StepId};
 use crate::{Data, Error, Limits, Schema};
 
 /// Reads a `T` from datums that were written with one schema.
@@ -12,6 +12,7 @@ use crate::{Data, Error, Limits, Schema};
 /// The two schemas are resolved once, when it is made, so keep one for each writer schema.
 pub struct Reader<T> {
     writer: Schema,
+    reader: Schema,
     plan: Plan,
     reads: PhantomData<fn() -> T>,
 }
@@ -32,6 +33,7 @@ impl<T: Data> Reader<T> {
         };
         Ok(Self {
             writer: writer.clone(),
+            reader,
             plan,
             reads: PhantomData,
         })
@@ -48,6 +50,18 @@ impl<T: Data> Reader<T> {
         let value = T::avro_read(self.plan.root, &mut input)?;
         input.finish()?;
         Ok(value)
+    }
+
+    /// Names a field of which [`read`](Self::read) would lose something: `T` lacks it and it is not
+    /// at its default, or `T` lacks its symbol.
+    #[doc(hidden)]
+    pub fn unread_field(&self, datum: &[u8], limits: &Limits) -> Result<Option<String>, Error> {
+        if self.plan.root == StepId::SAME {
+            return Ok(None);
+        }
+        self.read(datum, limits)?;
+        let mut input = Input::new(datum, self.writer.model(), limits);
+        self.plan.unread_field(self.reader.model(), &mut input)
     }
 }
 

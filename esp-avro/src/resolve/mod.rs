@@ -5,6 +5,7 @@ mod counterparts;
 mod matching;
 mod meetings;
 mod strict;
+mod unread;
 
 pub use counterparts::{Counterparts, Part};
 pub use strict::Mismatch;

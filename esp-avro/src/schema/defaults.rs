@@ -46,7 +46,7 @@ impl Declared {
         let evaluate = || {
             let (mut datum, limits) = (Vec::new(), Limits::default());
             (self.write)(&mut Output::new(&mut datum, &limits))?;
-            to_json(node, &mut Input::new(&datum, model, &limits))
+            as_default(node, &mut Input::new(&datum, model, &limits))
         };
         let value = evaluate()?;
         if value != evaluate()? {
@@ -57,7 +57,8 @@ impl Declared {
     }
 }
 
-fn to_json(node: NodeId, input: &mut Input<'_>) -> Result<Value, Error> {
+/// Reads a value as the JSON that would stand for it as a default.
+pub(crate) fn as_default(node: NodeId, input: &mut Input<'_>) -> Result<Value, Error> {
     let model = input.writer();
     Ok(match &model[node] {
         Node::Primitive(primitive, _) => match primitive {
@@ -73,13 +74,13 @@ fn to_json(node: NodeId, input: &mut Input<'_>) -> Result<Value, Error> {
         Node::Enum(enumeration) => input.choose(&enumeration.symbols)?.as_str().into(),
         Node::Array(item) => {
             let mut items = Vec::new();
-            input.items(|_, input| to_json(*item, input).map(|item| items.push(item)))?;
+            input.items(|_, input| as_default(*item, input).map(|item| items.push(item)))?;
             items.into()
         }
         Node::Map(value) => {
             let mut entries = Map::new();
             input.entries(|key, input| {
-                entries.insert(key.to_owned(), to_json(*value, input)?);
+                entries.insert(key.to_owned(), as_default(*value, input)?);
                 Ok(())
             })?;
             entries.into()
@@ -87,13 +88,13 @@ fn to_json(node: NodeId, input: &mut Input<'_>) -> Result<Value, Error> {
         Node::Record(record) => {
             let mut fields = Map::new();
             for field in &record.fields {
-                fields.insert(field.name.clone(), to_json(field.node, input)?);
+                fields.insert(field.name.clone(), as_default(field.node, input)?);
             }
             fields.into()
         }
         Node::Union(branches) => {
             let chosen = input.choose(branches)?;
-            let value = to_json(*chosen, input)?;
+            let value = as_default(*chosen, input)?;
             if branches.iter().find(|it| fits(model, **it, &value)) != Some(chosen) {
                 return Err(Error::schema(
                     "Avro takes a default for the first variant that it fits, and this one fits \

@@ -17,6 +17,7 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
+pub(crate) use defaults::as_default;
 pub use describe::{Builder, FieldDecl, TypeDecl};
 pub use logical::{Logical, TimeUnit};
 pub(crate) use model::{Enum, Record};
