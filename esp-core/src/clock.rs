@@ -19,6 +19,11 @@ impl Clock {
         let _ = (self.micros).fetch_update(Relaxed, Relaxed, |it| Some(it.saturating_add(by)));
     }
 
+    /// How far it has been moved.
+    pub fn ahead(&self) -> std::time::Duration {
+        std::time::Duration::from_micros(self.micros.load(Relaxed).unsigned_abs())
+    }
+
     /// What it shows when the real time is `now`.
     #[inline]
     pub fn at(&self, now: DateTime<Utc>) -> DateTime<Utc> {

@@ -58,8 +58,8 @@ mod usage;
 mod wire;
 
 pub use admissibility::{
-    AdmissibilityOutcome, Condition, ExecutionOutcome, ExecutionStatus, RulesOn, Ruling, Settles,
-    Verdict,
+    AdmissibilityOutcome, Approval, Condition, End, Ends, ExecutionOutcome, ExecutionStatus,
+    ProposalEnd, Quorum, RulesOn, Ruling, Settles, Verdict,
 };
 pub use content::{ProposedAction, Proposes, Retraction, Revision};
 pub use contract::{
@@ -103,7 +103,7 @@ pub mod __private {
     }
 
     pub use crate::__messaging_span as messaging_span;
-    pub use crate::admissibility::Settlement;
+    pub use crate::admissibility::{ApprovalTerms, EndReport, Person, Settlement};
     pub use crate::clock::Clock;
     pub use crate::contract::derived::*;
     pub use crate::deployment::is_topic_name;
@@ -113,9 +113,10 @@ pub mod __private {
         Connect, FOREIGN_SOURCE, Identity, Misread, Opened, Opener, Sequence, Subscribe,
         Subscriptions, Unopened, Unpack, Verbatim,
     };
-    pub use crate::produce::{Emission, Sealed, stable_id, with_max_lags};
+    pub use crate::produce::{Deferred, Emission, Sealed, Stamper, stable_id, with_max_lags};
     pub use crate::refusal::one_line;
     pub use crate::replaying::{in_replay, refuse_in_replay};
+    pub use crate::transport::history::{NextOffsets, Tail};
     pub use crate::usage::{Catalogued, Declaration, Reading, Usage};
     pub use crate::wire::framing::{SCHEMA_URN, schema_urn};
     pub use crate::wire::{check_text, read_timestamp, read_version};

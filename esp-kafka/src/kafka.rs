@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use esp_core::__private::{NextOffsets, Tail};
 use esp_core::transport::{Bounds, Excerpt, History, Receive};
 use esp_core::{Error, ErrorKind};
 
@@ -202,5 +203,11 @@ impl History for Kafka {
         let blueprint = self.blueprint(Role::Consumer)?;
         let (ahead, timeout) = (self.consuming.bound, self.history_timeout);
         history::read(blueprint, ahead, timeout, topics, bounds).await
+    }
+
+    fn tail(&self, topics: &[String], from: &NextOffsets) -> Result<Option<Box<dyn Tail>>, Error> {
+        let blueprint = self.blueprint(Role::Consumer)?;
+        let (ahead, timeout) = (self.consuming.bound, self.history_timeout);
+        history::tail(blueprint, ahead, timeout, topics, from).map(Some)
     }
 }

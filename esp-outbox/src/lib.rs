@@ -30,6 +30,7 @@ pub use consume::key_files::KeyFiles;
 pub use consume::positions::StoredPosition;
 pub use evidence::{archive, reconciliation};
 pub use govern::gate;
+pub use govern::ruler::approvals::Approver;
 pub use govern::ruler::escalations::Escalation;
 pub use govern::ruler::{Evaluator, Ruler};
 pub use operate::interventions::Intervention;
@@ -38,6 +39,10 @@ pub use publish::outbox::Outbox;
 pub use publish::outbox::parked::Parked;
 pub use publish::outbox::receipts::Receipt;
 pub use publish::relay::Relay;
+pub use publish::timers::events::Timer;
+pub use publish::timers::firing::SetsTimers;
+#[doc(hidden)]
+pub use publish::timers::firing::TimerJobs;
 pub use store::database::Database;
 pub use store::intervention::Authorisation;
 pub use store::migrations::{Migration, migrate, migrations};

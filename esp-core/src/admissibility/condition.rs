@@ -37,6 +37,18 @@ impl Condition {
         })
     }
 
+    pub(super) fn into_parts(self) -> (String, String, Vec<u8>) {
+        (self.name, self.schema, self.datum)
+    }
+
+    pub(super) fn from_parts((name, schema, datum): (String, String, Vec<u8>)) -> Self {
+        Self {
+            name,
+            schema,
+            datum,
+        }
+    }
+
     /// The name of its type, such as `com.acme.AtMost`.
     pub fn name(&self) -> &str {
         &self.name

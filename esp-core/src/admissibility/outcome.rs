@@ -9,7 +9,9 @@ use bytes::Bytes;
 use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 use esp_avro::{Limits, Reader, Redacted, Schema};
 
-use super::{Condition, Ruling, Verdict};
+use super::approval::Approvals;
+use super::ruling::{ClosesKey, Undecided};
+use super::{Approval, Condition, End, Ruling, Verdict};
 use crate::content::check_action;
 use crate::contract::derived::{Bindings, Content};
 use crate::produce::stable_id;
@@ -91,6 +93,40 @@ impl<A: Action> AdmissibilityOutcome<A> {
     /// What must hold at execution.
     pub fn conditions(&self) -> &[Condition] {
         &self.conditions
+    }
+
+    /// The approvals that people gave to exactly this proposal, on the ruler's word.
+    pub fn approvals(&self) -> Vec<Approval> {
+        let recorded = self.conditions.iter().find_map(|it| self.approvals_in(it));
+        recorded.unwrap_or_default()
+    }
+
+    /// Gives `None` for any other condition, and for approvals of another proposal.
+    #[doc(hidden)]
+    pub fn approvals_in(&self, condition: &Condition) -> Option<Vec<Approval>> {
+        let recorded =
+            (condition.name() == Approvals::NAME).then(|| condition.get::<Approvals>())??;
+        (recorded.proposal_digest == Approvals::digest(&self.proposal_value))
+            .then_some(recorded.approvals)
+    }
+
+    /// Whether it is a refusal that [closes the business key](Ruling::close_key).
+    pub fn closes_key(&self) -> bool {
+        self.verdict == Verdict::NotAdmissible
+            && self
+                .conditions
+                .iter()
+                .any(|it| it.get::<ClosesKey>().is_some())
+    }
+
+    /// How its proposal ends, if it is a refusal.
+    #[doc(hidden)]
+    pub fn end_if_refusal(&self) -> End {
+        let undecided = self.conditions.iter().find_map(Condition::get::<Undecided>);
+        match undecided.and_then(|it| End::from_label(&it.end)) {
+            Some(end @ (End::Expired | End::Dismissed)) => end,
+            _ => End::Refused,
+        }
     }
 
     /// The policy or delegation on which the ruling rests.

@@ -59,6 +59,8 @@ pub struct Metadata {
 }
 
 impl Metadata {
+    pub(crate) const ON_BEHALF_OF: &str = "onbehalfof";
+
     /// The event's source and id.
     pub fn identity(&self) -> &EventRef {
         &self.identity
@@ -92,6 +94,12 @@ impl Metadata {
     /// Who caused it.
     pub fn actor(&self) -> &Actor {
         &self.actor
+    }
+
+    /// For whom its actor [says that it acts](crate::Draft::on_behalf_of).
+    pub fn on_behalf_of(&self) -> Option<Actor> {
+        let text = self.extensions.get(Self::ON_BEHALF_OF)?;
+        Some(Actor::parse(text).unwrap_or_else(|| Actor::human(text)))
     }
 
     /// When it happened. Order comes from the log, never from this.

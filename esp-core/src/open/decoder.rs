@@ -142,6 +142,17 @@ impl<T: Data> AvroDecoder<T> {
         Some(self.read(plan, datum, arrival))
     }
 
+    pub(super) async fn unread_field(
+        &self,
+        arrival: &Arrival<'_>,
+    ) -> Result<Option<String>, Unopened> {
+        let (id, datum) = self.unframe(arrival)?;
+        let plan = self.plan(id, arrival).await?;
+        let reader = plan.reader.as_ref().map_err(Refusal::clone)?;
+        let found = reader.unread_field(datum, arrival.limits.avro());
+        Ok(found.map_err(|error| undecodable(error.is_beyond_reader(), error))?)
+    }
+
     fn read(&self, plan: &Plan<T>, datum: &[u8], arrival: &Arrival<'_>) -> Result<T, Unopened> {
         if plan.holds_proposal && !self.takes_proposals {
             return Err(disguised_proposal().into());

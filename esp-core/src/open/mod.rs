@@ -158,6 +158,13 @@ impl Opener {
         topics
     }
 
+    /// Those of them that carry one of `products`.
+    pub fn topics_of(&self, products: &[ProductContract]) -> Vec<String> {
+        let carries = |topic: &Topic| matches!(topic, Topic::Governed(place) if products.contains(&place.product()));
+        let topics = self.topics.iter().filter(|(_, topic)| carries(topic));
+        topics.map(|(name, _)| name.to_string()).collect()
+    }
+
     /// A name for each type that has a handler, to compare with other replicas'.
     pub fn handled_types(&self) -> BTreeSet<String> {
         let foreign = self.topics.values().flat_map(|topic| match topic {
@@ -221,6 +228,22 @@ impl Opener {
         self.governed.open(&arrival).await
     }
 
+    /// The same with no look at the signature, for a record that was verified before it was stored,
+    /// or to see whether one is worth verifying.
+    pub async fn danger_open_unverified(&self, record: &Record) -> Result<Opened, Unopened> {
+        let mut arrival = self.arrival(record, None);
+        arrival.needs_signature = false;
+        arrival.event.read(record)?;
+        self.governed.open(&arrival).await
+    }
+
+    /// Names a field of a record that says something which its type here cannot hold.
+    pub async fn unread_field(&self, record: &Record) -> Result<Option<String>, Unopened> {
+        let mut arrival = self.arrival(record, None);
+        arrival.event.read(record)?;
+        self.governed.unread_field(&arrival).await
+    }
+
     /// Whether this opener would accept, at this moment, a signed event that another has opened.
     /// If so, its signature need not be checked again. If not, only opening it tells why.
     pub async fn agrees_on(&self, event: &Metadata, record: &Record) -> bool {
@@ -240,6 +263,7 @@ impl Opener {
             record,
             position: position.unwrap_or(Position::new(-1, -1)),
             place: None,
+            needs_signature: true,
             limits: &self.limits,
             access: &self.access,
         }
@@ -258,6 +282,7 @@ struct Arrival<'a> {
     position: Position,
     /// The product's topic that it came from, if it came from one.
     place: Option<&'a governed::Place>,
+    needs_signature: bool,
     limits: &'a Limits,
     access: &'a Access,
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::writer::{Publication, Version, Writer};
-use super::{Producer, Shared};
+use super::{Producer, Shared, deferred};
 use crate::signing::{AnySigner, Key, Signer, check_signer};
 use crate::usage::{Catalogued, Declaration, Usage};
 use crate::wire::check_text;
@@ -96,9 +96,11 @@ impl<C: Context> ProducerBuilder<C> {
     pub async fn start(self) -> Result<Producer<C>, Error> {
         self.check()?;
         let key = self.check_key().await?;
-        let mut publications = BTreeMap::new();
+        let (mut publications, mut is_signed_by_kind) = (BTreeMap::new(), BTreeMap::new());
         for declared in &self.declared {
             let contract = declared.declaration().contract;
+            let kind = deferred::kind(contract.name(), contract.is_signed(), key.as_ref());
+            is_signed_by_kind.insert(kind, contract.is_signed());
             let added = declared.add_to(&mut publications, &self.deployment).await;
             let name = format!("{} {}", contract.name(), contract.version());
             added.map_err(|error| error.during(format!("cannot start to publish {name}")))?;
@@ -109,6 +111,7 @@ impl<C: Context> ProducerBuilder<C> {
             signer: self.signer,
             signer_timeout: self.signer_timeout,
             key,
+            is_signed_by_kind,
             publications,
         });
         Ok(Producer {

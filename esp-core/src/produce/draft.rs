@@ -6,6 +6,7 @@ use std::pin::Pin;
 
 use chrono::{DateTime, Utc};
 
+use super::Deferred;
 use super::sealing::{Body, Sealed, Unpublished};
 use crate::class::{Direct, Proposal};
 use crate::envelope::Cause;
@@ -51,6 +52,11 @@ impl<E> Draft<E> {
     /// Says who caused the event, in place of the producer's own actor.
     pub fn actor(self, actor: Actor) -> Self {
         self.with(|event| event.actor = actor)
+    }
+
+    /// Says for whom the actor acts, in the extension `onbehalfof`. That person cannot approve it.
+    pub fn on_behalf_of(self, person: &Actor) -> Self {
+        self.extension(Metadata::ON_BEHALF_OF, person.to_string())
     }
 
     /// Says when it happened, if not just now.
@@ -157,6 +163,15 @@ impl<E> Draft<E> {
             Err(error) => Err(error),
         };
         sealed.map_err(|error| error.during(format_args!("cannot publish {}", self.event_type)))
+    }
+
+    /// Checks the envelope, and gives the bytes that are to be stamped and signed later.
+    #[doc(hidden)]
+    pub fn defer(self) -> Result<Deferred, Error> {
+        let deferred = refuse_in_replay()
+            .and(self.body)
+            .and_then(|body| body.defer());
+        deferred.map_err(|error| error.during(format_args!("cannot schedule {}", self.event_type)))
     }
 
     /// Checks the envelope and says what would be published.

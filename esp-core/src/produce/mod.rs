@@ -1,6 +1,7 @@
 //! From a struct to records: `producer.event(..)` makes a draft, and sealing it gives the bytes.
 
 mod builder;
+mod deferred;
 mod deprecation;
 mod draft;
 mod emission;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use builder::ProducerBuilder;
+pub use deferred::{Deferred, Stamper};
 pub use draft::{AnyEvent, Draft};
 pub use emission::Emission;
 pub use objectives::with_max_lags;
@@ -46,6 +48,8 @@ struct Shared {
     signer_timeout: Duration,
     /// The signer's entry in the keyring, if the deployment has one.
     key: Option<Key>,
+    /// The kinds of deferred event that it can finish.
+    is_signed_by_kind: BTreeMap<String, bool>,
     /// A `Publication<E>` under the id of each `E`.
     publications: BTreeMap<TypeId, Box<dyn Any + Send + Sync>>,
 }

@@ -40,7 +40,7 @@ impl Body {
                 records.push(signing.await?);
             }
         }
-        self.check_size(&records)?;
+        self.check_size(&records, 0)?;
         Ok(Sealed {
             identity: self.metadata.identity,
             verdict: self.verdict,
@@ -68,7 +68,7 @@ impl Body {
     pub(super) fn preview(mut self) -> Result<Unpublished, Error> {
         let metadata = self.metadata.clone();
         let records = self.records()?;
-        self.check_size(&records)?;
+        self.check_size(&records, 0)?;
         Ok(Unpublished {
             metadata,
             record: records.into_iter().next(),
@@ -78,7 +78,7 @@ impl Body {
 
     /// The unsigned records, unless a consumer would refuse them. They take the payloads and the
     /// subject with them.
-    fn records(&mut self) -> Result<Vec<Record>, Error> {
+    pub(super) fn records(&mut self) -> Result<Vec<Record>, Error> {
         self.check_actor()
             .map_err(|why| Error::new(ErrorKind::Forbidden, why))?;
         self.check_lineage()?;
@@ -111,8 +111,9 @@ impl Body {
         }
     }
 
-    fn check_size(&self, records: &[Record]) -> Result<(), Error> {
-        let limit = self.producer.deployment.limits.record_bytes();
+    /// `to_come` is what will yet be added to each.
+    pub(super) fn check_size(&self, records: &[Record], to_come: usize) -> Result<(), Error> {
+        let limit = (self.producer.deployment.limits.record_bytes()).saturating_sub(to_come);
         match records.iter().find(|record| record.size() > limit) {
             Some(record) => Err(Error::new(
                 ErrorKind::Invalid,

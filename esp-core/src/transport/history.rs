@@ -1,6 +1,6 @@
 //! The way back: reading a bounded part of the log again.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::ops;
 
@@ -25,6 +25,27 @@ pub trait History: Send + Sync {
     /// [`NotFound`](crate::ErrorKind::NotFound) for a topic or a partition that does not exist, or
     /// for offsets that retention has removed.
     async fn read(&self, topics: &[String], bounds: &Bounds) -> Result<Excerpt, Error>;
+
+    /// A quicker way than [`read`](Self::read) to keep reading to the end, if it has one. A partition
+    /// that `from` lacks, or has beyond its end, is read from its beginning.
+    #[doc(hidden)]
+    fn tail(
+        &self,
+        _topics: &[String],
+        _from: &NextOffsets,
+    ) -> Result<Option<Box<dyn Tail>>, Error> {
+        Ok(None)
+    }
+}
+
+/// The first offset that is yet to be read, by topic and partition.
+pub type NextOffsets = BTreeMap<(String, i32), i64>;
+
+/// A reader that stays at its place in some topics.
+pub trait Tail: Send {
+    /// Reads on, at least to where each partition ends at this call. A topic that does not exist is
+    /// empty. Unless the stream ends without an error, the tail is of no more use.
+    fn read_on(&mut self) -> BoxStream<'static, Result<(Position, Record), Error>>;
 }
 
 /// Where in the log a [`Range`] starts and ends.

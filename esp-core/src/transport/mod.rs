@@ -4,7 +4,7 @@
 //! look at raw records, or to bring a transport of their own.
 
 mod headers;
-mod history;
+pub(crate) mod history;
 pub(crate) mod positions;
 mod publish;
 mod receive;

@@ -25,6 +25,9 @@ impl fmt::Debug for Positions {
 /// What [`Positions`] can do. After an error, call again.
 #[async_trait]
 pub trait KeepPositions: Send + Sync + 'static {
+    /// Lends the log, before any record is delivered. It must not block.
+    fn begin(&self, log: Arc<dyn History>);
+
     /// Whether `resume` must also be told of the partitions that other members read.
     fn needs_every_partition(&self) -> bool;
 

@@ -8,6 +8,7 @@ mod plan;
 mod reader;
 mod request;
 mod survey;
+mod tail;
 
 use std::time::Duration;
 
@@ -21,6 +22,7 @@ use tracing::Span;
 use self::plan::Plan;
 use self::request::Request;
 use self::survey::Survey;
+pub(crate) use self::tail::tail;
 use crate::client::{self, Blueprint, Context};
 use crate::consumer::Load;
 
@@ -63,9 +65,7 @@ async fn start(
     timeout: Duration,
     request: Request,
 ) -> Result<Excerpt, Error> {
-    let blueprint = blueprint
-        .with("allow.auto.create.topics", "false")
-        .with("enable.auto.commit", "false");
+    let blueprint = unaffiliated(blueprint);
     let (mut outlet, records) = outlet::open(ahead);
     let (answer, answered) = oneshot::channel();
     let span = Span::current();
@@ -88,6 +88,31 @@ async fn start(
     })?;
     let (offsets, cut_short) = answered.await.map_err(|_| thread_died())??;
     Ok(Excerpt::new(records, offsets, cut_short))
+}
+
+fn unaffiliated(blueprint: Blueprint) -> Blueprint {
+    blueprint
+        .with("allow.auto.create.topics", "false")
+        .with("enable.auto.commit", "false")
+}
+
+/// A client for partitions that are assigned by hand.
+fn fetcher(blueprint: &Blueprint, is_endless: bool) -> Result<Client, Error> {
+    // With an end, nothing that we want is still to be written, so a fetch has nothing to wait for.
+    let (report_end, wait) = match is_endless {
+        true => ("false", "500"),
+        false => ("true", "10"),
+    };
+    (blueprint.clone())
+        // librdkafka wants a name even for partitions assigned by hand. It looks for the group's
+        // coordinator, but reads on if that is refused.
+        .with("group.id", "esp-history")
+        .with("auto.offset.reset", "error")
+        .with("enable.partition.eof", report_end)
+        .with("fetch.wait.max.ms", wait)
+        // A follower's log may end before the end that its leader gave us.
+        .with("client.rack", "")
+        .create(Unaffiliated)
 }
 
 fn thread_died() -> Error {

@@ -14,7 +14,7 @@ use super::cursor::Cursor;
 use super::outlet::Outlet;
 use super::plan::TopicPlan;
 use super::survey::Survey;
-use super::{Client, Unaffiliated, unavailable};
+use super::{Client, fetcher, unavailable};
 use crate::client::{self, Blueprint};
 use crate::{fetch, message};
 
@@ -31,21 +31,7 @@ pub(super) fn read(
     plan: TopicPlan,
     outlet: &mut Outlet,
 ) -> Result<(), Error> {
-    // With an end, nothing that we want is still to be written, so a fetch has nothing to wait for.
-    let (report_end, wait) = match plan.endless {
-        true => ("false", "500"),
-        false => ("true", "10"),
-    };
-    let client: Client = (blueprint.clone())
-        // librdkafka wants a name even for partitions assigned by hand. It looks for the group's
-        // coordinator, but reads on if that is refused.
-        .with("group.id", "esp-history")
-        .with("auto.offset.reset", "error")
-        .with("enable.partition.eof", report_end)
-        .with("fetch.wait.max.ms", wait)
-        // A follower's log may end before the end that its leader gave us.
-        .with("client.rack", "")
-        .create(Unaffiliated)?;
+    let client = fetcher(blueprint, plan.endless)?;
     let reader = Reader {
         client: &client,
         survey,

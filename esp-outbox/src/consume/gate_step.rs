@@ -5,14 +5,18 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use esp_core::__private::Opened;
+use esp_core::__private::{Opened, Opener};
 use esp_core::transport::{History, Record};
 use esp_core::{Error, Refusal};
 use futures_util::future::BoxFuture;
 use sqlx::Pool;
 
 use super::handler::HandlerError;
+use crate::publish::timers::firing::TimerJobs;
 use crate::store::database::Database;
+
+/// Begins the detail of a dead letter whose action has more in it than this build can read.
+pub(crate) const AWAITS_UPGRADE: &str = "it waits for an upgrade";
 
 /// A record that has had every check which needs no database. Only its own gate can read it.
 pub(crate) struct Prepared {
@@ -20,6 +24,8 @@ pub(crate) struct Prepared {
     /// Set if it is denied for what the gate lacks, such as a key. As a dead letter, it can be
     /// redriven once the gate has that.
     pub(crate) refusal: Option<Refusal>,
+    /// Whether it may lead to an execution.
+    pub(crate) admits: bool,
     /// Hashes of its proposal, ruling and business key. If two cases share one, the second depends
     /// on how the first ends.
     pub(crate) concerns: Vec<u64>,
@@ -58,6 +64,14 @@ pub(crate) trait GateStep<Db: Database>: GateRecovery {
         record: &Record,
         since: Instant,
     ) -> Result<Prepared, Error>;
+
+    /// Gives it the log in which to look for withdrawals, on the topics as `reader` names them.
+    fn read_ahead_in(&self, log: Arc<dyn History>, reader: &Opener);
+
+    /// Finds the withdrawals that are in that log by now. Call it before the transaction.
+    async fn read_ahead(&self) -> Result<(), Error>;
+
+    fn timer_jobs(self: Arc<Self>) -> TimerJobs;
 
     /// Decides cases that share no concern, in order. Call it after the transaction's other writes,
     /// so that an action which commits by mistake finds them complete.
@@ -98,6 +112,10 @@ pub(crate) trait GateRecovery: Send + Sync {
     /// Puts in doubt a ruling that may have been acted on, unless the ledger knows what came of it.
     /// Says whether it did.
     async fn doubt(&self, ruling: &Record) -> Result<bool, Error>;
+
+    /// After a loss, does the same for the rulings that its consumer's offsets do not account for.
+    /// Says for how many.
+    async fn doubt_unaccounted(&self) -> Result<usize, Error>;
 
     /// Whether any process has found a call or an outcome that the ledger lacked.
     async fn has_lost(&self) -> Result<bool, Error>;

@@ -66,6 +66,8 @@ fn report(status: &Status, raised: &mut Raised) {
         (STORED_LETTERS, "consumer", &status.dead_letters, count),
         (IN_DOUBT, "action", &status.in_doubt, count),
         (PENDING, "action", &status.pending_executions, count),
+        (UNSENT, "action", &status.unsent, count),
+        (OVERDUE_TIMERS, "kind", &status.overdue_timers, count),
         (ESCALATIONS, "type", &status.escalations, count),
     ];
     let mut gone = std::mem::take(raised);

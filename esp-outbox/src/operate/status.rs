@@ -29,6 +29,10 @@ pub struct Status {
     pub pending_executions: Vec<Tally>,
     /// Proposals that wait for a person, by type.
     pub escalations: Vec<Tally>,
+    /// Admitted actions whose outside call could not be sent, and will be tried again, by action.
+    pub unsent: Vec<Tally>,
+    /// Timers that were due over a minute ago, by kind.
+    pub overdue_timers: Vec<Tally>,
     /// The consumers that are paused.
     pub paused: Vec<Paused>,
     /// Offsets that are yet to be read again because the database forgot them, by consumer.
@@ -79,6 +83,10 @@ impl<Db: Database> Outbox<Db> {
             "SELECT consumer, CAST(sum(catch_up_to - next_offset) AS bigint), min(stored_at)"
             "FROM esp_positions WHERE next_offset < catch_up_to GROUP BY 1 ORDER BY 1"
         );
+        const UNSENT: Sql = sql!(
+            "SELECT substr(kind, 10), count(*), min(due_at) FROM esp_timers"
+            "WHERE kind > 'esp:call ' AND kind < 'esp:call!' GROUP BY 1 ORDER BY 1"
+        );
         let relays = RELAYS.list(self.pool(), &[], |mut row| Ok((row.get()?, row.get()?)));
         let (at, relays) = relays.await?.pop().unwrap_or_default();
         Ok(Status {
@@ -109,6 +117,10 @@ impl<Db: Database> Outbox<Db> {
             escalations: self
                 .tally(tally!("proposal_type", "escalated_at", "esp_escalations"))
                 .await?,
+            unsent: self.tally(&UNSENT).await?,
+            overdue_timers: self.tally(tally!(
+                "kind", "due_at", "esp_timers WHERE purpose <> 'resolve' AND due_at < (SELECT" NOW "-" (DURATION "60000000") ")"
+            )).await?,
             paused: self.paused().await?,
             recovering: self.tally(&RECOVERING).await?,
             recoveries: recoveries::recent(self.pool()).await?,

@@ -2,3 +2,4 @@
 
 pub(crate) mod outbox;
 pub(crate) mod relay;
+pub(crate) mod timers;

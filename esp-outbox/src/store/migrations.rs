@@ -43,6 +43,7 @@ const ALL: &[(i64, &str, Sql)] = &[
     migration!(6, "0006_sequence_epochs"),
     migration!(7, "0007_recovery"),
     migration!(8, "0008_subject_locks"),
+    migration!(9, "0009_payments"),
 ];
 
 /// One step of the schema, for those who apply migrations with a tool of their own.

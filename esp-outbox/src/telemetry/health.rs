@@ -26,6 +26,7 @@ pub(crate) enum Trouble {
     Positions,
     Recovering,
     Lookup,
+    ReadingAhead,
     Paused,
     OtherReplica,
 }
@@ -122,6 +123,7 @@ impl fmt::Display for Health {
                     "waiting to leave a foreign record to a replica that has a handler for it"
                 }
                 (_, _, Some(Trouble::Lookup)) => "waiting for the schema registry or the keyring",
+                (_, _, Some(Trouble::ReadingAhead)) => "executing nothing until it has read ahead for retractions and refusals",
                 (_, _, Some(Trouble::Paused)) => {
                     "paused until something that a handler needs is back"
                 }

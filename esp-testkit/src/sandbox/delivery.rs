@@ -69,12 +69,13 @@ impl<Db: Database> Reader<Db> {
     }
 
     /// Says whether there was anything to do.
-    pub(super) async fn catch_up(&mut self, log: &Log) -> Result<bool, Error> {
+    pub(super) async fn catch_up(&mut self, log: &Arc<Log>) -> Result<bool, Error> {
         let (end, consumer) = (log.len(), &self.consumer);
         let records = log.of_topics(&consumer.topics(), self.next);
         if records.is_empty() && !consumer.has_due_letters().await? {
             return Ok(false);
         }
+        consumer.read_ahead_in(&(Arc::clone(log) as _));
         let unfinished = Arc::new(Unfinished(records.len().into()));
         let deliveries = records
             .into_iter()

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
-use esp_core::transport::{Bounds, Excerpt, Position, Publish, Record};
+use esp_core::transport::{Bounds, Excerpt, History, Position, Publish, Record};
 use esp_core::{Error, ErrorKind};
 use futures_util::{StreamExt, stream};
 
@@ -59,6 +59,13 @@ impl Log {
 
     fn entries(&self) -> MutexGuard<'_, Entries> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[async_trait]
+impl History for Log {
+    async fn read(&self, topics: &[String], bounds: &Bounds) -> Result<Excerpt, Error> {
+        self.excerpt(topics, bounds)
     }
 }
 

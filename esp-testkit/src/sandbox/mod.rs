@@ -17,7 +17,7 @@ use esp_core::{
     Actor, Context, Deployment, Draft, Error, ErrorKind, Event, Producer, ProducerBuilder,
     Proposes, RulesOn,
 };
-use esp_outbox::{Consumer, Database, Evaluator, Outbox, Ruler};
+use esp_outbox::{Consumer, Database, Evaluator, Outbox, Ruler, SetsTimers, TimerJobs};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 use sqlx::{Pool, Sqlite};
 use tempfile::TempDir;
@@ -41,6 +41,7 @@ pub struct Sandbox<Db: Database = Sqlite> {
     keys: Keys,
     log: Arc<Log>,
     readers: Vec<Reader<Db>>,
+    timers: Vec<TimerJobs>,
     _folder: Option<TempDir>,
 }
 
@@ -83,6 +84,7 @@ impl<Db: Database> Sandbox<Db> {
             keys,
             log: Arc::default(),
             readers: Vec::new(),
+            timers: Vec::new(),
             _folder: None,
         })
     }
@@ -150,6 +152,12 @@ impl<Db: Database> Sandbox<Db> {
     /// longer wait.
     pub fn add(&mut self, consumer: &Consumer<Db>) {
         self.readers.push(Reader::new(consumer));
+        self.timers.push(consumer.timer_jobs().clone());
+    }
+
+    /// Fires these timers whenever the sandbox settles, as [a relay](esp_outbox::Relay::timers) would.
+    pub fn timers(&mut self, of: &impl SetsTimers<Db>) {
+        self.timers.push(of.timer_jobs(&self.outbox));
     }
 
     /// Publishes `events` as their owners would, and [settles](Self::settle).
@@ -239,6 +247,10 @@ impl<Db: Database> Sandbox<Db> {
             for reader in &mut self.readers {
                 is_quiet &= !reader.catch_up(&self.log).await?;
             }
+            // Only once all else is done, so that no deadline overtakes an event that is on its way.
+            for timers in &self.timers {
+                is_quiet = is_quiet && !timers.fire_due().await?;
+            }
             if is_quiet {
                 return Ok(());
             }
@@ -261,7 +273,8 @@ impl<Db: Database> Sandbox<Db> {
         self.deployment.clock().at(Utc::now())
     }
 
-    /// Moves that time on, and the deadlines of executions with it. Nothing else waits for it.
+    /// Moves that time on, and timers and the deadlines of executions with it. What is then due is done
+    /// when the sandbox next [settles](Self::settle).
     ///
     /// # Errors
     ///

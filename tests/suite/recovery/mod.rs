@@ -19,6 +19,7 @@ macro_rules! on_real_kafka {
 
 mod attempts;
 mod broker;
+mod budgets;
 mod consumers;
 mod deploys;
 mod emissions;

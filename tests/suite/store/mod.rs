@@ -25,4 +25,5 @@ mod replay_consequences;
 mod revisions;
 mod sequences;
 pub mod signatures;
+mod timers;
 pub mod world;

@@ -19,6 +19,8 @@ pub(super) trait DecodeEvent: Send + Sync {
     ) -> Option<Result<Erased, Unopened>>;
 
     async fn decode(&self, arrival: &Arrival<'_>, event: &Metadata) -> Result<Erased, Unopened>;
+
+    async fn unread_field(&self, arrival: &Arrival<'_>) -> Result<Option<String>, Unopened>;
 }
 
 pub(super) enum EventDecoder<E> {
@@ -55,6 +57,13 @@ impl<E: Event> DecodeEvent for EventDecoder<E> {
             Self::Json(decoder) => decoder.read(arrival)?,
         };
         accept(Box::new(data), event)
+    }
+
+    async fn unread_field(&self, arrival: &Arrival<'_>) -> Result<Option<String>, Unopened> {
+        match self {
+            Self::Avro(decoder) => decoder.unread_field(arrival).await,
+            Self::Json(_) => Ok(None),
+        }
     }
 }
 

@@ -113,6 +113,18 @@ impl Routes {
             && matches!(keyring.find(signer.id()).await, Ok(Some(key)) if key == *signer)
     }
 
+    pub(super) async fn unread_field(
+        &self,
+        arrival: &Arrival<'_>,
+    ) -> Result<Option<String>, Unopened> {
+        let event = read_metadata(&arrival.event, None)?;
+        let majors = self.types.get(event.event_type());
+        match majors.and_then(|majors| majors.get(&event.version.major())) {
+            Some(route) => route.decoder.unread_field(arrival).await,
+            None => Ok(None),
+        }
+    }
+
     /// The rare and the slow paths are boxed, to keep this future small: every record moves it.
     pub(super) async fn open(&self, arrival: &Arrival<'_>) -> Result<Opened, Unopened> {
         let Some(event_type) = arrival.event.get(Attribute::Type) else {

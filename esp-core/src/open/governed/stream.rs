@@ -25,6 +25,12 @@ pub(in crate::open) struct Place {
     pub(super) is_replica: bool,
 }
 
+impl Place {
+    pub(in crate::open) fn product(&self) -> ProductContract {
+        self.stream.product
+    }
+}
+
 /// What a record must live up to.
 pub(super) struct Expected<'a> {
     pub(super) stream: &'a Stream,
@@ -71,7 +77,7 @@ impl Routes {
     ) -> Result<Identity, Unopened> {
         arrival.check_size()?;
         expected.check(event, arrival)?;
-        if let Some(keyring) = expected.keyring {
+        if let Some(keyring) = expected.keyring.filter(|_| arrival.needs_signature) {
             let (owner, format) = (expected.stream.product.owner(), expected.format);
             Box::pin(signature::check(event, owner, format, arrival, keyring)).await?;
         }

@@ -57,6 +57,7 @@ enum Stage {
 impl Keeper {
     /// Call it on the runtime.
     pub(super) fn new(positions: Positions, log: Arc<dyn History>, topics: Vec<String>) -> Self {
+        positions.0.begin(Arc::clone(&log));
         Self {
             positions: positions.0,
             log,

@@ -21,6 +21,7 @@ use crate::consume::handler::{
 };
 use crate::consume::patience::WAIT_FOR_MISSING;
 use crate::publish::outbox::Outbox;
+use crate::publish::timers::firing::TimerJobs;
 use crate::store::database::{Database, Dialect};
 use crate::telemetry::Health;
 
@@ -37,6 +38,7 @@ struct Parts<Db: Database> {
     subscriptions: Subscriptions,
     handlers: Vec<Erased<Db>>,
     gates: Vec<Arc<dyn GateStep<Db>>>,
+    timers: TimerJobs,
     sequenced: Sequenced,
     tuning: Tuning,
 }
@@ -81,6 +83,7 @@ impl<Db: Database> ConsumerBuilder<Db> {
             subscriptions: Subscriptions::new(deployment),
             handlers: Vec::new(),
             gates: Vec::new(),
+            timers: TimerJobs::default(),
             sequenced: Sequenced::new(),
             tuning,
         };
@@ -147,9 +150,10 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
 
     /// Adds a handler that reads a proposal and may rule on it. No other kind is ever given one.
     pub fn assess<I: Input<Class: Proposal>>(
-        self,
+        mut self,
         handler: impl for<'a> Handler<I, Assessment<'a, Db, S>>,
     ) -> Self {
+        self.parts.timers.0.extend(handler.timers_to_fire().0);
         self.add::<I>(|state| Erased::assessment(handler, state, |_, drafts| drafts))
     }
 
@@ -170,6 +174,7 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
                 is_apart: !Arc::ptr_eq(&ours, &its),
             });
         }
+        parts.timers.0.extend(Arc::clone(&gate).timer_jobs().0);
         parts.gates.push(gate);
         self
     }
@@ -286,6 +291,7 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
             subscriptions,
             handlers,
             gates,
+            timers,
             sequenced,
             tuning,
         } = self.parts;
@@ -306,6 +312,7 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
             opener: Arc::new(opener),
             handlers: handlers.into(),
             gates,
+            timers,
             sequenced,
             replaying: None,
             tuning,

@@ -2,6 +2,9 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
+
+use esp_core::Error;
 
 use super::job::{Job, Task};
 use super::plan::Step;
@@ -9,6 +12,7 @@ use super::{ConsumerState, inbox, span};
 use crate::consume::gate_step::{Decided, GateStep, Prepared};
 use crate::consume::handler::{Erased, HandlerError};
 use crate::store::database::Database;
+use crate::telemetry::Trouble;
 
 pub(super) struct GateJobs<'a, Db: Database> {
     pub(super) gate: &'a Arc<dyn GateStep<Db>>,
@@ -61,6 +65,11 @@ impl<'a, Db: Database> GateJobs<'a, Db> {
             });
             tokio::task::coop::consume_budget().await;
         }
+        if cases.iter().flatten().any(|case| case.admits) {
+            read_ahead(consumer, &**gate)
+                .await
+                .map_err(HandlerError::pause)?;
+        }
         *later = jobs.split_off(cases.len());
         Ok(Some(Self { gate, cases }))
     }
@@ -88,4 +97,16 @@ impl<'a, Db: Database> GateJobs<'a, Db> {
         }
         Ok(Some(Decisions { decided, places }))
     }
+}
+
+async fn read_ahead<Db: Database>(
+    consumer: &ConsumerState<Db>,
+    gate: &dyn GateStep<Db>,
+) -> Result<(), Error> {
+    let mut reading = gate.read_ahead();
+    if let Ok(read) = tokio::time::timeout(Duration::from_secs(1), &mut reading).await {
+        return read;
+    }
+    let _slow = consumer.health.during(Trouble::ReadingAhead);
+    reading.await
 }

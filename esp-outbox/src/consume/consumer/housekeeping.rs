@@ -11,7 +11,7 @@ use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 use esp_core::{Error, Retention};
 use sqlx::Pool;
 
-use super::ConsumerState;
+use super::{ConsumerState, upgrades};
 use crate::store::database::{Database, Sql, fragment, sql};
 
 const INTERVAL: Duration = Duration::from_secs(600);
@@ -22,6 +22,7 @@ pub(super) async fn run<Db: Database>(consumer: &ConsumerState<Db>) -> Infallibl
     }
     tokio::select! {
         never = tend(consumer) => never,
+        never = upgrades::keep_redriving(consumer) => never,
         never = consumer.outbox.keep_gauges() => never,
     }
 }

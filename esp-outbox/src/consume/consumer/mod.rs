@@ -33,6 +33,7 @@ mod sharing;
 mod span;
 mod state;
 mod transaction;
+mod upgrades;
 
 pub use builder::ConsumerBuilder;
 pub use counts::Counts;

@@ -7,13 +7,16 @@ use std::time::Instant;
 
 use async_trait::async_trait;
 use esp_core::Error;
-use esp_core::transport::{Delivery, Positions, Receive};
+use esp_core::transport::{Delivery, History, Positions, Receive};
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
+use tokio_util::sync::CancellationToken;
 
 use super::replicas::presence::Presence;
 use super::{ConsumerState, Counts, dispatch, resume};
 use crate::consume::dead_letters::queue;
+use crate::publish::timers::firing::TimerJobs;
 use crate::store::database::Database;
 use crate::telemetry::{Health, Trouble};
 
@@ -39,6 +42,16 @@ impl<Db: Database> Consumer<Db> {
     #[doc(hidden)]
     pub fn hurry(&self) {
         self.shared.is_hurried.store(true, Relaxed);
+    }
+
+    #[doc(hidden)]
+    pub fn read_ahead_in(&self, log: &Arc<dyn History>) {
+        self.shared.read_ahead_in(log);
+    }
+
+    #[doc(hidden)]
+    pub fn timer_jobs(&self) -> &TimerJobs {
+        &self.shared.timers
     }
 
     #[doc(hidden)]
@@ -86,8 +99,22 @@ impl<Db: Database> Receive for Consumer<Db> {
         };
         let mut ended = Ok(());
         if has_joined {
+            let stopping = CancellationToken::new();
+            let cancel = stopping.clone();
+            let dispatching = dispatch::run(
+                &self.shared,
+                deliveries,
+                stop.map(move |()| cancel.cancel()).boxed(),
+            );
+            // The testkit fires them itself, so that it knows when nothing more follows.
+            let none = TimerJobs::default();
+            let timers = if self.shared.is_hurried.load(Relaxed) {
+                &none
+            } else {
+                &self.shared.timers
+            };
             tokio::select! {
-                result = dispatch::run(&self.shared, deliveries, stop) => ended = result,
+                result = timers.beside(&stopping, dispatching) => ended = result,
                 never = presence.keep() => match never {},
             }
         }

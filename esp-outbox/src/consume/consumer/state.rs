@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use esp_core::__private::{Emission, Opened, Opener, in_replay};
-use esp_core::transport::Range;
+use esp_core::transport::{History, Range};
 use esp_core::{Draft, ReplayMode};
 use tokio::sync::Notify;
 
@@ -17,6 +17,7 @@ use crate::backoff::Backoff;
 use crate::consume::gate_step::GateStep;
 use crate::consume::handler::{Erased, HandlerError, Scope, guard};
 use crate::publish::outbox::Outbox;
+use crate::publish::timers::firing::TimerJobs;
 use crate::store::database::Database;
 use crate::telemetry::Health;
 
@@ -27,6 +28,7 @@ pub(super) struct ConsumerState<Db: Database> {
     /// By route.
     pub(super) handlers: Arc<[Erased<Db>]>,
     pub(super) gates: Vec<Arc<dyn GateStep<Db>>>,
+    pub(super) timers: TimerJobs,
     pub(super) sequenced: Sequenced,
     pub(super) tuning: Tuning,
     pub(super) counters: counts::Counters,
@@ -49,6 +51,13 @@ impl<Db: Database> ConsumerState<Db> {
     pub(super) fn harmless_mode(&self) -> Option<ReplayMode> {
         let mode = self.replaying.as_ref().map(|replaying| replaying.mode);
         mode.filter(|mode| *mode != ReplayMode::Live)
+    }
+
+    /// Has each gate read ahead in `log`, on the topics as this consumer names them.
+    pub(super) fn read_ahead_in(&self, log: &Arc<dyn History>) {
+        for gate in &self.gates {
+            gate.read_ahead_in(Arc::clone(log), &self.opener);
+        }
     }
 
     /// `time`, unless it is a test that would spend it.

@@ -1,6 +1,7 @@
 //! What can be a handler.
 
 use super::HandlerError;
+use crate::publish::timers::firing::TimerJobs;
 
 /// Handles an input `I`, an [`Envelope`](esp_core::Envelope) or a [`Foreign`](esp_core::Foreign),
 /// with the context `Cx` of its kind.
@@ -19,6 +20,12 @@ use super::HandlerError;
 pub trait Handler<I: ?Sized, Cx>: Send + Sync + 'static {
     /// Handles one event.
     fn handle(&self, event: &I, cx: Cx) -> impl Future<Output = Result<(), HandlerError>> + Send;
+
+    /// What its consumer is to do about the timers that it sets.
+    #[doc(hidden)]
+    fn timers_to_fire(&self) -> TimerJobs {
+        TimerJobs::default()
+    }
 }
 
 #[diagnostic::do_not_recommend]

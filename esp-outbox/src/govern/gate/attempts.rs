@@ -7,6 +7,7 @@ use super::denial::Denied;
 use super::execution::About;
 use super::ledger::{reference, scoped};
 use super::{Denial, Gate};
+use crate::publish::outbox::Outbox;
 use crate::store::database::{Database, Row, Sql, fragment, sql};
 use crate::store::page::Page;
 
@@ -16,6 +17,8 @@ use crate::store::page::Page;
 pub struct Attempt {
     /// Its place in the log.
     pub id: i64,
+    /// The action whose gate it was.
+    pub action: String,
     /// Why it got no permit.
     pub denial: Denial,
     /// What exactly was wrong.
@@ -31,12 +34,13 @@ pub struct Attempt {
 }
 
 fragment!(
-    ATTEMPT_COLUMNS = "id, denial, detail, business_key, proposal_source, proposal_id, ruling_source, ruling_id, attempted_at"
+    ATTEMPT_COLUMNS = "id, action, coalesce(exact_denial, denial), detail, business_key, proposal_source, proposal_id, ruling_source, ruling_id, attempted_at"
 );
 
 fn read<Db: Database>(mut row: Row<Db>) -> Result<Attempt, Error> {
     Ok(Attempt {
         id: row.get()?,
+        action: row.get()?,
         denial: row.parse(|label: String| Denial::from_label(&label))?,
         detail: row.get()?,
         business_key: row.nullable()?,
@@ -52,18 +56,22 @@ pub(super) async fn log<A: Action, Db: Database>(
     Denied { denial, detail, .. }: &Denied,
 ) -> Result<Attempt, Error> {
     const INSERT: Sql = sql!(
-        "INSERT INTO esp_attempts (executor, action, denial, detail, business_key,"
+        "INSERT INTO esp_attempts (executor, action, denial, exact_denial, detail, business_key,"
         "proposal_source, proposal_id, ruling_source, ruling_id)"
-        "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING" ATTEMPT_COLUMNS);
+        "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) RETURNING" ATTEMPT_COLUMNS);
     let action = A::CONTRACT.name();
     // Like the log line, before the commit: one conflict too many is better than one that is missed.
     let labels = [("action", action), ("denial", denial.as_str())];
     metrics::counter!(crate::telemetry::names::DENIALS, &labels).increment(1);
     match denial {
         Denial::Conflict => tracing::error!(action, "the ledger has a conflict: {detail}"),
+        _ if denial.needs_a_person() => {
+            tracing::warn!(action, %denial, "the gate lent no permit: {detail}")
+        }
         _ => tracing::info!(action, %denial, "the gate lent no permit: {detail}"),
     }
     let what = [
+        Some(denial.as_first_released().as_str()),
         Some(denial.as_str()),
         Some(&**detail),
         about.business_key.as_deref(),
@@ -120,5 +128,16 @@ impl<A: Action, Db: Database> Gate<A, Db> {
         );
         let args = scoped::<A>([page.after.into(), page.size.into()]);
         LIST.list(self.shared.outbox.pool(), &args, read).await
+    }
+}
+
+impl<Db: Database> Outbox<Db> {
+    /// Lists what every gate has turned away, for a tool that has none of their types.
+    #[doc(hidden)]
+    pub async fn denials(&self, page: Page) -> Result<Vec<Attempt>, Error> {
+        const LIST: Sql =
+            sql!("SELECT" ATTEMPT_COLUMNS "FROM esp_attempts WHERE id > $1 ORDER BY id LIMIT $2");
+        LIST.list(self.pool(), &[page.after.into(), page.size.into()], read)
+            .await
     }
 }

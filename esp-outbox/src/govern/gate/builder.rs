@@ -4,17 +4,22 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use esp_core::__private::{Settlement, Subscriptions};
+use esp_core::__private::{Settlement, Subscriptions, avro};
 use esp_core::registry::Schema;
 use esp_core::{Access, Action, Data, Draft, Error, ErrorKind, EventClass, OwnedBy, Producer};
-use esp_core::{Proposes, Retraction, RulesOn, Settles, Wraps};
+use esp_core::{Actor, Ends, Proposes, Quorum, Retraction, RulesOn, Settles, Wraps};
 
 use super::input::GateInput;
 use super::recovery::published::OutcomeReader;
-use super::state::{ConditionCheck, Executor, Recheck};
-use super::{Check, Execute, Gate, GateState, Outcome, OutsidePermit, Permit};
+use super::state::{
+    Applies, ConditionCheck, EndEvents, Executor, Recheck, RegularResolver, Reservation,
+};
+use super::{
+    Budget, Check, Execute, Gate, GateState, Outcome, OutsidePermit, Permit, Resolver, Settling,
+};
 use crate::backoff::bounded;
 use crate::consume::handler::Handler;
+use crate::govern::closeness::check_keeps_close;
 use crate::publish::outbox::Outbox;
 use crate::store::database::Database;
 
@@ -27,6 +32,13 @@ pub struct GateBuilder<A: Action, Db: Database> {
     inputs: Vec<GateInput<A>>,
     conditions: Vec<ConditionCheck<A, Db>>,
     recheck: Option<Recheck<A, Db>>,
+    quorums: Vec<(Quorum, Applies<A>)>,
+    budgets: Vec<Budget<A>>,
+    reservation: Option<Reservation<A, Db>>,
+    resolver: Option<RegularResolver>,
+    producer: Producer<A::Executor>,
+    ends: Option<Result<EndEvents<A>, Error>>,
+    max_clock_skew: Duration,
     announce: Result<Box<dyn Fn(Settlement) -> Draft + Send + Sync>, Error>,
     outcomes: Result<OutcomeReader, Error>,
     deadline: Duration,
@@ -51,6 +63,7 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
         let subscriptions = Subscriptions::new(executor.deployment());
         let publishes = executor.check_publishes::<O>();
         let outcomes = OutcomeReader::new::<O>(executor.deployment());
+        let producer = executor.clone();
         let announce = move |settlement: Settlement| settlement.draft::<O, _>(&executor).erase();
         Self {
             outbox,
@@ -58,6 +71,13 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
             inputs: Vec::new(),
             conditions: Vec::new(),
             recheck: None,
+            quorums: Vec::new(),
+            budgets: Vec::new(),
+            reservation: None,
+            resolver: None,
+            producer,
+            ends: None,
+            max_clock_skew: Duration::from_secs(30),
             announce: publishes.map(|()| Box::new(announce) as _),
             outcomes,
             deadline: Duration::from_secs(10),
@@ -111,11 +131,97 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
     /// Sets the executor's own last look at current state, which may have changed since the
     /// ruling. [`Check`] says how it answers.
     pub fn recheck(mut self, check: impl for<'a> Handler<A, Check<'a, A, Db>>) -> Self {
-        let check = Arc::new(check);
-        self.recheck = Some(Box::new(move |cx| {
-            let check = Arc::clone(&check);
-            Box::pin(async move { check.handle(cx.action(), cx).await })
+        self.recheck = Some(erase_check(check));
+        self
+    }
+
+    /// Publishes how each proposal ends as an `E`, with its action.
+    pub fn ends<E: Ends<Action = A> + OwnedBy<A::Executor>>(mut self) -> Self {
+        let producer = self.producer.clone();
+        self.ends = Some(producer.check_publishes::<E>().and_then(|()| {
+            Ok(EndEvents {
+                product: E::CONTRACT.product(),
+                reader: Schema::of::<A>()
+                    .and_then(|own| avro::Reader::new(&own))
+                    .map_err(config)?,
+                draft: Box::new(move |report, action| {
+                    report.draft::<E, _>(action, &producer).erase()
+                }),
+            })
         }));
+        self
+    }
+
+    /// Adds a limit. An action is executed only if it fits in every one.
+    pub fn budget(mut self, budget: Budget<A>) -> Self {
+        self.budgets.push(budget);
+        self
+    }
+
+    /// Demands that a ruling records a quorum's approvals, for the actions to which this `applies`.
+    /// The ruler's key signs for all approvers, so this guards against its policy, not against it.
+    pub fn quorum(
+        mut self,
+        quorum: Quorum,
+        applies: impl Fn(&A) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.quorums.push((quorum, Box::new(applies)));
+        self
+    }
+
+    /// Holds something in your own tables for as long as an outside call may have spent it.
+    ///
+    /// `reserve` writes in the transaction that commits the intent, after the re-check. `settle`
+    /// writes in the one that ends the execution, whether by its answer, a resolver or a person.
+    ///
+    /// Refuse in the re-check, and not in `reserve`: that is also called for an execution which the
+    /// database had forgotten, or which turns out not to have failed, and that money may be gone.
+    pub fn reserve(
+        mut self,
+        reserve: impl for<'a> Handler<A, Check<'a, A, Db>>,
+        settle: impl for<'a> Handler<A, Settling<'a, Db>>,
+    ) -> Self {
+        let settle = Arc::new(settle);
+        self.reservation = Some(Reservation {
+            reserve: erase_check(reserve),
+            settle: Box::new(move |action, cx| {
+                let settle = Arc::clone(&settle);
+                Box::pin(async move { settle.handle(action, cx).await })
+            }),
+        });
+        self
+    }
+
+    /// Has one replica of the gate's consumer call [`Gate::resolve`] at this `interval`.
+    pub fn resolver(
+        mut self,
+        resolver: impl Resolver + 'static,
+        by: Actor,
+        interval: Duration,
+    ) -> Self {
+        let resolver = Arc::new(resolver);
+        self.resolver = Some(RegularResolver {
+            resolve: Box::new(move |execution| {
+                let resolver = Arc::clone(&resolver);
+                Box::pin(async move { resolver.resolve(execution).await })
+            }),
+            actor: by,
+            interval: bounded(interval),
+        });
+        self
+    }
+
+    /// Accepts proposals, rulings and retractions that were first published in this
+    /// [environment](esp_core::Deployment::origin), and denies those from any that is not accepted.
+    /// By default the origin is not checked.
+    pub fn accept_origin(mut self, origin: impl Into<String>) -> Self {
+        self.subscriptions.accept_origin(origin.into());
+        self
+    }
+
+    /// Sets how far a ruling may be dated ahead of the database's clock. The default is 30 s.
+    pub fn max_clock_skew(mut self, skew: Duration) -> Self {
+        self.max_clock_skew = bounded(skew);
         self
     }
 
@@ -147,7 +253,7 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
     ///
     /// # Errors
     ///
-    /// [`Config`](ErrorKind::Config) if a required part is missing, and
+    /// [`Config`](ErrorKind::Config) if a required part is missing or a setting is unusable, and
     /// [`Forbidden`](ErrorKind::Forbidden) if a product does not allow the gate's access.
     pub fn in_database(
         self,
@@ -163,7 +269,7 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
     /// Builds a gate whose action is executed by another system.
     ///
     /// Any error from `execute`, like a panic or a time-out, leaves the execution in doubt. Only
-    /// [`Outcome::failed`] says that nothing happened.
+    /// [`Outcome::failed`] and [`Outcome::not_sent`] say that nothing happened.
     ///
     /// # Errors
     ///
@@ -180,44 +286,99 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
     }
 
     fn build(self, executor: Executor<A, Db>) -> Result<Gate<A, Db>, Error> {
-        let lacks = |what: &str| Error::new(ErrorKind::Config, format!("it has no {what}"));
-        let is_proposal =
-            |input: &GateInput<A>| input.contract.class() == EventClass::ProposedAction;
-        let built = if !self.inputs.iter().any(is_proposal) {
-            Err(lacks("type of proposal: call `.proposals::<..>()`"))
-        } else if self.inputs.iter().all(|input| input.trusted.is_empty()) {
-            Err(lacks("trusted ruler: call `.rulings::<..>([principal])`"))
-        } else {
-            let recheck = self
-                .recheck
-                .ok_or_else(|| lacks("re-check of current state: call `.recheck(..)`"));
-            recheck.and_then(|recheck| {
-                Ok(GateState {
-                    outbox: self.outbox,
-                    opener: self.subscriptions.finish()?,
-                    inputs: self.inputs,
-                    conditions: self.conditions,
-                    recheck,
-                    executor,
-                    announce: self.announce?,
-                    deadline: self.deadline,
-                    shares_transactions: self.shares_transactions,
-                    action_schema: Schema::of::<A>()
-                        .map_err(|error| Error::new(ErrorKind::Config, error.to_string()))?,
-                    answers: Default::default(),
-                    outcomes: self.outcomes?,
-                    calls: Default::default(),
-                    fence: Default::default(),
-                })
-            })
-        };
-        let shared = built.map_err(|error| {
-            error.during(format!("cannot build the gate of {}", A::CONTRACT.name()))
-        })?;
+        let action = A::CONTRACT.name();
+        let built = self
+            .check(&executor)
+            .and_then(|()| self.into_state(executor));
+        let shared =
+            built.map_err(|error| error.during(format!("cannot build the gate of {action}")))?;
         Ok(Gate {
             shared: Arc::new(shared),
         })
     }
+
+    fn check(&self, executor: &Executor<A, Db>) -> Result<(), Error> {
+        let contracts = self.inputs.iter().map(|input| input.contract);
+        let proposals =
+            Vec::from_iter(contracts.filter(|it| it.class() == EventClass::ProposedAction));
+        if proposals.is_empty() {
+            return Err(lacks("type of proposal: call `.proposals::<..>()`"));
+        }
+        if self.inputs.iter().all(|input| input.trusted.is_empty()) {
+            return Err(lacks("trusted ruler: call `.rulings::<..>([principal])`"));
+        }
+        if self.reservation.is_some() && matches!(executor, Executor::InDatabase(_)) {
+            return Err(config(
+                "`reserve` is for `outside`: an action in the database commits with its checks",
+            ));
+        }
+        if self
+            .resolver
+            .as_ref()
+            .is_some_and(|it| it.interval < Duration::from_secs(1))
+        {
+            return Err(config(
+                "the interval of its `resolver` must be at least a second",
+            ));
+        }
+        (self
+            .quorums
+            .iter()
+            .try_for_each(|(quorum, _)| quorum.check()))
+        .map_err(config)?;
+        Budget::check_all(&self.budgets).map_err(config)?;
+        if let Some(Ok(ends)) = &self.ends {
+            let why = "the end of a proposal carries its action";
+            (proposals.iter())
+                .try_for_each(|it| check_keeps_close(it.product(), ends.product, why))?;
+        }
+        Ok(())
+    }
+
+    fn into_state(self, executor: Executor<A, Db>) -> Result<GateState<A, Db>, Error> {
+        Ok(GateState {
+            recheck: (self.recheck)
+                .ok_or_else(|| lacks("re-check of current state: call `.recheck(..)`"))?,
+            outbox: self.outbox,
+            opener: self.subscriptions.finish()?,
+            inputs: self.inputs,
+            conditions: self.conditions,
+            quorums: self.quorums,
+            budgets: self.budgets,
+            reservation: self.reservation,
+            executor,
+            resolver: self.resolver,
+            announce: self.announce?,
+            ends: self.ends.transpose()?,
+            max_clock_skew: self.max_clock_skew,
+            deadline: self.deadline,
+            shares_transactions: self.shares_transactions,
+            action_schema: Schema::of::<A>().map_err(config)?,
+            outcomes: self.outcomes?,
+            answers: Default::default(),
+            calls: Default::default(),
+            fence: Default::default(),
+            barrier: Default::default(),
+        })
+    }
+}
+
+fn erase_check<A: Action, Db: Database>(
+    check: impl for<'a> Handler<A, Check<'a, A, Db>>,
+) -> Recheck<A, Db> {
+    let check = Arc::new(check);
+    Box::new(move |cx| {
+        let check = Arc::clone(&check);
+        Box::pin(async move { check.handle(cx.action(), cx).await })
+    })
+}
+
+fn config(why: impl ToString) -> Error {
+    Error::new(ErrorKind::Config, why.to_string())
+}
+
+fn lacks(what: &str) -> Error {
+    config(format!("it has no {what}"))
 }
 
 impl<A: Action, Db: Database> fmt::Debug for GateBuilder<A, Db> {

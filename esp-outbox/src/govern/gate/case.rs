@@ -1,23 +1,31 @@
 //! What is before the gate, once a record has had every check that needs no database.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use chrono::{DateTime, Utc};
 use esp_core::registry::Schema;
 use esp_core::transport::Record;
-use esp_core::{Action, AdmissibilityOutcome, Metadata};
+use esp_core::{Action, AdmissibilityOutcome, Metadata, Verdict};
 
-use super::denial::Denied;
+use super::denial::{Denied, Withdrawal};
 use super::execution::{About, Intent};
-use super::input::{Proposal, Ruling};
+use super::input::{Proposal, Ruling, Signed};
+use super::rules::Timing;
 use super::{Denial, rules};
 
 pub(super) struct Case<A: Action> {
     pub(super) about: About,
     pub(super) matter: Matter<A>,
+    /// The retraction or the trusted ruling, if its record is one.
+    pub(super) event: Option<Arc<dyn Signed>>,
 }
 
 pub(super) enum Matter<A: Action> {
     /// It is denied whatever the ledger says, and uses nothing up.
     Denied(Denied),
+    /// It is a trusted ruler's admission that can never be executed, and so ends its proposal.
+    Spoilt(Denied),
     /// It closes a proposal, of which it has only the name.
     Closes(Denied),
     Ruled(RuledProposal<A>),
@@ -83,6 +91,26 @@ impl<A: Action> RuledProposal<A> {
         self.proposal.content().action()
     }
 
+    pub(super) fn proposal(&self) -> &Proposal<A> {
+        &self.proposal
+    }
+
+    pub(super) fn record(&self) -> &Record {
+        &self.record
+    }
+
+    pub(super) fn timing(&self, now: DateTime<Utc>, skew: Duration) -> Timing {
+        match self
+            .ruling()
+            .recorded_at()
+            .max(self.outcome().evaluated_at())
+        {
+            _ if self.has_expired(now) => Timing::Expired,
+            dated if dated > now + skew => Timing::Early,
+            _ => Timing::Live,
+        }
+    }
+
     pub(super) fn has_expired(&self, now: DateTime<Utc>) -> bool {
         let proposal = self.proposal.metadata();
         rules::has_expired(self.ruling().expires_at(), proposal.expires_at(), now)
@@ -102,6 +130,7 @@ impl<A: Action> RuledProposal<A> {
             ruling_record: self.record.clone(),
             classification: ruling.classification(),
             correlation_id: ruling.correlation_id().unwrap_or(proposal.id()).into(),
+            failures_before: None,
             started_at: None,
         }
     }
@@ -112,8 +141,12 @@ impl<A: Action> RuledProposal<A> {
             proposal: Some(self.proposal.metadata().identity().clone()),
             ruling: Some(self.ruling().identity().clone()),
         };
-        let matter = Matter::Ruled(self);
-        Case { about, matter }
+        let event = Some(Arc::clone(&self.ruling) as _);
+        Case {
+            about,
+            matter: Matter::Ruled(self),
+            event,
+        }
     }
 }
 
@@ -131,10 +164,49 @@ impl<A: Action> Clone for RuledProposal<A> {
 pub(super) fn because_of_verdict<A: Action>(denial: Denial, ruling: &Ruling<A>) -> Denied {
     let (actor, outcome) = (ruling.metadata().actor(), ruling.content());
     let (verdict, reason) = (outcome.verdict(), outcome.reason());
-    denial.because(format_args!("{actor} ruled {verdict}: {reason}"))
+    let mut denied = denial.because(format_args!("{actor} ruled {verdict}: {reason}"));
+    match denial {
+        Denial::NotAdmissible => denied.end = outcome.end_if_refusal(),
+        Denial::FromTheFuture => {
+            denied.detail = format!("{actor} dated it {}", outcome.evaluated_at())
+        }
+        _ => {}
+    }
+    denied
 }
 
 impl<A: Action> Case<A> {
+    pub(super) fn ruled(&self) -> Option<&RuledProposal<A>> {
+        match &self.matter {
+            Matter::Ruled(ruled) => Some(ruled),
+            Matter::Denied(_) | Matter::Spoilt(_) | Matter::Closes(_) => None,
+        }
+    }
+
+    pub(super) fn admits(&self) -> bool {
+        self.ruled()
+            .is_some_and(|it| it.outcome().verdict().admits())
+    }
+
+    pub(super) fn closed_proposal(&self) -> Option<Withdrawal> {
+        let proposal = self.about.proposal.clone()?;
+        match &self.matter {
+            Matter::Closes(denied) => Some(Withdrawal::new(proposal, denied)),
+            Matter::Ruled(ruled) if ruled.outcome().verdict() == Verdict::NotAdmissible => Some(
+                Withdrawal::new(proposal, &ruled.because_of_verdict(Denial::NotAdmissible)),
+            ),
+            _ => None,
+        }
+    }
+
+    pub(super) fn closed_key(&self) -> Option<Withdrawal> {
+        let ruled = self.ruled().filter(|it| it.outcome().closes_key())?;
+        Some(Withdrawal::new(
+            Withdrawal::key(&ruled.business_key),
+            &ruled.because_of_verdict(Denial::KeyClosed),
+        ))
+    }
+
     /// Why it is denied, if that is for what the gate lacks, such as a key.
     pub(super) fn mendable(&self) -> Option<&str> {
         match &self.matter {

@@ -6,6 +6,7 @@ use esp_core::Action;
 use metrics::counter;
 use tokio::time::Instant;
 
+use super::barrier::memory::View;
 use super::case::RuledProposal;
 use super::{Attempt, Execution, GateState};
 use crate::store::database::Database;
@@ -30,6 +31,7 @@ pub(super) enum Decision<A: Action> {
 pub(super) struct DueCall<A: Action> {
     pub(super) ruled: RuledProposal<A>,
     pub(super) execution: Execution,
+    pub(super) view: Option<View>,
     /// A little before the ledger's, so that we stop waiting before anyone may settle.
     pub(super) deadline: Instant,
 }
@@ -48,9 +50,9 @@ impl<A: Action, Db: Database> Decisions<A, Db> {
         for decision in &self.made {
             if let Decision::Ended(Ending::Executed(execution)) = decision {
                 count_execution::<A>(execution);
-                self.gate.outbox.wake().notify_one();
             }
         }
+        self.gate.outbox.wake().notify_one();
         std::mem::take(&mut self.made)
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use esp_core::__private::{labels, one_line};
-use esp_core::{Reason, Refusal};
+use esp_core::{End, EventRef, Reason, Refusal};
 
 /// Why the gate lent no permit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -44,6 +44,16 @@ pub enum Denial {
     /// Something contradicts the ledger, and a person should look: a refusal or a retraction
     /// after the execution, or an answer after the execution was settled.
     Conflict,
+    /// The ruling is dated later than the database's clock allows, so the ruler's clock is wrong.
+    FromTheFuture,
+    /// A refusal has closed the business key.
+    KeyClosed,
+    /// It does not fit in a [`Budget`](super::Budget).
+    OverBudget,
+    /// The ruling does not record the approvals that the gate demands.
+    NoQuorum,
+    /// The outside call could not be sent. Nothing is used up, and the gate will try again.
+    NotSent,
 }
 
 labels!(Denial {
@@ -64,6 +74,11 @@ labels!(Denial {
     UnmetCondition = "unmet-condition",
     StateChanged = "state-changed",
     Conflict = "conflict",
+    FromTheFuture = "from-the-future",
+    KeyClosed = "key-closed",
+    OverBudget = "over-budget",
+    NoQuorum = "no-quorum",
+    NotSent = "not-sent",
 });
 
 /// A denial, and a sentence on this case of it.
@@ -71,6 +86,8 @@ labels!(Denial {
 pub(super) struct Denied {
     pub(super) denial: Denial,
     pub(super) detail: String,
+    /// How the proposal ends by it.
+    pub(super) end: End,
     /// Whether the fault may be in what this gate knows, so that the same record could pass later.
     pub(super) may_mend: bool,
 }
@@ -80,7 +97,49 @@ impl Denial {
         Denied {
             denial: self,
             detail: one_line(detail),
+            end: match self {
+                Self::NotAdmissible | Self::KeyClosed => End::Refused,
+                Self::Retracted => End::Retracted,
+                Self::Expired => End::Expired,
+                _ => End::Denied,
+            },
             may_mend: self == Self::NotARuling,
+        }
+    }
+
+    /// Whether it shows that something is set up wrongly or under attack, or that a budget has run
+    /// out. The others are the ordinary course of things.
+    pub fn needs_a_person(self) -> bool {
+        use Denial as D;
+        matches!(
+            self,
+            D::NotGenuine
+                | D::WrongAction
+                | D::Untrusted
+                | D::SelfApproval
+                | D::UnknownCondition
+                | D::Conflict
+                | D::FromTheFuture
+                | D::OverBudget
+                | D::NoQuorum
+        )
+    }
+
+    pub(super) fn closes_the_proposal(self) -> bool {
+        matches!(
+            self,
+            Self::NotAdmissible | Self::Retracted | Self::KeyClosed
+        )
+    }
+
+    /// The nearest that release 0.1 knows, for the column that it reads.
+    pub(super) fn as_first_released(self) -> Self {
+        match self {
+            Self::FromTheFuture => Self::Expired,
+            Self::KeyClosed => Self::ProposalClosed,
+            Self::NoQuorum => Self::UnmetCondition,
+            Self::OverBudget | Self::NotSent => Self::StateChanged,
+            known => known,
         }
     }
 }
@@ -112,6 +171,43 @@ impl Denied {
                 ..Denial::NotGenuine.because(refusal)
             },
             _ => Denial::NotGenuine.because(refusal),
+        }
+    }
+}
+
+/// The closing of a proposal or of a business key, by a retraction or a refusal.
+#[derive(Clone)]
+pub(super) struct Withdrawal {
+    pub(super) of: EventRef,
+    /// How a proposal ends by it, a space, and why. It is stored so.
+    pub(super) ground: String,
+}
+
+impl Withdrawal {
+    const KEY: &str = "key";
+
+    pub(super) fn new(of: EventRef, denied: &Denied) -> Self {
+        let ground = format!("{} {}", denied.end, denied.detail);
+        Self { of, ground }
+    }
+
+    /// What stands for a business key where a proposal could.
+    pub(super) fn key(business_key: &str) -> EventRef {
+        EventRef::new(Self::KEY, business_key)
+    }
+
+    /// The denial of a ruling that it withdraws.
+    pub(super) fn denied(&self) -> Denied {
+        let (end, detail) = self.ground.split_once(' ').unwrap_or_default();
+        let end = End::from_label(end).unwrap_or(End::Refused);
+        let denial = match end {
+            _ if self.of.source() == Self::KEY => Denial::KeyClosed,
+            End::Retracted => Denial::Retracted,
+            _ => Denial::NotAdmissible,
+        };
+        Denied {
+            end,
+            ..denial.because(detail)
         }
     }
 }

@@ -3,9 +3,9 @@
 use std::fmt;
 
 use chrono::{DateTime, Utc};
-use esp_core::__private::{labels, one_line, stable_id};
+use esp_core::__private::{Cause, labels, one_line, stable_id};
 use esp_core::transport::Record;
-use esp_core::{Classification, EventRef, ExecutionStatus};
+use esp_core::{Classification, Draft, EventRef, ExecutionStatus};
 
 /// Where an execution stands. In every state but `Failed` it holds its business key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -81,6 +81,27 @@ impl ExecutionState {
 pub struct Outcome {
     pub(super) state: ExecutionState,
     pub(super) detail: String,
+    pub(super) is_unsent: bool,
+}
+
+impl Outcome {
+    /// The request certainly never left, as when the connection was refused. The gate gives back all
+    /// that it took, and tries again, with every check afresh, for as long as the ruling lives.
+    /// Anywhere but from a call, it is [`failed`](Self::failed).
+    pub fn not_sent(detail: impl fmt::Display) -> Self {
+        Self {
+            is_unsent: true,
+            ..Self::failed(format_args!("nothing was sent: {detail}"))
+        }
+    }
+
+    pub(super) fn new(state: ExecutionState, detail: impl fmt::Display) -> Self {
+        Self {
+            state,
+            detail: one_line(detail),
+            is_unsent: false,
+        }
+    }
 }
 
 macro_rules! outcomes {
@@ -88,10 +109,7 @@ macro_rules! outcomes {
         impl Outcome {$(
             $(#[$doc])*
             $visibility fn $name(detail: impl fmt::Display) -> Self {
-                Self {
-                    state: ExecutionState::$state,
-                    detail: one_line(detail),
-                }
+                Self::new(ExecutionState::$state, detail)
             }
         )+}
     };
@@ -127,6 +145,8 @@ pub struct Execution {
     pub business_key: String,
     /// The key that an outside call was given.
     pub idempotency_key: String,
+    /// Its [key for this try](super::OutsidePermit::try_key).
+    pub try_key: String,
     /// The action's subject.
     pub subject: String,
     /// The proposal that asked for it.
@@ -150,6 +170,9 @@ pub struct Execution {
     pub(super) awaits_its_answer: bool,
     /// All that is known of it is that the database may have forgotten it.
     pub(super) is_forgotten: bool,
+    /// The application's reservation for it stands.
+    pub(super) is_reserved: bool,
+    pub(super) failures_before: i64,
     pub(super) classification: Classification,
     pub(super) correlation_id: String,
 }
@@ -165,6 +188,8 @@ pub(super) struct Intent {
     pub(super) ruling_record: Record,
     pub(super) classification: Classification,
     pub(super) correlation_id: String,
+    /// With none, the failures under its key are counted whenever it is read.
+    pub(super) failures_before: Option<i64>,
     /// With none, it starts when it is written.
     pub(super) started_at: Option<DateTime<Utc>>,
 }
@@ -185,6 +210,20 @@ impl Execution {
         self.is_forgotten = false;
     }
 
+    /// Has an event follow its ruling, and be held as closely.
+    pub(super) fn as_cause_of(&self, draft: Draft) -> Draft {
+        let cause = Cause::new(self.ruling.id(), &self.correlation_id, &self.ruling_record);
+        draft.follow(cause).classification(self.classification)
+    }
+
+    pub(super) fn about(&self) -> About {
+        About {
+            business_key: Some(self.business_key.clone()),
+            proposal: Some(self.proposal.clone()),
+            ruling: Some(self.ruling.clone()),
+        }
+    }
+
     pub(super) fn intent(&self) -> Intent {
         Intent {
             business_key: self.business_key.clone(),
@@ -194,6 +233,7 @@ impl Execution {
             ruling_record: self.ruling_record.clone(),
             classification: self.classification,
             correlation_id: self.correlation_id.clone(),
+            failures_before: Some(self.failures_before),
             started_at: Some(self.started_at),
         }
     }
@@ -220,4 +260,12 @@ impl About {
 
 pub(super) fn idempotency_key(executor: &str, action: &str, business_key: &str) -> String {
     stable_id(&["action", executor, action, business_key])
+}
+
+/// It counts failures and names no ruling, so a ledger that has gone back comes to the same keys again.
+pub(super) fn try_key(idempotency_key: &str, failures_before: i64) -> String {
+    match failures_before {
+        0 => idempotency_key.into(),
+        failures => stable_id(&["try", idempotency_key, &failures.to_string()]),
+    }
 }

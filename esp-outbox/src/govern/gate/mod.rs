@@ -8,20 +8,30 @@
 
 // `prepare` makes a case of a record, with no database. `decide` takes cases through the ledger in
 // a transaction, which is a consumer's (`step`) or one of its own (`submit`). `execute` runs the
-// application's code there, and `outside` after the commit.
+// application's code there, and `outside` after the commit. Whenever an execution changes, `holds`
+// moves its budgets and its reservation with it, and `ends` tells the proposer.
 
 mod attempts;
+mod barrier;
+mod budget;
 mod builder;
 mod calls;
 mod case;
+mod conclude;
 mod decide;
 mod decision;
 mod denial;
+mod ends;
+mod entry;
 mod execute;
 mod execution;
 mod handle;
+mod holds;
 mod input;
+mod later;
 mod ledger;
+#[cfg(test)]
+mod model;
 mod outside;
 mod permit;
 mod prepare;
@@ -32,13 +42,15 @@ mod settle;
 mod state;
 mod step;
 mod submit;
+mod unsent;
 
 pub use attempts::Attempt;
+pub use budget::{Balance, Budget, Calendar};
 pub use builder::GateBuilder;
 pub use decision::Ending;
 pub use denial::Denial;
 pub use execution::{Execution, ExecutionState, Outcome};
 pub use handle::Gate;
-pub use permit::{Check, Execute, OutsidePermit, Permit};
+pub use permit::{Check, Execute, OutsidePermit, Permit, Settling};
 pub use settle::Resolver;
 use state::GateState;

@@ -29,16 +29,29 @@ impl<A: Action, Db: Database> GateState<A, Db> {
             action: due.ruled.action(),
             ruling: due.ruled.ruling(),
             idempotency_key: &due.execution.idempotency_key,
+            try_key: &due.execution.try_key,
             deadline: due.deadline.into_std(),
         };
-        let outcome = match due.deadline.checked_duration_since(Instant::now()) {
+        // The commit, and the checks of its neighbours, may have taken a while.
+        let withdrawn = self.withdrawn_since(due.view, &due.execution.about()).await;
+        let outcome = match (
+            withdrawn,
+            due.deadline.checked_duration_since(Instant::now()),
+        ) {
+            (Ok(Some(denied)), _) => Outcome::not_sent(denied.detail),
+            (Err(error), _) => Outcome::not_sent(format_args!("{error:#}")),
             // Somebody may have settled it by now, so the call must not start.
-            None => Outcome::failed("the deadline passed before the call was made"),
-            Some(left) => guard(left, call(permit))
+            (_, None) => Outcome::failed("the deadline passed before the call was made"),
+            (_, Some(left)) => guard(left, call(permit))
                 .await
                 .unwrap_or_else(Outcome::in_doubt),
         };
         self.calls.answer(&due.execution.ruling, &outcome);
+        if outcome.is_unsent
+            && let Some(attempt) = self.put_off(&due, &outcome).await
+        {
+            return Ok(Ending::Denied(attempt.into()));
+        }
 
         let recorded = timeout(TIME_TO_RECORD, self.record_call(due.execution, outcome)).await;
         let error = match recorded {
@@ -105,7 +118,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         let mut session = Session::open(self.outbox.pool()).await?;
         let mut tx = session.begin().await?;
         ledger::lock::<A, Db>(&mut tx, &keys).await?;
-        let changed = self.record_all(&mut tx, &changes, None).await?;
+        let changed = self.record_all(&mut tx, &changes, None, Vec::new()).await?;
         tx.commit().await?;
         for answer in answers
             .iter()
@@ -189,7 +202,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
             "it was settled as {settled}, and then its call ended {late}: {}",
             answer.detail
         );
-        let about = execution.intent().about();
+        let about = execution.about();
         attempts::log::<A, Db>(conn, &about, &Denial::Conflict.because(&detail)).await?;
         // The key was freed on a mistake, so take it back before a new ruling can use it.
         if settled == ExecutionState::Failed && late != settled && of_key.holder().is_none() {

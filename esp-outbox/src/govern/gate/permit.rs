@@ -1,10 +1,12 @@
 //! What the gate lends.
 
 use std::fmt;
+use std::panic::AssertUnwindSafe;
 use std::time::Instant;
 
-use esp_core::{Action, Metadata};
+use esp_core::{Action, Draft, Metadata};
 
+use super::ExecutionState;
 use crate::consume::handler::HandlerError;
 use crate::store::database::Database;
 
@@ -15,6 +17,8 @@ use crate::store::database::Database;
 pub struct Permit<'tx, A: Action, Db: Database> {
     pub(super) action: &'tx A,
     pub(super) ruling: &'tx Metadata,
+    /// Wrapped so that a permit keeps the auto traits that it was released with.
+    pub(super) emitted: AssertUnwindSafe<&'tx mut Vec<Draft>>,
     pub(super) conn: &'tx mut Db::Connection,
 }
 
@@ -33,6 +37,12 @@ impl<'tx, A: Action, Db: Database> Permit<'tx, A, Db> {
     pub fn db(&mut self) -> &mut Db::Connection {
         self.conn
     }
+
+    /// Enqueues an event in the gate's transaction, as caused by the ruling. It is published only if
+    /// the action commits, and an invalid one fails the action.
+    pub fn emit<E>(&mut self, draft: Draft<E>) {
+        self.emitted.push(draft.erase());
+    }
 }
 
 /// Leave to execute an action in another system, once.
@@ -43,6 +53,7 @@ pub struct OutsidePermit<'call, A: Action> {
     pub(super) action: &'call A,
     pub(super) ruling: &'call Metadata,
     pub(super) idempotency_key: &'call str,
+    pub(super) try_key: &'call str,
     pub(super) deadline: Instant,
 }
 
@@ -63,13 +74,20 @@ impl<'call, A: Action> OutsidePermit<'call, A> {
         self.idempotency_key
     }
 
+    /// The same UUID until an execution under this business key has certainly failed, and another
+    /// after each failure. Use it in place of [`idempotency_key`](Self::idempotency_key) if the other
+    /// system would answer a second try with the first one's decline.
+    pub fn try_key(&self) -> &'call str {
+        self.try_key
+    }
+
     /// When the gate stops waiting, and the execution is in doubt.
     pub fn deadline(&self) -> Instant {
         self.deadline
     }
 }
 
-/// The context of a condition's check, or of the executor's re-check.
+/// The context of a condition's check, of the executor's re-check, or of a reservation.
 ///
 /// `Ok` means that the check holds, and [`HandlerError::reject`] that it does not. Any other error
 /// decides nothing, and the ruling can be submitted again.
@@ -91,6 +109,45 @@ impl<'tx, A: Action, Db: Database> Check<'tx, A, Db> {
     pub fn db(&mut self) -> &mut Db::Connection {
         *self.has_used_db = true;
         self.conn
+    }
+}
+
+/// The context of the hook that settles a [reservation](super::GateBuilder::reserve).
+pub struct Settling<'tx, Db: Database> {
+    pub(super) state: ExecutionState,
+    pub(super) previous: ExecutionState,
+    pub(super) emitted: &'tx mut Vec<Draft>,
+    pub(super) conn: &'tx mut Db::Connection,
+}
+
+impl<Db: Database> Settling<'_, Db> {
+    /// How the execution has ended. If it is [`Failed`](ExecutionState::Failed), release what was reserved.
+    pub fn state(&self) -> ExecutionState {
+        self.state
+    }
+
+    /// Where it stood before. One that had an effect can be settled again, as when it is reversed.
+    pub fn previous(&self) -> ExecutionState {
+        self.previous
+    }
+
+    /// The connection, inside the transaction that settles the ledger.
+    pub fn db(&mut self) -> &mut Db::Connection {
+        self.conn
+    }
+
+    /// Enqueues an event in that transaction, as caused by the ruling. If the call was
+    /// [not sent](super::Outcome::not_sent) and will be tried again, nothing has ended and none is.
+    pub fn emit<E>(&mut self, draft: Draft<E>) {
+        self.emitted.push(draft.erase());
+    }
+}
+
+impl<Db: Database> fmt::Debug for Settling<'_, Db> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Settling")
+            .field("state", &self.state)
+            .finish_non_exhaustive()
     }
 }
 

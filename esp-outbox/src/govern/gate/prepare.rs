@@ -10,8 +10,9 @@ use esp_core::{Action, Error, Metadata, Verdict};
 use super::case::{Case, Matter, RuledProposal, because_of_verdict};
 use super::denial::Denied;
 use super::execution::About;
-use super::input::{GateInput, Received, Ruling};
+use super::input::{GateInput, Proposal, Received, Ruling};
 use super::{Denial, GateState};
+use crate::consume::gate_step::AWAITS_UPGRADE;
 use crate::consume::patience::{self, WAIT_FOR_MISSING};
 use crate::store::database::Database;
 
@@ -30,7 +31,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
             Some(input) if self.opener.agrees_on(input.0.metadata(), record).await => Ok(input),
             _ => self.open(record, since).await?,
         };
-        let mut about = About::default();
+        let (mut about, mut event) = (About::default(), None);
         let matter = match input {
             Err(denied) => Matter::Denied(denied),
             Ok((Received::Proposal(proposal), _)) => {
@@ -38,15 +39,14 @@ impl<A: Action, Db: Database> GateState<A, Db> {
                 Matter::Denied(Denial::NotARuling.because("a proposal is never a command"))
             }
             Ok((Received::Retraction(retraction, proposal), _)) => {
-                let (actor, event) = (
+                let (actor, name) = (
                     retraction.metadata().actor(),
                     retraction.metadata().identity(),
                 );
-                about.proposal = Some(proposal);
-                Matter::Closes(
-                    Denial::Retracted
-                        .because(format_args!("{actor} retracted the proposal in {event}")),
-                )
+                let denied = Denial::Retracted
+                    .because(format_args!("{actor} retracted the proposal in {name}"));
+                (about.proposal, event) = (Some(proposal), Some(retraction));
+                Matter::Closes(denied)
             }
             Ok((Received::Ruling(ruling), input)) => {
                 about.ruling = Some(ruling.metadata().identity().clone());
@@ -57,14 +57,28 @@ impl<A: Action, Db: Database> GateState<A, Db> {
                         // A trusted ruler's no stands, whatever is wrong with its copy of the proposal.
                         Err(_) if ruling.content().verdict() == Verdict::NotAdmissible => {
                             about.proposal = Some(ruling.content().proposal().clone());
+                            event = Some(Arc::clone(&ruling) as _);
                             Matter::Closes(because_of_verdict(Denial::NotAdmissible, &ruling))
+                        }
+                        Err(denied)
+                            if self.ends.is_some()
+                                && ruling.content().verdict().admits()
+                                && !denied.may_mend =>
+                        {
+                            about.proposal = Some(ruling.content().proposal().clone());
+                            event = Some(Arc::clone(&ruling) as _);
+                            Matter::Spoilt(denied)
                         }
                         Err(denied) => Matter::Denied(denied),
                     },
                 }
             }
         };
-        Ok(Case { about, matter })
+        Ok(Case {
+            about,
+            matter,
+            event,
+        })
     }
 
     /// Verifies the proposal that a ruling carries.
@@ -77,11 +91,63 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         let carried = ruling.content().proposal_record();
         Ok(match self.open(&carried, since).await? {
             Ok((Received::Proposal(proposal), _)) => {
-                RuledProposal::new(record, Arc::clone(ruling), proposal, &self.action_schema)
+                match self.unread_field(&carried, ruling).await? {
+                    Some(denied) => Err(denied),
+                    None => RuledProposal::new(
+                        record,
+                        Arc::clone(ruling),
+                        proposal,
+                        &self.action_schema,
+                    ),
+                }
             }
             Ok(_) => Err(Denial::NotGenuine.because("what it carries is no proposal")),
             Err(denied) => Err(denied.of_its_proposal()),
         })
+    }
+
+    /// Denies an admitted action of which this build would execute only a part.
+    async fn unread_field(
+        &self,
+        proposal: &Record,
+        ruling: &Ruling<A>,
+    ) -> Result<Option<Denied>, Error> {
+        if !ruling.content().verdict().admits() {
+            return Ok(None);
+        }
+        Ok(match self.opener.unread_field(proposal).await {
+            Ok(field) => field.map(|field| Denied {
+                may_mend: true,
+                ..Denial::WrongAction.because(format_args!(
+                    "{AWAITS_UPGRADE}: this gate cannot read the field `{field}`"
+                ))
+            }),
+            Err(unopened) => unopened.into_refusal()?.as_ref().map(Denied::not_genuine),
+        })
+    }
+
+    /// Decodes a record with no look at its signature, or gives `None` if it cannot.
+    pub(super) async fn peek(&self, record: &Record) -> Result<Option<Received<A>>, Error> {
+        match self.opener.danger_open_unverified(record).await {
+            Ok(opened) => Ok(self.receive(&opened).map(|(received, _)| received)),
+            Err(unopened) => unopened.into_refusal().map(|_| None),
+        }
+    }
+
+    /// The proposal in a ruling that the ledger holds, which was verified before it was stored.
+    pub(super) async fn stored_proposal(
+        &self,
+        ruling: &Record,
+    ) -> Result<Option<Proposal<A>>, Error> {
+        let Some(Received::Ruling(ruling)) = self.peek(ruling).await? else {
+            return Ok(None);
+        };
+        Ok(
+            match self.peek(&ruling.content().proposal_record()).await? {
+                Some(Received::Proposal(proposal)) => Some(proposal),
+                _ => None,
+            },
+        )
     }
 
     /// Verifies and decodes a record, or says why it counts for nothing.

@@ -12,6 +12,10 @@ pub(super) struct LedgerFacts {
     pub(super) proposal_executed: bool,
     pub(super) ruling_spent: bool,
     pub(super) key_taken: bool,
+    /// The denial that follows from a retraction or a refusal which was read ahead, or from a closed key.
+    pub(super) withdrawn: Option<Denial>,
+    /// How many executions under the key have failed.
+    pub(super) failures: i64,
     /// The row that keeps the key for this ruling, whose action the database may have forgotten.
     pub(super) kept_for_rerun: Option<i64>,
 }
@@ -24,11 +28,23 @@ pub(super) enum Uses {
     Proposal,
 }
 
+/// How a ruling stands to the database's clock.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Timing {
+    Early,
+    Live,
+    Expired,
+}
+
 /// Judges a genuine ruling from a trusted ruler. With `None`, the executor's checks come next.
 ///
 /// An admissible ruling is spent whatever comes of it. Otherwise a replay could execute it once
 /// the key was freed or the state had changed back.
-pub(super) fn judge(verdict: Verdict, facts: LedgerFacts, expired: bool) -> Option<(Denial, Uses)> {
+pub(super) fn judge(
+    verdict: Verdict,
+    facts: LedgerFacts,
+    timing: Timing,
+) -> Option<(Denial, Uses)> {
     let admissible = |denial| Some((denial, Uses::Ruling));
     match verdict {
         Verdict::Escalate => Some((Denial::Escalated, Uses::Nothing)),
@@ -37,7 +53,9 @@ pub(super) fn judge(verdict: Verdict, facts: LedgerFacts, expired: bool) -> Opti
         _ if facts.proposal_closed => admissible(Denial::ProposalClosed),
         _ if facts.key_taken || facts.proposal_executed => admissible(Denial::AlreadyExecuted),
         _ if facts.ruling_spent => admissible(Denial::RulingSpent),
-        _ if expired => admissible(Denial::Expired),
+        _ if facts.withdrawn.is_some() => facts.withdrawn.map(|denial| (denial, Uses::Proposal)),
+        _ if timing == Timing::Expired => admissible(Denial::Expired),
+        _ if timing == Timing::Early => admissible(Denial::FromTheFuture),
         Verdict::Admissible | Verdict::AdmissibleWithConditions => None,
     }
 }
@@ -50,6 +68,27 @@ pub(super) fn close(denial: Denial, facts: LedgerFacts) -> (Denial, Uses) {
         denial
     };
     (denial, Uses::Proposal)
+}
+
+/// Whether a denial that `uses` this is the proposal's new end. It is not if the proposal has a firmer
+/// one, or if it uses nothing up for the first time, as with a redelivery.
+pub(super) fn is_an_end(facts: LedgerFacts, uses: Uses) -> bool {
+    match uses {
+        _ if facts.proposal_closed || facts.proposal_executed => false,
+        Uses::Nothing => false,
+        Uses::Ruling => !facts.ruling_spent,
+        Uses::Proposal => true,
+    }
+}
+
+/// Whether a budget that has `used` this much has room for `amount`.
+pub(super) fn fits(used: i64, amount: i64, limit: i64) -> bool {
+    amount >= 0 && used.checked_add(amount).is_some_and(|total| total <= limit)
+}
+
+/// Whether an execution in this state keeps what it has drawn on its budgets.
+pub(super) fn holds(state: ExecutionState) -> bool {
+    state != ExecutionState::Failed
 }
 
 /// Signatures cover whole seconds only, so only those count. A ruling with no expiry has expired.
@@ -105,23 +144,31 @@ mod tests {
             V::InsufficientInformation,
         ];
         for (index, verdict) in verdicts.into_iter().enumerate() {
-            for bits in 0..32 {
+            for bits in 0..128 {
                 let [
                     proposal_closed,
                     ruling_spent,
                     key_taken,
                     proposal_executed,
+                    withdrawn,
                     expired,
-                ] = [1, 2, 4, 8, 16].map(|bit| bits & bit != 0);
+                    early,
+                ] = [1, 2, 4, 8, 16, 32, 64].map(|bit| bits & bit != 0);
                 let facts = LedgerFacts {
                     proposal_closed,
                     ruling_spent,
                     key_taken,
                     proposal_executed,
-                    kept_for_rerun: None,
+                    withdrawn: withdrawn.then_some(Denial::Retracted),
+                    ..LedgerFacts::default()
+                };
+                let timing = match (expired, early) {
+                    (true, _) => Timing::Expired,
+                    (_, true) => Timing::Early,
+                    _ => Timing::Live,
                 };
                 assert_eq!(
-                    judge(verdict, facts, expired).is_none(),
+                    judge(verdict, facts, timing).is_none(),
                     index < 2 && bits == 0
                 );
             }

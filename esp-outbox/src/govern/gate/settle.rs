@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
-use esp_core::__private::{Cause, Emission, Settlement, refuse_in_replay};
+use esp_core::__private::{Emission, Sealed, Settlement, refuse_in_replay};
 use esp_core::{Action, Actor, Draft, Error, ErrorKind};
 
 use super::ledger::{Change, OfKey};
 use super::rules::may_settle;
 use super::{Denial, Execution, ExecutionState, Gate, GateState, Outcome, attempts, ledger};
 use crate::consume::handler::{HandlerError, guard};
+use crate::publish::outbox::seal_all;
 use crate::store::database::{Database, Session};
 use crate::store::intervention::Authorisation;
 use crate::store::page::Page;
@@ -39,32 +40,50 @@ impl<A: Action, Db: Database> GateState<A, Db> {
             settled_by: name.as_deref(),
             ..Change::new(&execution, &outcome)
         };
-        self.record_all(conn, &[change], settled_by).await?;
+        self.record_all(conn, &[change], settled_by, Vec::new())
+            .await?;
         execution.set(outcome, name);
         Ok(execution)
     }
 
-    /// The same for many. Gives what [`ledger::update`] does.
+    /// The same for many. It enqueues `events` first, and gives what [`ledger::update`] does.
     pub(super) async fn record_all(
         &self,
         conn: &mut Db::Connection,
         changes: &[Change<'_>],
         settled_by: Option<&Actor>,
+        mut events: Vec<Sealed>,
     ) -> Result<HashMap<i64, DateTime<Utc>>, Error> {
         let changed = ledger::update::<A, Db>(conn, changes).await?;
-        let mut events = Vec::new();
-        for Change {
-            execution, outcome, ..
-        } in changes
-        {
-            if changed.contains_key(&execution.id)
-                && let Some(draft) = self.draft_outcome(execution, outcome)
-            {
-                let draft = settled_by.cloned().into_iter().fold(draft, Draft::actor);
-                events.push(draft.seal().await?);
-            }
+        let made = Vec::from_iter(
+            changes
+                .iter()
+                .filter(|it| changed.contains_key(&it.execution.id)),
+        );
+        let outcomes = made
+            .iter()
+            .filter_map(|it| self.draft_outcome(it.execution, it.outcome));
+        let mut drafts = Vec::from_iter(
+            outcomes.map(|draft| settled_by.cloned().into_iter().fold(draft, Draft::actor)),
+        );
+        drafts.extend(self.follow(conn, &made).await?);
+        for draft in drafts {
+            events.push(draft.seal().await?);
         }
         self.outbox.insert(conn, &events).await.map(|()| changed)
+    }
+
+    /// Changes an execution in a recovery, which publishes no outcome.
+    pub(super) async fn correct(
+        &self,
+        conn: &mut Db::Connection,
+        execution: &Execution,
+        outcome: &Outcome,
+    ) -> Result<(), Error> {
+        let change = Change::new(execution, outcome);
+        ledger::update::<A, Db>(conn, std::slice::from_ref(&change)).await?;
+        let drafts = self.follow(conn, &[&change]).await?;
+        self.outbox.insert(conn, &seal_all(drafts).await?).await
     }
 
     fn draft_outcome(&self, execution: &Execution, outcome: &Outcome) -> Option<Draft> {
@@ -76,11 +95,10 @@ impl<A: Action, Db: Database> GateState<A, Db> {
             ruling: execution.ruling.clone(),
             detail: outcome.detail.clone(),
         });
-        let (ruling, record) = (&execution.ruling, &execution.ruling_record);
-        let draft = (draft.follow(Cause::new(ruling.id(), &execution.correlation_id, record)))
-            .classification(execution.classification)
+        let draft = execution
+            .as_cause_of(draft)
             .deciding(outcome.state.as_str().into());
-        Some(Emission::new(A::CONTRACT.name(), ruling).identify(draft))
+        Some(Emission::new(A::CONTRACT.name(), &execution.ruling).identify(draft))
     }
 }
 
@@ -139,7 +157,7 @@ impl<A: Action, Db: Database> Gate<A, Db> {
             if from != to {
                 attempts::log::<A, Db>(
                     &mut tx,
-                    &current.intent().about(),
+                    &current.about(),
                     &Denial::Conflict.because(&detail),
                 )
                 .await?;
@@ -168,7 +186,8 @@ impl<A: Action, Db: Database> Gate<A, Db> {
     }
 
     /// Asks `resolver` about each execution that is pending, or in doubt and past its deadline, and
-    /// settles those that it knows about as `by`. Call it now and then. It returns how many.
+    /// settles those that it knows about as `by`. It returns how many. A consumer calls it by itself
+    /// for a gate that has a [`resolver`](super::GateBuilder::resolver).
     ///
     /// # Errors
     ///

@@ -4,17 +4,18 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use esp_core::__private::{Opener, Settlement};
+use esp_core::__private::{EndReport, Opener, Settlement, avro};
 use esp_core::registry::Schema;
 use esp_core::transport::History;
-use esp_core::{Action, Condition, Draft};
+use esp_core::{Action, Actor, Condition, Draft, ProductContract, Quorum};
 use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 
+use super::barrier::memory::Barrier;
 use super::calls::{Answers, Calls};
 use super::input::GateInput;
 use super::recovery::published::OutcomeReader;
-use super::{Check, Outcome, OutsidePermit, Permit};
+use super::{Budget, Check, Execution, Outcome, OutsidePermit, Permit, Settling};
 use crate::consume::handler::HandlerError;
 use crate::publish::outbox::Outbox;
 use crate::store::database::Database;
@@ -29,6 +30,34 @@ pub(super) type InDatabase<A, Db> = Box<dyn for<'a> Fn(Permit<'a, A, Db>) -> Run
 pub(super) type Outside<A> =
     Box<dyn for<'a> Fn(OutsidePermit<'a, A>) -> Run<'a, Outcome> + Send + Sync>;
 
+pub(super) type Settle<A, Db> =
+    Box<dyn for<'a> Fn(&'a A, Settling<'a, Db>) -> Run<'a> + Send + Sync>;
+pub(super) type Resolve =
+    Box<dyn for<'a> Fn(&'a Execution) -> Run<'a, Option<Outcome>> + Send + Sync>;
+pub(super) type Applies<A> = Box<dyn Fn(&A) -> bool + Send + Sync>;
+pub(super) type DraftEnd<A> = Box<dyn Fn(EndReport, Option<A>) -> Draft + Send + Sync>;
+
+/// The application's own hold on what an outside call will spend.
+pub(super) struct Reservation<A: Action, Db: Database> {
+    pub(super) reserve: Recheck<A, Db>,
+    pub(super) settle: Settle<A, Db>,
+}
+
+/// How the ends of proposals are published.
+pub(super) struct EndEvents<A: Action> {
+    pub(super) product: ProductContract,
+    pub(super) draft: DraftEnd<A>,
+    /// An action need not be `Clone`, so it is copied through its encoding.
+    pub(super) reader: avro::Reader<A>,
+}
+
+/// A resolver that runs by itself.
+pub(super) struct RegularResolver {
+    pub(super) resolve: Resolve,
+    pub(super) actor: Actor,
+    pub(super) interval: Duration,
+}
+
 pub(super) enum Executor<A: Action, Db: Database> {
     InDatabase(InDatabase<A, Db>),
     Outside(Outside<A>),
@@ -42,7 +71,14 @@ pub(super) struct GateState<A: Action, Db: Database> {
     pub(super) action_schema: Schema,
     pub(super) conditions: Vec<ConditionCheck<A, Db>>,
     pub(super) recheck: Recheck<A, Db>,
+    pub(super) quorums: Vec<(Quorum, Applies<A>)>,
+    pub(super) budgets: Vec<Budget<A>>,
+    pub(super) reservation: Option<Reservation<A, Db>>,
     pub(super) executor: Executor<A, Db>,
+    pub(super) resolver: Option<RegularResolver>,
+    pub(super) ends: Option<EndEvents<A>>,
+    pub(super) max_clock_skew: Duration,
+    pub(super) barrier: Barrier,
     pub(super) announce: Box<dyn Fn(Settlement) -> Draft + Send + Sync>,
     pub(super) deadline: Duration,
     pub(super) shares_transactions: bool,
@@ -55,6 +91,11 @@ pub(super) struct GateState<A: Action, Db: Database> {
 impl<A: Action, Db: Database> GateState<A, Db> {
     pub(super) fn is_outside(&self) -> bool {
         matches!(self.executor, Executor::Outside(_))
+    }
+
+    /// Whether an execution holds more than its business key.
+    pub(super) fn has_holds(&self) -> bool {
+        !self.budgets.is_empty() || self.reservation.is_some()
     }
 }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use esp_core::__private::Opened;
-use esp_core::transport::Record;
+use esp_core::__private::{Opened, Opener};
+use esp_core::transport::{History, Record};
 use esp_core::{Action, Error, EventClass, Reason, Refusal};
 use futures_util::FutureExt;
 use sqlx::Pool;
@@ -16,10 +16,11 @@ use super::decision::{Decision, Decisions};
 use super::denial::Denied;
 use super::execution::About;
 use super::submit::submit;
-use super::{Gate, GateState, attempts};
+use super::{Gate, GateState, attempts, later};
 use crate::consume::consumer::ConsumerBuilder;
 use crate::consume::gate_step::{Decided, GateStep, OutsideCall, Prepared};
 use crate::consume::handler::HandlerError;
+use crate::publish::timers::firing::TimerJobs;
 use crate::store::database::Database;
 
 impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
@@ -91,10 +92,23 @@ impl<A: Action, Db: Database> GateStep<Db> for GateState<A, Db> {
             .chain(business_key.iter().map(|it| hasher.hash_one(it)))
             .collect();
         Ok(Prepared {
+            admits: case.admits(),
             case: Box::new(case),
             refusal,
             concerns,
         })
+    }
+
+    fn read_ahead_in(&self, log: Arc<dyn History>, reader: &Opener) {
+        self.barrier.set_source(self.source(log, reader));
+    }
+
+    async fn read_ahead(&self) -> Result<(), Error> {
+        self.catch_up().await
+    }
+
+    fn timer_jobs(self: Arc<Self>) -> TimerJobs {
+        later::jobs(&self)
     }
 
     async fn decide(

@@ -26,7 +26,7 @@ impl<A: Action, Db: Database> Gate<A, Db> {
     /// A denial is not an error. After an error, submit the record again:
     /// [`Handler`](esp_core::ErrorKind::Handler) means that a check or the execution failed and was
     /// rolled back, and [`Unavailable`](esp_core::ErrorKind::Unavailable) may mean that the gate is
-    /// [recovering](Self::recover). In a replay it is [`Forbidden`](esp_core::ErrorKind::Forbidden).
+    /// [recovering](Self::recover) or cannot read its log. In a replay it is [`Forbidden`](esp_core::ErrorKind::Forbidden).
     pub async fn submit(&self, record: &Record) -> Result<Ending, Error> {
         refuse_in_replay()?;
         let ending = submit(&self.shared, record).await;
@@ -47,6 +47,9 @@ pub(super) async fn submit<A: Action, Db: Database>(
     let (case, decisions) = loop {
         let case = gate.prepare_case(record, None, Instant::now()).await;
         let case = case.map_err(HandlerError::pause)?;
+        if case.admits() {
+            gate.catch_up().await.map_err(HandlerError::pause)?;
+        }
         let mut session = Session::open(gate.outbox.pool())
             .await
             .map_err(HandlerError::ours)?;

@@ -1,12 +1,17 @@
-//! Proposals that wait for a person.
+//! Listing, deciding and dismissing the proposals that wait for a person.
 
 use chrono::{DateTime, Utc};
-use esp_core::__private::one_line;
+use esp_core::__private::Person;
 use esp_core::transport::Record;
-use esp_core::{Actor, Envelope, Error, ErrorKind, Event, Proposes, Refusal, Ruling, Verdict};
+use esp_core::{
+    Actor, ActorKind, Approval, End, Envelope, Error, ErrorKind, Event, Proposes, Quorum, Refusal,
+    Ruling, Verdict,
+};
 
-use super::{Ruler, not_genuine};
-use crate::store::database::{Arg, Database, Session, Sql, sql};
+use super::Ruler;
+use super::handle::not_genuine;
+use super::queue::Entry;
+use crate::store::database::{Database, Session};
 use crate::store::intervention::Authorisation;
 use crate::store::page::Page;
 
@@ -22,44 +27,15 @@ pub struct Escalation<P: Event> {
     pub reason: String,
     /// When.
     pub escalated_at: DateTime<Utc>,
+    /// From when it can only be refused.
+    pub deadline: DateTime<Utc>,
+    /// Who must [approve](Ruler::approve) it. With none, one [decision](Ruler::decide) is enough.
+    pub quorum: Option<Quorum>,
+    /// Who has approved so far.
+    pub approvals: Vec<Approval>,
 }
 
 impl<P: Proposes, Db: Database> Ruler<P, Db> {
-    /// `$1` is the type of ruling, and `$2` the type of proposal.
-    fn scoped<'a>(&self, args: impl IntoIterator<Item = Arg<'a>>) -> Vec<Arg<'a>> {
-        [self.shared.ruling_type, P::CONTRACT.name()]
-            .map(Into::into)
-            .into_iter()
-            .chain(args)
-            .collect()
-    }
-
-    pub(super) async fn escalate(
-        &self,
-        conn: &mut Db::Connection,
-        proposal: &Envelope<P>,
-        reason: &str,
-    ) -> Result<(), Error> {
-        // A person decides by id, perhaps hours after reading it. So it comes from the clock, which
-        // does not go back with the database, as a sequence would.
-        const INSERT: Sql = sql!(
-            "INSERT INTO esp_escalations (id, ruling_type, proposal_type, proposal_source, proposal_id,"
-            "reason, topic, key, headers, value) VALUES ("
-            ["greatest(CAST(date_part('epoch', clock_timestamp()) * 1e6 AS bigint)"
-                | "max(CAST(unixepoch('subsec') * 1e6 AS INTEGER)"]
-            ", (SELECT coalesce(max(id), 0) + 1 FROM esp_escalations)), $1, $2, $3, $4, $5, $6, $7, $8, $9)"
-            "ON CONFLICT (ruling_type, proposal_source, proposal_id) DO NOTHING"
-        );
-        let (event, reason) = (proposal.metadata().identity(), one_line(reason));
-        let texts = [event.source(), event.id(), &reason].map(Into::into);
-        INSERT
-            .run::<Db>(
-                conn,
-                &self.scoped(texts.into_iter().chain(Arg::record(proposal.record()))),
-            )
-            .await
-    }
-
     /// Lists the proposals that wait for a person.
     ///
     /// # Errors
@@ -67,124 +43,131 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
     /// If the database, the registry or the keyring is unavailable.
     pub async fn escalations(&self, page: Page) -> Result<Vec<Escalation<P>>, Error> {
         let mut escalations = Vec::new();
-        for (id, record, reason, escalated_at) in self.stored(page).await? {
+        for entry in self.entries(page).await? {
+            let (quorum, approvals) = entry.terms.map(|it| (it.quorum, it.approvals)).unzip();
             escalations.push(Escalation {
-                id,
-                proposal: self.open(&record).await?,
-                reason,
-                escalated_at,
+                id: entry.id,
+                proposal: self.open(&entry.record).await?,
+                reason: entry.reason,
+                escalated_at: entry.escalated_at,
+                deadline: entry.deadline,
+                quorum,
+                approvals: approvals.unwrap_or_default(),
             });
         }
         Ok(escalations)
     }
 
-    async fn stored(&self, page: Page) -> Result<Vec<(i64, Record, String, DateTime<Utc>)>, Error> {
-        const LIST: Sql = sql!(
-            "SELECT id, topic, key, headers, value, reason, escalated_at FROM esp_escalations"
-            "WHERE ruling_type = $1 AND proposal_type = $2 AND id > $3 ORDER BY id LIMIT $4"
-        );
-        let args = self.scoped([page.after.into(), page.size.into()]);
-        let pool = self.shared.outbox.pool();
-        LIST.list(pool, &args, |mut row| {
-            Ok((row.get()?, row.record()?, row.get()?, row.get()?))
-        })
-        .await
-    }
-
     /// Publishes `by`'s ruling on an escalated proposal, and returns its record. Your application
     /// must have made sure who `by` is, and that they may decide.
     ///
-    /// Unless the ruling escalates it again, the proposal leaves the list.
+    /// Unless the ruling escalates it again, the proposal leaves the list. If it asks for a quorum,
+    /// this can only be a person's refusal: [`approve`](Self::approve) admits it.
     ///
     /// # Errors
     ///
-    /// [`NotFound`](ErrorKind::NotFound) if somebody else was first,
-    /// [`Invalid`](ErrorKind::Invalid) if the proposal has expired or no longer verifies, and
-    /// [`Forbidden`](ErrorKind::Forbidden) if `by` made the proposal, or the signing key may not
-    /// speak for them.
+    /// [`NotFound`](ErrorKind::NotFound) if somebody else was first.
+    /// [`Invalid`](ErrorKind::Invalid) if the proposal no longer verifies, or if this is no refusal and
+    /// it has expired or its key is closed. [`Forbidden`](ErrorKind::Forbidden) if `by` made the
+    /// proposal or would admit what was asked for them, or the signing key may not speak for them.
     pub async fn decide(&self, id: i64, ruling: Ruling, by: &Actor) -> Result<Record, Error> {
-        let stored = self
-            .stored(Page::first(1).after(id.saturating_sub(1)))
-            .await?
-            .pop();
-        let (_, record, ..) = stored
-            .filter(|stored| stored.0 == id)
-            .ok_or_else(|| absent(id))?;
-        let proposal = self.open(&record).await?.map_err(not_genuine)?;
-        if proposal.metadata().actor() == by {
-            return Err(Error::new(
-                ErrorKind::Forbidden,
-                format!("{by} made this proposal, and cannot rule on it"),
-            ));
-        }
-        if proposal
-            .metadata()
-            .expires_at()
-            .is_some_and(|expiry| expiry <= self.shared.opener.clock.at(Utc::now()))
-        {
-            return Err(Error::new(
-                ErrorKind::Invalid,
-                "the proposal has expired, so no ruling can admit it: dismiss it",
-            ));
+        let seen = self.entry(id).await?;
+        let proposal = self.open(&seen.record).await?.map_err(not_genuine)?;
+        let (verdict, event) = (ruling.verdict(), proposal.metadata());
+        let is_refusal = verdict == Verdict::NotAdmissible;
+        if event.actor() == by || (!is_refusal && Person::behind(event).contains(&Person::of(by))) {
+            return Err(forbidden(format!(
+                "{by} made this proposal or is whom it is for, and cannot rule on it"
+            )));
         }
         let mut session = Session::open(self.shared.outbox.pool()).await?;
         let mut tx = session.begin().await?;
-        let (verdict, authorisation) = (
-            ruling.verdict(),
-            Authorisation::new(by.clone(), ruling.reason()),
-        );
-        let how = format!("ruled {verdict}");
-        // An earlier release's ids can be given out again.
-        if self.remove(&mut tx, id, &how, &authorisation).await?
-            != proposal.metadata().identity().id()
+        let entry = self.lock_entry(&mut tx, &seen).await?;
+        if let Some(terms) = entry
+            .terms
+            .as_ref()
+            .filter(|_| !is_refusal || by.kind() != ActorKind::Human)
         {
-            return Err(absent(id));
+            let quorum = &terms.quorum;
+            return Err(forbidden(format!(
+                "escalation {id} needs {quorum} to `approve` it, or a person to refuse it"
+            )));
         }
-        if verdict == Verdict::Escalate {
-            self.escalate(&mut tx, &proposal, ruling.reason()).await?;
+        if !is_refusal {
+            self.check_open(&mut tx, &entry, &proposal).await?;
         }
-        self.publish(tx, (self.shared.draft)(&proposal, ruling).actor(by.clone()))
-            .await
+        let authorisation = Authorisation::new(by.clone(), ruling.reason());
+        record_answer::<Db>(&mut tx, &entry, &format!("ruled {verdict}"), &authorisation).await?;
+        self.stop_waiting(&mut tx, &entry.proposal).await?;
+        let draft = self.follow_up(&mut tx, &proposal, ruling).await?;
+        self.publish(tx, draft.actor(by.clone())).await
     }
 
-    /// Takes a proposal off the list with no ruling, as when it no longer verifies.
+    /// Takes a proposal off the list with no decision, as when it no longer verifies. The ruler
+    /// refuses it in its own name, so that it ends as dismissed.
     ///
     /// # Errors
     ///
     /// [`NotFound`](ErrorKind::NotFound) if somebody else was first.
     pub async fn dismiss(&self, id: i64, by: &Authorisation) -> Result<(), Error> {
+        let seen = self.entry(id).await?;
+        let proposal = self.open_to_end(&seen.record).await?;
         let mut session = Session::open(self.shared.outbox.pool()).await?;
         let mut tx = session.begin().await?;
-        self.remove(&mut tx, id, "dismissed", by).await?;
-        tx.commit().await
+        let entry = self.lock_entry(&mut tx, &seen).await?;
+        record_answer::<Db>(&mut tx, &entry, "dismissed", by).await?;
+        self.stop_waiting(&mut tx, &entry.proposal).await?;
+        let Some(proposal) = proposal else {
+            tracing::warn!(
+                "{} can no longer be read, so its dismissal is not published",
+                entry.proposal
+            );
+            return tx.commit().await;
+        };
+        let ruling = Ruling::undecided(
+            End::Dismissed,
+            format!("{} dismissed it: {}", by.actor, by.reason),
+        );
+        self.publish(tx, (self.shared.draft)(&proposal, ruling))
+            .await
+            .map(drop)
     }
 
-    /// Gives the id of its proposal.
-    async fn remove(
+    /// Fails if all that is left for the proposal is a refusal.
+    pub(super) async fn check_open(
         &self,
         conn: &mut Db::Connection,
-        id: i64,
-        how: &str,
-        by: &Authorisation,
-    ) -> Result<String, Error> {
-        const DELETE: Sql = sql!(
-            "DELETE FROM esp_escalations WHERE ruling_type = $1 AND proposal_type = $2 AND id = $3"
-            "RETURNING proposal_id"
-        );
-        let mut row = DELETE
-            .row::<Db>(conn, &self.scoped([id.into()]))
-            .await?
-            .ok_or_else(|| absent(id))?;
-        let proposal: String = row.get()?;
-        let target = format!("escalation {id} of proposal {proposal}: {how}");
-        by.record::<Db>(conn, "decide-escalation", &target).await?;
-        Ok(proposal)
+        entry: &Entry,
+        proposal: &Envelope<P>,
+    ) -> Result<(), Error> {
+        let why = match self.foregone(conn, proposal).await? {
+            Some(refusal) => refusal.reason().into(),
+            None if entry.deadline <= self.now() => {
+                format!("the escalation has expired, at {}", entry.deadline)
+            }
+            None => return self.check_reads_all(proposal).await,
+        };
+        Err(Error::new(
+            ErrorKind::Invalid,
+            format!("{why}, so it can only be refused or dismissed"),
+        ))
     }
 }
 
-fn absent(id: i64) -> Error {
-    Error::new(
-        ErrorKind::NotFound,
-        format!("escalation {id} is not waiting for a decision"),
-    )
+pub(super) async fn record_answer<Db: Database>(
+    conn: &mut Db::Connection,
+    entry: &Entry,
+    how: &str,
+    by: &Authorisation,
+) -> Result<(), Error> {
+    let target = format!(
+        "escalation {} of proposal {}: {how}",
+        entry.id,
+        entry.proposal.id()
+    );
+    by.record::<Db>(conn, "decide-escalation", &target).await
+}
+
+pub(super) fn forbidden(message: String) -> Error {
+    Error::new(ErrorKind::Forbidden, message)
 }

@@ -8,6 +8,7 @@ use esp_core::transport::Publish;
 
 use crate::backoff::bounded;
 use crate::publish::outbox::Outbox;
+use crate::publish::timers::firing::{SetsTimers, TimerJobs};
 use crate::store::database::Database;
 use crate::telemetry::Health;
 
@@ -22,6 +23,7 @@ pub struct Relay<Db: Database> {
     pub(super) shutdown_deadline: Duration,
     pub(super) lease: Duration,
     pub(super) keep_receipts: Option<Duration>,
+    pub(super) timers: TimerJobs,
     pub(super) health: Health,
 }
 
@@ -35,6 +37,7 @@ impl<Db: Database> Outbox<Db> {
             shutdown_deadline: Duration::from_secs(10),
             lease: Duration::from_secs(15),
             keep_receipts: None,
+            timers: TimerJobs::default(),
             health: Health::new(),
         }
     }
@@ -65,6 +68,13 @@ impl<Db: Database> Relay<Db> {
     /// it can be [sent again](Outbox::resend). Set it alike on every relay.
     pub fn keep_receipts(mut self, time: Duration) -> Self {
         self.keep_receipts = Some(time.min(Duration::from_secs(100 * 365 * 24 * 3600)));
+        self
+    }
+
+    /// Also fires the events that were [scheduled](Outbox::schedule) with this producer, or the timers
+    /// of a ruler or a gate that no consumer runs. Call it for each.
+    pub fn timers(mut self, of: &impl SetsTimers<Db>) -> Self {
+        self.timers.0.extend(of.timer_jobs(&self.outbox).0);
         self
     }
 

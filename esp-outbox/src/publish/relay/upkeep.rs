@@ -4,7 +4,9 @@ use std::convert::Infallible;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
 use super::heartbeat::Heartbeat;
 use super::leases::{Leases, Shards};
@@ -24,7 +26,9 @@ impl<Db: Database> Relay<Db> {
     /// were in flight are then sent again.
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
         let _running = self.health.start();
-        run(&self, shutdown).await;
+        let stop = CancellationToken::new();
+        let shutdown = shutdown.map(|()| stop.cancel());
+        self.timers.beside(&stop, run(&self, shutdown)).await;
     }
 }
 

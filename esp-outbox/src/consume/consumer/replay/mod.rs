@@ -181,6 +181,7 @@ impl<Db: Database> Replay<'_, Db> {
             opener: Arc::clone(&live.opener),
             handlers: Arc::clone(&live.handlers),
             gates: live.gates.clone(),
+            timers: Default::default(),
             sequenced: live.sequenced.clone(),
             tuning: live.tuning,
             counters: Counters::new(&live.name, Some(mode)),

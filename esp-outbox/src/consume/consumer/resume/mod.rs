@@ -29,6 +29,10 @@ pub(super) struct Resumer<Db: Database> {
 
 #[async_trait]
 impl<Db: Database> KeepPositions for Resumer<Db> {
+    fn begin(&self, log: Arc<dyn History>) {
+        self.consumer.read_ahead_in(&log);
+    }
+
     /// A business key that was forgotten in one partition may be asked for again in another.
     fn needs_every_partition(&self) -> bool {
         !self.consumer.gates.is_empty()
@@ -227,6 +231,12 @@ impl<Db: Database> Resumer<Db> {
         }
         if has_lost && gates.iter().any(|gate| gate.calls_outside()) {
             scan.doubt_dead_letters().await?;
+        }
+        for gate in gates.iter().filter(|_| has_lost) {
+            let doubted = gate.doubt_unaccounted().await?;
+            if doubted > 0 {
+                *scan.doubted.entry(gate.action()).or_default() += doubted;
+            }
         }
         for (action, count) in &scan.doubted {
             let detail = format!(

@@ -7,6 +7,7 @@ use chrono::{DateTime, Utc};
 use esp_core::{Action, Error, ErrorKind};
 
 use super::scope::{references, scoped};
+use crate::govern::gate::denial::{Denied, Withdrawal};
 use crate::govern::gate::execution::About;
 use crate::govern::gate::rules::LedgerFacts;
 use crate::store::database::{Arg, Column, Database, Sql, fragment, lock_for_index_scans, sql};
@@ -41,6 +42,8 @@ pub(in crate::govern::gate) struct Snapshot {
     clocks: (DateTime<Utc>, Instant),
     /// For each case that was asked about.
     pub(in crate::govern::gate) facts: Vec<LedgerFacts>,
+    /// For each, what [`LedgerFacts::withdrawn`] stands for.
+    pub(in crate::govern::gate) withdrawals: Vec<Option<Denied>>,
 }
 
 impl Snapshot {
@@ -74,7 +77,11 @@ pub(in crate::govern::gate) async fn read_facts<A: Action, Db: Database>(
         "(SELECT 1 FROM esp_used_up WHERE executor = $1 AND action = $2"
             "AND source = c.r_source AND event_id = c.r_id) IS NOT NULL,"
         "(SELECT sum(CASE WHEN" IS_KEPT_FOR_RERUN "THEN id ELSE 0 END)" HOLDS_ITS_KEY ")" ["::bigint" | ""]
-            "FROM esp_executions WHERE business_key = c.b_key) FROM"
+            "FROM esp_executions WHERE business_key = c.b_key),"
+        "(SELECT ground FROM esp_withdrawals WHERE executor = $1 AND action = $2 AND source = c.p_source AND event_id = c.p_id),"
+        "(SELECT ground FROM esp_withdrawals WHERE executor = $1 AND action = $2 AND source = 'key' AND event_id = c.b_key),"
+        "CASE WHEN $3 THEN 0 ELSE (SELECT count(*) FILTER (WHERE executor = $1 AND action = $2 AND state = 'failed')"
+            "FROM esp_executions WHERE business_key = c.b_key) END FROM"
         ["unnest((SELECT $4::text[]), (SELECT $5::text[]), (SELECT $6::text[]), (SELECT $7::text[]), (SELECT $8::text[]))
             WITH ORDINALITY c (p_source, p_id, r_source, r_id, b_key, place)"
          | "(SELECT value ->> 0 AS p_source, value ->> 1 AS p_id, value ->> 2 AS r_source,
@@ -93,21 +100,38 @@ pub(in crate::govern::gate) async fn read_facts<A: Action, Db: Database>(
         key_fields: None,
         clocks: (DateTime::default(), Instant::now()),
         facts: Vec::with_capacity(abouts.len()),
+        withdrawals: Vec::with_capacity(abouts.len()),
     };
-    for mut row in READ.rows::<Db>(conn, &args).await? {
+    for (mut row, about) in READ.rows::<Db>(conn, &args).await?.into_iter().zip(abouts) {
         (snapshot.server_start, snapshot.checked_start) = (row.get()?, row.nullable()?);
         (snapshot.key_fields, snapshot.clocks.0) = (row.nullable()?, row.get()?);
         let (proposal_closed, proposal_executed, ruling_spent) =
             (row.get()?, row.get()?, row.get()?);
         // At most one row has the key: this is its id if it is kept for a rerun, and otherwise 0.
         let holder = row.nullable::<i64>()?;
+        let of_proposal = row.nullable()?.and_then(|ground| {
+            Some(Withdrawal {
+                of: about.proposal.clone()?,
+                ground,
+            })
+        });
+        let of_key = row.nullable()?.and_then(|ground| {
+            Some(Withdrawal {
+                of: Withdrawal::key(about.business_key.as_ref()?),
+                ground,
+            })
+        });
+        let withdrawn = of_proposal.or(of_key).as_ref().map(Withdrawal::denied);
         snapshot.facts.push(LedgerFacts {
+            withdrawn: withdrawn.as_ref().map(|it| it.denial),
+            failures: row.get()?,
             proposal_closed,
             proposal_executed,
             ruling_spent,
             key_taken: holder == Some(0),
             kept_for_rerun: holder.filter(|id| *id != 0),
         });
+        snapshot.withdrawals.push(withdrawn);
     }
     Ok(snapshot)
 }

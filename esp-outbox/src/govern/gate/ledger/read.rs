@@ -7,16 +7,16 @@ use esp_core::{Action, Classification, Error, EventRef};
 use sqlx::Pool;
 
 use super::{lock, scoped};
-use crate::govern::gate::execution::{About, idempotency_key};
+use crate::govern::gate::execution::{About, idempotency_key, try_key};
 use crate::govern::gate::{Execution, ExecutionState};
 use crate::publish::outbox::Outbox;
-use crate::store::database::{Column, Database, Planning, Row, Sql, fragment, sql};
+use crate::store::database::{Arg, Column, Database, Planning, Row, Sql, fragment, sql};
 use crate::store::page::Page;
 
 fragment!(EXECUTION_COLUMNS =
     "id, executor, action, business_key, state, deadline <=" NOW ", subject, proposal_source, proposal_id,"
     "ruling_source, ruling_id, topic, key, headers, value, detail, settled_by, started_at,"
-    "deadline, classification, correlation_id, is_forgotten"
+    "deadline, classification, correlation_id, is_forgotten, is_reserved," FAILURES_BEFORE
 );
 
 fn read<Db: Database>(mut row: Row<Db>) -> Result<Execution, Error> {
@@ -24,8 +24,9 @@ fn read<Db: Database>(mut row: Row<Db>) -> Result<Execution, Error> {
     let [executor, action, business_key]: [String; 3] = [row.get()?, row.get()?, row.get()?];
     let stored = row.parse(|state: String| ExecutionState::from_label(&state))?;
     let (awaits_its_answer, is_overdue) = (stored == ExecutionState::Running, row.get()?);
-    Ok(Execution {
+    let mut execution = Execution {
         id,
+        try_key: String::new(),
         idempotency_key: idempotency_key(&executor, &action, &business_key),
         executor,
         action,
@@ -49,7 +50,11 @@ fn read<Db: Database>(mut row: Row<Db>) -> Result<Execution, Error> {
         classification: row.parse(|label: String| Classification::from_label(&label))?,
         correlation_id: row.get()?,
         is_forgotten: row.get::<bool>()? && stored == ExecutionState::InDoubt,
-    })
+        is_reserved: row.get()?,
+        failures_before: row.get()?,
+    };
+    execution.try_key = try_key(&execution.idempotency_key, execution.failures_before);
+    Ok(execution)
 }
 
 /// The executions under one business key.
@@ -105,6 +110,31 @@ pub(in crate::govern::gate) async fn states<A: Action, Db: Database>(
         ))
     });
     Ok(states.await?.into_iter().collect())
+}
+
+/// For each ruling with its proposal: whether it is spent, and whether its execution lacks its record.
+pub(in crate::govern::gate) async fn ruling_standings<A: Action, Db: Database>(
+    pool: &Pool<Db>,
+    rulings: &[[EventRef; 2]],
+) -> Result<Vec<(bool, bool)>, Error> {
+    const READ: Sql = sql!(
+        "SELECT (SELECT 1 FROM esp_used_up WHERE executor = $1 AND action = $2 AND source = r_source AND event_id = r_id) IS NOT NULL,"
+        "(SELECT count(*) FILTER (WHERE ruling_id = r_id AND e.value IS NULL) FROM esp_executions e WHERE proposal_id = p_id) > 0 FROM"
+        ["unnest($3::text[], $4::text[], $5::text[]) WITH ORDINALITY c (r_source, r_id, p_id, place)"
+         | "(SELECT value ->> 0 AS r_source, value ->> 1 AS r_id, value ->> 2 AS p_id, key AS place FROM json_each($3)) c"]
+        "ORDER BY place"
+    );
+    let column =
+        |cell: fn(&[EventRef; 2]) -> &str| Column::Text(rulings.iter().map(cell).collect());
+    let table = Arg::Table(vec![
+        column(|it| it[0].source()),
+        column(|it| it[0].id()),
+        column(|it| it[1].id()),
+    ]);
+    READ.list_with(Planning::Afresh, pool, &scoped::<A>([table]), |mut row| {
+        Ok((row.get()?, row.get()?))
+    })
+    .await
 }
 
 pub(in crate::govern::gate) async fn unsettled<A: Action, Db: Database>(

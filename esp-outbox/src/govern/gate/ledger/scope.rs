@@ -2,7 +2,15 @@
 
 use esp_core::{Action, EventRef};
 
-use crate::store::database::{Arg, Column};
+use crate::store::database::{Arg, Column, fragment};
+
+// Only the last execution under a key can be one that has not failed.
+fragment!(FAILURES_BEFORE =
+    "coalesce(failures_before, (SELECT count(*) FILTER (WHERE o.executor = esp_executions.executor"
+    "AND o.action = esp_executions.action AND o.state = 'failed'"
+    "AND (esp_executions.state <> 'failed' OR o.id < esp_executions.id))"
+    "FROM esp_executions o WHERE o.business_key = esp_executions.business_key))"
+);
 
 /// `args`, behind the executor and the action.
 pub(in crate::govern::gate) fn scoped<'a, A: Action>(

@@ -8,7 +8,8 @@ use esp_core::transport::Record;
 use esp_core::{Action, Error, EventRef};
 
 use super::scope::{references, scoped};
-use crate::govern::gate::execution::{Intent, idempotency_key};
+use crate::govern::gate::denial::Withdrawal;
+use crate::govern::gate::execution::{Intent, idempotency_key, try_key};
 use crate::govern::gate::{Execution, ExecutionState, Outcome};
 use crate::store::database::{Arg, Column, Database, Sql, fault, sql};
 
@@ -32,6 +33,29 @@ pub(in crate::govern::gate) async fn use_up<A: Action, Db: Database>(
         .is_some())
 }
 
+/// Notes retractions, refusals and closed keys.
+pub(in crate::govern::gate) async fn withdraw<A: Action, Db: Database>(
+    conn: &mut Db::Connection,
+    withdrawals: &[Withdrawal],
+) -> Result<(), Error> {
+    // In one order, so that two replicas which have read the same cannot deadlock.
+    const INSERT: Sql = sql!(
+        "INSERT INTO esp_withdrawals (executor, action, source, event_id, ground) SELECT $1, $2,"
+        ["* FROM unnest($3::text[], $4::text[], $5::text[])" | "value ->> 0, value ->> 1, value ->> 2 FROM json_each($3)"]
+        "WHERE true ORDER BY 3, 4 ON CONFLICT DO NOTHING"
+    );
+    if withdrawals.is_empty() {
+        return Ok(());
+    }
+    let mut columns = Vec::from(references(withdrawals.iter().map(|it| Some(&it.of))));
+    columns.push(Column::Text(
+        withdrawals.iter().map(|it| &*it.ground).collect(),
+    ));
+    INSERT
+        .run::<Db>(conn, &scoped::<A>([Arg::Table(columns)]))
+        .await
+}
+
 /// Adds an execution for each intent, in order. No two may have the same business key.
 pub(in crate::govern::gate) async fn insert<A: Action, Db: Database>(
     conn: &mut Db::Connection,
@@ -43,18 +67,19 @@ pub(in crate::govern::gate) async fn insert<A: Action, Db: Database>(
     const INSERT: Sql = sql!(
         "INSERT INTO esp_executions (executor, action, state, detail, is_forgotten, deadline, business_key,"
         "subject, classification, correlation_id, proposal_source, proposal_id, ruling_source, ruling_id,"
-        "topic, key, headers, value, started_at) SELECT $1, $2, $3, $4, $5," NOW "+" (DURATION "$6") ","
-        ["a, b, c, d, e, f, g, h, topic, key, headers, value, coalesce(started_at,"
+        "topic, key, headers, value, failures_before, started_at) SELECT $1, $2, $3, $4, $5," NOW "+" (DURATION "$6") ","
+        ["a, b, c, d, e, f, g, h, topic, key, headers, value, failures, coalesce(started_at,"
          | "value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5, value ->> 6, value ->> 7,
-            value ->> 8, unhex(value ->> 9), unhex(value ->> 10), unhex(value ->> 11), coalesce(value ->> 12,"]
+            value ->> 8, unhex(value ->> 9), unhex(value ->> 10), unhex(value ->> 11), value ->> 12, coalesce(value ->> 13,"]
         NOW ") FROM"
         ["(SELECT unnest((SELECT $7::text[])) a, unnest((SELECT $8::text[])) b, unnest((SELECT $9::text[])) c,
             unnest((SELECT $10::text[])) d, unnest((SELECT $11::text[])) e, unnest((SELECT $12::text[])) f,
             unnest((SELECT $13::text[])) g, unnest((SELECT $14::text[])) h, unnest((SELECT $15::text[])) topic,
             unnest((SELECT $16::bytea[])) AS key, unnest((SELECT $17::bytea[])) headers,
-            unnest((SELECT $18::bytea[])) AS value, unnest((SELECT $19::timestamptz[])) started_at) given"
+            unnest((SELECT $18::bytea[])) AS value, unnest((SELECT $19::bigint[])) failures,
+            unnest((SELECT $20::timestamptz[])) started_at) given"
          | "json_each($7)"]
-        "RETURNING business_key, id, started_at, deadline"
+        "RETURNING business_key, id, started_at, deadline," FAILURES_BEFORE
     );
     if intents.is_empty() {
         return Ok(Vec::new());
@@ -81,21 +106,27 @@ pub(in crate::govern::gate) async fn insert<A: Action, Db: Database>(
             bytes(Record::key),
             bytes(|record| Some(record.headers().as_packed())),
             bytes(Record::value),
+            Column::NullableInt(intents.iter().map(|it| it.failures_before).collect()),
             Column::Time(intents.iter().map(|it| it.started_at).collect()),
         ]),
     ]);
     let mut rows = HashMap::new();
     for mut row in INSERT.rows::<Db>(conn, &args).await? {
-        rows.insert(row.get::<String>()?, (row.get()?, row.get()?, row.get()?));
+        rows.insert(
+            row.get::<String>()?,
+            (row.get()?, row.get()?, row.get()?, row.get()?),
+        );
     }
     let (executor, action) = (A::CONTRACT.executor().name(), A::CONTRACT.name());
     let execution = |intent: Intent| {
-        let (id, started_at, deadline) = *rows.get(&intent.business_key)?;
+        let (id, started_at, deadline, failures_before) = *rows.get(&intent.business_key)?;
+        let idempotency_key = idempotency_key(executor, action, &intent.business_key);
         Some(Execution {
             id,
             executor: executor.into(),
             action: action.into(),
-            idempotency_key: idempotency_key(executor, action, &intent.business_key),
+            try_key: try_key(&idempotency_key, failures_before),
+            idempotency_key,
             business_key: intent.business_key,
             subject: intent.subject,
             proposal: intent.proposal,
@@ -109,6 +140,8 @@ pub(in crate::govern::gate) async fn insert<A: Action, Db: Database>(
             is_overdue: time_allowed.is_zero(),
             awaits_its_answer: outcome.state == ExecutionState::Running,
             is_forgotten,
+            is_reserved: false,
+            failures_before,
             classification: intent.classification,
             correlation_id: intent.correlation_id,
         })
@@ -203,6 +236,22 @@ pub(in crate::govern::gate) async fn remove<Db: Database>(
         return Ok(());
     }
     DELETE.run::<Db>(conn, &[Column::Int(ids).into()]).await
+}
+
+pub(in crate::govern::gate) async fn note_reserved<Db: Database>(
+    conn: &mut Db::Connection,
+    ids: Vec<i64>,
+    is_reserved: bool,
+) -> Result<(), Error> {
+    const NOTE: Sql = sql!(
+        "UPDATE esp_executions SET is_reserved = $1 WHERE id"["= ANY ((SELECT $2::bigint[])::bigint[])"
+            | "IN (SELECT value ->> 0 FROM json_each($2))"]
+    );
+    if ids.is_empty() {
+        return Ok(());
+    }
+    NOTE.run::<Db>(conn, &[is_reserved.into(), Column::Int(ids).into()])
+        .await
 }
 
 /// Undoes the taking of a key and the spending of its ruling, for an action that never ran.

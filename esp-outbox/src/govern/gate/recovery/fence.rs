@@ -51,6 +51,10 @@ impl<A: Action, Db: Database> GateState<A, Db> {
     pub(super) async fn recover_with(self: &Arc<Self>, log: Arc<dyn History>) -> Result<(), Error> {
         let mut kept = self.fence.log.lock().await;
         self.fence.was_checked.store(true, Relaxed);
+        if self.barrier.source().is_none() {
+            self.barrier
+                .set_source(self.source(Arc::clone(&log), &self.opener));
+        }
         if kept.replace(Arc::clone(&log)).is_none() {
             tokio::spawn(watch(Arc::downgrade(self)));
         }
@@ -61,6 +65,12 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         let server_start = self.outbox.server_start().await?;
         self.write_calls_back(server_start).await?;
         self.retake_from_outcomes(log).await?;
+        let check = self.last_check().await?;
+        if check.has_lost && check.consumer.is_none() {
+            let doubted = self.doubt_the_rest().await?;
+            self.report(doubted, "rulings, or never saw them, and they are in doubt")
+                .await?;
+        }
         self.note_checked(server_start, None, true).await
     }
 

@@ -1,10 +1,11 @@
 //! Bringing a ledger that went back in time up to what has happened in the world.
 //!
 //! Three things outlive the database: the calls that a process remembers, the `outcomes` in
-//! Kafka, and the rulings that its consumer group has passed, which are put in doubt here. After the
+//! Kafka, and the rulings that its consumer group has passed, which are put in `doubt`. After the
 //! database has started anew, the `fence` keeps the gate shut until they have been looked at.
 //! Every step can be done twice, and changes nothing where nothing was lost.
 
+mod doubt;
 mod fence;
 mod outcomes;
 pub(super) mod published;
@@ -16,14 +17,11 @@ use std::time::Instant;
 
 use async_trait::async_trait;
 use esp_core::transport::{History, Record};
-use esp_core::{Action, Error, Verdict};
+use esp_core::{Action, Error};
 
-use self::retake::KnownFrom;
-use super::case::Matter;
-use super::ledger::{self, OfKey};
 use super::{Gate, GateState};
 use crate::consume::gate_step::GateRecovery;
-use crate::store::database::{Database, Session};
+use crate::store::database::Database;
 
 #[async_trait]
 impl<A: Action, Db: Database> GateRecovery for GateState<A, Db> {
@@ -41,38 +39,11 @@ impl<A: Action, Db: Database> GateRecovery for GateState<A, Db> {
     }
 
     async fn doubt(&self, record: &Record) -> Result<bool, Error> {
-        let case = self.prepare_case(record, None, Instant::now()).await?;
-        let admits = |verdict| {
-            matches!(
-                verdict,
-                Verdict::Admissible | Verdict::AdmissibleWithConditions
-            )
-        };
-        let intent = match &case.matter {
-            Matter::Ruled(ruled) if admits(ruled.outcome().verdict()) => ruled.intent(),
-            _ => return Ok(false),
-        };
-        let mut session = Session::open(self.outbox.pool()).await?;
-        let mut tx = session.begin().await?;
-        ledger::lock::<A, Db>(&mut tx, [&case.about]).await?;
-        let snapshot = ledger::read_facts::<A, Db>(&mut tx, &[&case.about], false).await?;
-        // A call may have been made before the proposal was closed, and is not undone with the database.
-        let is_spent = (snapshot.facts.iter())
-            .any(|it| it.ruling_spent || (it.proposal_closed && !self.is_outside()));
-        let of_key = OfKey::read::<A, Db>(&mut tx, &intent.business_key).await?;
-        let mut doubted = None;
-        match of_key.under(&intent.ruling) {
-            Some(known) if known.ruling_record.value().is_none() => {
-                ledger::attach_ruling::<Db>(&mut tx, known.id, record).await?;
-            }
-            None if !is_spent => {
-                doubted = self
-                    .retake(&mut tx, &of_key, &intent, KnownFrom::Ruling)
-                    .await?
-            }
-            _ => {}
-        }
-        tx.commit().await.map(|()| doubted.is_some())
+        self.doubt_ruling(record).await
+    }
+
+    async fn doubt_unaccounted(&self) -> Result<usize, Error> {
+        self.doubt_the_rest().await
     }
 
     async fn has_lost(&self) -> Result<bool, Error> {
@@ -106,7 +77,8 @@ impl<A: Action, Db: Database> Gate<A, Db> {
     /// Makes up for what the ledger has forgotten in a failover or a restore, from the outcomes in
     /// `log` and the calls that this process remembers. The gate keeps `log`, and from then on does
     /// this by itself whenever the database has started anew, before it executes anything. For that it
-    /// looks at the database once a second, in a task that ends with the gate.
+    /// looks at the database once a second, in a task that ends with the gate. It also reads ahead in
+    /// `log` for retractions and refusals, so it needs the right to read their topics.
     ///
     /// Call it at start-up in each replica of a gate that is fed only by [`submit`](Self::submit).
     /// A consumer on Kafka does more than this for its gates.

@@ -3,25 +3,23 @@
 use std::error::Error as _;
 use std::time::Instant;
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, Utc};
 use esp_core::__private::positions::NotAuthorised;
-use esp_core::transport::{Bounds, History};
+use esp_core::transport::History;
 use esp_core::{Action, Error, ErrorKind};
 use futures_util::StreamExt;
 
 use super::retake::KnownFrom;
+use crate::govern::gate::barrier::log::bounds_since;
 use crate::govern::gate::execution::Intent;
-use crate::govern::gate::ledger::{self, Change, OfKey};
+use crate::govern::gate::ledger::{self, OfKey};
 use crate::govern::gate::rules::is_news;
 use crate::govern::gate::{ExecutionState, GateState, Outcome, attempts};
 use crate::store::database::{Database, Session};
 
-/// Kafka's timestamps are a relay's, whose clock may be this far behind the database's.
-const CLOCK_SKEW: TimeDelta = TimeDelta::minutes(2);
-
 impl<A: Action, Db: Database> GateState<A, Db> {
     pub(super) async fn retake_from_outcomes(&self, log: &dyn History) -> Result<(), Error> {
-        let since = self.last_check().await?.at.map(|at| at - CLOCK_SKEW);
+        let since = self.last_check().await?.at;
         let mut retaken = 0;
         let mut read = self.read_since(log, since, &mut retaken).await;
         // The embedded cluster, for one, cannot search by time.
@@ -64,8 +62,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         since: Option<DateTime<Utc>>,
         retaken: &mut usize,
     ) -> Result<(), Error> {
-        let far_off = Utc::now() + TimeDelta::days(365);
-        let bounds = since.map_or(Bounds::All, |since| Bounds::Times(since..far_off));
+        let bounds = bounds_since(since);
         let topics = std::slice::from_ref(&self.outcomes.topic);
         let mut batches = log.read(topics, &bounds).await?.records.ready_chunks(500);
         let started = Instant::now();
@@ -108,7 +105,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
             Some(known) => {
                 let is_news = is_news(known.state, told.state, self.is_outside());
                 if is_news {
-                    ledger::update::<A, Db>(&mut tx, &[Change::new(known, told)]).await?;
+                    self.correct(&mut tx, known, told).await?;
                     self.note_loss(&mut tx).await?;
                 }
                 is_news

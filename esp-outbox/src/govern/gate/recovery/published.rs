@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::time::Instant;
 
-use esp_core::__private::{Opener, Subscriptions, one_line};
+use esp_core::__private::{Opener, Subscriptions};
 use esp_core::transport::{Headers, Record};
 use esp_core::{Access, Classification, Deployment, Envelope, Error, Settles};
 
@@ -73,6 +73,7 @@ fn view<O: Settles>(input: &dyn Any) -> Option<Published> {
         ruling_record: Record::new("", None, Headers::new(), None),
         classification: event.classification(),
         correlation_id: (event.correlation_id().unwrap_or(outcome.proposal().id())).into(),
+        failures_before: None,
         started_at: Some(event.recorded_at()),
     };
     // The database would refuse it, and so stop the recovery for good. No gate has written it.
@@ -81,6 +82,5 @@ fn view<O: Settles>(input: &dyn Any) -> Option<Published> {
     let is_storable = !texts.any(|text| text.contains('\0'));
     drop(texts);
     let state = ExecutionState::told_by(outcome.status());
-    let detail = one_line(outcome.detail());
-    is_storable.then_some((intent, Outcome { state, detail }))
+    is_storable.then_some((intent, Outcome::new(state, outcome.detail())))
 }

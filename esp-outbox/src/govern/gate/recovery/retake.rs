@@ -5,8 +5,8 @@ use std::time::Duration;
 use esp_core::{Action, Error};
 
 use crate::govern::gate::execution::Intent;
-use crate::govern::gate::ledger::{self, Change, OfKey};
-use crate::govern::gate::{Denial, Execution, ExecutionState, GateState, Outcome, attempts};
+use crate::govern::gate::ledger::{self, OfKey};
+use crate::govern::gate::{Denial, Execution, ExecutionState, GateState, Outcome, attempts, rules};
 use crate::store::database::Database;
 use crate::store::recoveries::{self, Part};
 
@@ -22,7 +22,7 @@ pub(in crate::govern::gate) enum KnownFrom<'a> {
 }
 
 impl<A: Action, Db: Database> GateState<A, Db> {
-    /// Writes an execution that the ledger lacks, unless another has its key. It publishes nothing.
+    /// Writes an execution that the ledger lacks, unless another has its key. It publishes no outcome.
     pub(in crate::govern::gate) async fn retake(
         &self,
         conn: &mut Db::Connection,
@@ -74,7 +74,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
             }
             let replaced =
                 Outcome::failed(format_args!("{} was executed in its place", intent.ruling));
-            ledger::update::<A, Db>(conn, &[Change::new(holder, &replaced)]).await?;
+            self.correct(conn, holder, &replaced).await?;
         }
         if !matches!(known_from, KnownFrom::Ruling) {
             self.note_loss(conn).await?;
@@ -91,7 +91,15 @@ impl<A: Action, Db: Database> GateState<A, Db> {
             time_allowed,
             known.is_none(),
         );
-        Ok(retaken.await?.pop())
+        let mut retaken = retaken.await?.pop();
+        // An action in the database that may have been denied must not keep others from running again.
+        if let Some(execution) = retaken
+            .as_mut()
+            .filter(|it| self.is_outside() && rules::holds(it.state))
+        {
+            execution.is_reserved = self.hold_again(conn, execution).await?;
+        }
+        Ok(retaken)
     }
 
     pub(super) async fn report(&self, count: usize, found: &str) -> Result<(), Error> {

@@ -1,0 +1,230 @@
+//! Events that are scheduled for a time.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use chrono::{DateTime, Datelike, Utc};
+use esp_core::__private::{Deferred, Stamper, check_text, read_timestamp, refuse_in_replay};
+use esp_core::transport::Record;
+use esp_core::{Draft, Error, ErrorKind, EventRef, Producer};
+
+use super::firing::{SetsTimers, TimerJobs, TimerWork};
+use super::table::{self, OURS, TimerRow, Wanted, new_token};
+use crate::publish::outbox::Outbox;
+use crate::store::database::{Database, Session, Sql, sql};
+use crate::store::page::Page;
+
+const LEASE: Duration = Duration::from_secs(5);
+
+/// Something that is to be done at a time.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Timer {
+    /// Its place in the listing.
+    pub id: i64,
+    /// What it is cancelled or moved by. The library's own begin with `esp:`.
+    pub key: String,
+    /// The type of its event and that one's signer, or the ruler or gate whose it is.
+    pub kind: String,
+    /// When it is due.
+    pub due_at: DateTime<Utc>,
+    /// Why the last try to fire it failed.
+    pub failure: Option<String>,
+}
+
+impl<Db: Database> Outbox<Db> {
+    /// Schedules an event, in the caller's transaction, in place of any that has this `key`.
+    ///
+    /// It is checked now. When it is `due`, a relay that has [its producer](crate::Relay::timers)
+    /// stamps, signs and enqueues it, once. Pass `&mut tx`, or a handler's `cx.db()`.
+    ///
+    /// # Errors
+    ///
+    /// [`Invalid`](ErrorKind::Invalid), with the transaction untouched, if the event is invalid or
+    /// would have expired by then, or if `key` is blank, over 1,024 bytes or begins with `esp:`.
+    pub async fn schedule<E>(
+        &self,
+        tx: &mut Db::Connection,
+        key: &str,
+        due: DateTime<Utc>,
+        draft: Draft<E>,
+    ) -> Result<EventRef, Error> {
+        check_key(key)?;
+        let Deferred {
+            identity,
+            kind,
+            records,
+        } = draft.defer()?;
+        let timer = TimerRow {
+            key: key.into(),
+            kind,
+            purpose: "publish".into(),
+            token: identity.id().into(),
+            records,
+            due,
+        };
+        check_time(&timer)?;
+        timer.set::<Db>(tx).await.map(|()| identity)
+    }
+
+    /// Moves a scheduled event to another time, and gives its new identity. `None` means that no
+    /// timer has this key, as when it has fired.
+    ///
+    /// # Errors
+    ///
+    /// As [`schedule`](Self::schedule).
+    pub async fn move_timer(
+        &self,
+        tx: &mut Db::Connection,
+        key: &str,
+        due: DateTime<Utc>,
+    ) -> Result<Option<EventRef>, Error> {
+        check_key(key)?;
+        let Some(mut timer) = table::lock::<Db>(tx, key).await? else {
+            return Ok(None);
+        };
+        // A database that has gone back may have forgotten that the old id was published.
+        (timer.token, timer.due) = (new_token(), due);
+        check_time(&timer)?;
+        timer.set::<Db>(tx).await.map(|()| Some(identity(&timer)))
+    }
+
+    /// Cancels a scheduled event. `false` means that no timer has this key, as when it has fired.
+    ///
+    /// # Errors
+    ///
+    /// As [`schedule`](Self::schedule).
+    pub async fn cancel_timer(&self, tx: &mut Db::Connection, key: &str) -> Result<bool, Error> {
+        check_key(key)?;
+        table::cancel::<Db>(tx, key).await
+    }
+
+    /// Lists the timers that have yet to fire, with those of rulers and gates.
+    ///
+    /// # Errors
+    ///
+    /// If the database is unavailable.
+    pub async fn timers(&self, page: Page) -> Result<Vec<Timer>, Error> {
+        const LIST: Sql = sql!(
+            "SELECT id, key, kind, due_at, failure FROM esp_timers WHERE id > $1 ORDER BY id LIMIT $2"
+        );
+        let args = [page.after.into(), page.size.into()];
+        let timers = LIST.list(self.pool(), &args, |mut row| {
+            Ok(Timer {
+                id: row.get()?,
+                key: row.get()?,
+                kind: row.get()?,
+                due_at: row.get()?,
+                failure: row.nullable()?,
+            })
+        });
+        timers.await
+    }
+}
+
+fn invalid(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Invalid, message.into())
+}
+
+fn check_key(key: &str) -> Result<(), Error> {
+    refuse_in_replay()?;
+    check_text("timer's key", key).map_err(invalid)?;
+    match key.starts_with(OURS) {
+        true => Err(invalid(format!(
+            "timers' keys that begin with `{OURS}` are the library's own"
+        ))),
+        false => Ok(()),
+    }
+}
+
+fn check_time(timer: &TimerRow) -> Result<(), Error> {
+    let due = timer.due;
+    if !(1970..=9999).contains(&due.year()) {
+        return Err(invalid(format!("a timer cannot be due at {due}")));
+    }
+    match header(&timer.records, "ce_expirytime").and_then(read_timestamp) {
+        Some(expiry) if expiry <= due => Err(invalid(format!(
+            "the event expires at {expiry}, and would be due at {due}"
+        ))),
+        _ => Ok(()),
+    }
+}
+
+fn header<'a>(records: &'a [Record], name: &str) -> Option<&'a str> {
+    str::from_utf8(records.first()?.headers().get(name)?).ok()
+}
+
+fn identity(timer: &TimerRow) -> EventRef {
+    EventRef::new(
+        header(&timer.records, "ce_source").unwrap_or_default(),
+        &timer.token,
+    )
+}
+
+impl<C, Db: Database> SetsTimers<Db> for Producer<C> {
+    fn timer_jobs(&self, outbox: &Outbox<Db>) -> TimerJobs {
+        let (outbox, stamper) = (outbox.clone(), self.stamper());
+        let kinds = stamper.kinds();
+        TimerJobs(vec![Arc::new(Publishing {
+            outbox,
+            stamper,
+            kinds,
+        })])
+    }
+}
+
+struct Publishing<Db: Database> {
+    outbox: Outbox<Db>,
+    stamper: Stamper,
+    kinds: Vec<String>,
+}
+
+#[async_trait]
+impl<Db: Database> TimerWork for Publishing<Db> {
+    async fn claim(&self) -> Result<Vec<TimerRow>, Error> {
+        let (kinds, ahead) = (&self.kinds, self.stamper.ahead());
+        table::claim(
+            self.outbox.pool(),
+            Wanted {
+                kinds,
+                ahead,
+                most: 100,
+                lease: LEASE,
+            },
+        )
+        .await
+    }
+
+    /// Signing comes before the transaction, which then need not wait for a remote signer.
+    async fn fire(&self, due: Vec<TimerRow>) -> Result<(), Error> {
+        let (began, mut timers, mut events) = (Instant::now(), Vec::new(), Vec::new());
+        for timer in due.iter().take_while(|_| began.elapsed() < LEASE / 2) {
+            let event = Deferred {
+                identity: identity(timer),
+                kind: timer.kind.clone(),
+                records: timer.records.clone(),
+            };
+            match self.stamper.seal(event, timer.due).await {
+                Ok(sealed) => {
+                    timers.push(timer);
+                    events.push(sealed);
+                }
+                Err(error) => {
+                    timer
+                        .note_failure(self.outbox.pool(), format!("{error:#}"))
+                        .await
+                }
+            }
+            tokio::task::coop::consume_budget().await;
+        }
+        let mut session = Session::open(self.outbox.pool()).await?;
+        let mut tx = session.begin_planning_afresh().await?;
+        let taken = table::take::<Db>(&mut tx, &timers).await?;
+        events.retain(|event| taken.iter().any(|token| token == event.identity.id()));
+        self.outbox.insert(&mut tx, &events).await?;
+        tx.commit().await?;
+        self.outbox.committed(&events);
+        Ok(())
+    }
+}
