@@ -50,6 +50,14 @@ impl Shape {
         self.scalar(ty) == Some(Scalar::Null)
     }
 
+    /// The type that is null or this one.
+    pub(super) fn optional(&self, ty: NodeId) -> Option<NodeId> {
+        match &self[ty] {
+            Node::Union(branches) => branches.iter().copied().find(|it| !self.is_null(*it)),
+            _ => None,
+        }
+    }
+
     /// The name and the fields of a type, if it is a record.
     pub(super) fn record(&self, ty: NodeId) -> Option<(&str, &[Field])> {
         match &self[ty] {

@@ -11,6 +11,7 @@ mod operational;
 mod pairing;
 mod provenance;
 mod report;
+mod rollout;
 mod semantic;
 mod syntactic;
 
@@ -49,7 +50,7 @@ pub fn check(
     };
     judge.owner();
     judge.products();
-    judge.events();
+    judge.events(&after);
     judge.removed_events(&after);
     let broken = consumers::broken((&before, &after), &judge.harms, acceptances, today);
     let known = after.readers.len();
@@ -122,16 +123,16 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn events(&mut self) {
+    fn events(&mut self, known: &Estate<'_>) {
         for (product, event) in self.pairing.new.events() {
             match self.pairing.succession(product, event) {
-                Some(events) => self.event(&events),
+                Some(events) => self.event(&events, known),
                 None => self.versions.push(Versions::added(event)),
             }
         }
     }
 
-    fn event(&mut self, events: &Succession<'a>) {
+    fn event(&mut self, events: &Succession<'a>, known: &Estate<'_>) {
         let (old, new) = (events.old, events.new);
         let made = match new.version.major() > old.version.major() {
             true => Bump::Major,
@@ -147,6 +148,10 @@ impl<'a> Judge<'a> {
             (Kind::Syntactic, syntactic::of_event(events)),
             (Kind::Semantic, semantic::of_event(events)),
             (Kind::Behavioural, behavioural),
+            (
+                Kind::Operational,
+                Vec::from_iter(rollout::of_event(events, known)),
+            ),
         ];
         let bumps = found
             .iter()

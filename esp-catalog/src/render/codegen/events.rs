@@ -99,8 +99,9 @@ impl<'a> Contracts<'a> {
             | EventClass::ExecutionOutcome => {
                 let action = event.action.as_ref().ok_or("its class needs an `action`")?;
                 let failed = |why| format!("its action {}: {why}", action.name);
+                let is_end = event.schema.defines("esp.ProposalEnd");
                 (
-                    wrapper.as_str(),
+                    if is_end { "ProposalEnd" } else { &wrapper },
                     self.action(action, &event.key).map_err(failed)?,
                 )
             }
@@ -146,7 +147,7 @@ impl<'a> Contracts<'a> {
         Ok(ident)
     }
 
-    /// Only a proposal's schema holds its action's.
+    /// Only the schemas of a proposal and of its end hold the action's.
     fn proposed(&self, action: &Action) -> Option<Shape> {
         let events = self.estate.streams.values().flat_map(Stream::newest_events);
         let about = events.filter(|event| {
@@ -158,8 +159,16 @@ impl<'a> Contracts<'a> {
         about
             .map(|event| Shape::of(&event.schema))
             .find_map(|mut shape| {
-                let mut fields = shape.fields_of("esp.ProposedAction").iter();
-                shape.root = fields.find(|field| field.name == "action")?.node;
+                let action_in = |record| {
+                    shape
+                        .fields_of(record)
+                        .iter()
+                        .find(|it| it.name == "action")
+                };
+                shape.root = match action_in("esp.ProposedAction") {
+                    Some(action) => action.node,
+                    None => shape.optional(action_in("esp.ProposalEnd")?.node)?,
+                };
                 Some(shape)
             })
     }

@@ -97,3 +97,20 @@ fn a_sunset_may_be_announced_or_postponed_but_not_brought_forward() {
     let unannounced = checked(&orders(), &with_sunset("2030-06-15"));
     assert_eq!(failures(&unannounced), ["operational/sunset-advanced"]);
 }
+
+#[test]
+fn a_changed_action_names_the_order_of_its_deployment() {
+    let old = credit::support();
+    let new = evolved(&old, "1.1", |event| {
+        let action = &mut event["schema"]["fields"][0]["type"]["fields"][2]["type"];
+        list(&mut action["fields"]).push(json!({"name": "tip", "type": "long", "default": 0}));
+    });
+
+    let report = checked(&old, &new);
+
+    assert_passes_noting(&report, &["schema-changed", "deploy-order"]);
+    assert_says(
+        &report,
+        "its gates (none is known), then its rulers (none is known), and the proposer last",
+    );
+}
