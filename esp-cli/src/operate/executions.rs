@@ -78,6 +78,7 @@ fn data(execution: &Execution) -> Value {
         "action": execution.action,
         "business_key": execution.business_key,
         "idempotency_key": execution.idempotency_key,
+        "try_key": execution.try_key,
         "subject": execution.subject,
         "proposal": execution.proposal,
         "ruling": execution.ruling,

@@ -6,6 +6,7 @@ mod dead_letters;
 mod executions;
 mod intervention;
 mod keygen;
+mod listings;
 mod migrate;
 mod moment;
 mod parked;
@@ -33,6 +34,10 @@ pub(crate) enum Command {
     DeadLetters(dead_letters::DeadLetters),
     Parked(parked::Parked),
     Executions(executions::Executions),
+    Denials(listings::Denials),
+    Escalations(listings::Escalations),
+    Timers(listings::Timers),
+    Interventions(listings::Interventions),
     Archive(archive::Archive),
     Trace(trace::Trace),
     Keygen(keygen::Keygen),
@@ -50,6 +55,10 @@ impl Command {
             Self::DeadLetters(command) => command.connect(output).await,
             Self::Parked(command) => command.connect(output).await,
             Self::Executions(command) => command.connect(output).await,
+            Self::Denials(command) => command.connect(output).await,
+            Self::Escalations(command) => command.connect(output).await,
+            Self::Timers(command) => command.connect(output).await,
+            Self::Interventions(command) => command.connect(output).await,
             Self::Archive(command) => command.connect(output).await,
             Self::Trace(command) => command.connect(output).await,
             Self::Keygen(command) => command.run(output),

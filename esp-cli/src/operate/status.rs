@@ -19,7 +19,8 @@ Examples:
   esp status --max-lag 5s --json
 
 Exit status 1 says that something needs a person: a late or parked row, a dead letter, an
-execution in doubt, a consumer that has long been paused, or a recovery within the last hour.";
+execution in doubt, a call that cannot be sent, an overdue timer, a consumer that has long been
+paused, or a recovery within the last hour.";
 
 /// How long a recovery counts as a finding. It is listed for a day.
 const RECENT: Duration = Duration::from_secs(3600);
@@ -73,6 +74,14 @@ impl OnDatabase for Status {
                 "Executions are in doubt: see `esp executions --unsettled`.",
             ),
             (
+                !status.unsent.is_empty(),
+                "Outside calls cannot be sent: see `esp denials --denial not-sent`.",
+            ),
+            (
+                !status.overdue_timers.is_empty(),
+                "Timers are overdue: see `esp timers`, and the runbook's EspTimersOverdue.",
+            ),
+            (
                 status.paused.iter().any(|it| age(it.since) > self.max_lag),
                 "A consumer is paused: mend what its event waits for.",
             ),
@@ -94,6 +103,8 @@ impl OnDatabase for Status {
             ("dead letters", &status.dead_letters),
             ("executions in doubt", &status.in_doubt),
             ("pending executions", &status.pending_executions),
+            ("unsent calls", &status.unsent),
+            ("overdue timers", &status.overdue_timers),
             ("escalations", &status.escalations),
             ("forgotten records", &status.recovering),
         ];

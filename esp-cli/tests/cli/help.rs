@@ -8,7 +8,7 @@ fn every_command_has_examples_and_takes_json_and_no_help_shows_a_password() {
     let commands = help.split("Commands:\n").nth(1).unwrap().lines();
     let commands = commands.map_while(|line| line.split_whitespace().next());
     let commands: Vec<_> = commands.filter(|name| *name != "help").collect();
-    assert_eq!(commands.len(), 18, "{commands:?}");
+    assert_eq!(commands.len(), 22, "{commands:?}");
 
     for name in commands {
         let mut command = esp([name, "--help"]);

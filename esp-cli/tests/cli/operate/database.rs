@@ -23,6 +23,16 @@ const EXECUTIONS: &str = "INSERT INTO esp_executions (executor, action, business
         't', substr(headers, 1, 0), state, '', stored_at
     FROM (SELECT * FROM esp_dead_letters LIMIT 1) old, (SELECT 'running' AS state UNION SELECT 'committed') states";
 
+/// A denial of each sort, an escalation and a timer that has failed, as a gate and a ruler leave them.
+const GOVERNANCE: &str = r#"
+    INSERT INTO esp_attempts (executor, action, business_key, denial, exact_denial, detail) VALUES
+        ('billing', 'com.acme.refund', 'k1', 'expired', NULL, 'late'),
+        ('billing', 'com.acme.refund', 'k2', 'state-changed', 'over-budget', 'too much');
+    INSERT INTO esp_escalations (ruling_type, proposal_type, proposal_source, proposal_id, topic, headers, reason)
+        SELECT 'r', 'com.acme.refund.proposed', 's', 'p', 't', substr(headers, 1, 0), 'It is much.' FROM esp_dead_letters LIMIT 1;
+    INSERT INTO esp_timers (key, kind, purpose, token, records, due_at, next_at, failure)
+        SELECT 'reminder', 'k', 'publish', 't', substr(headers, 1, 0), stored_at, stored_at, 'no signer' FROM esp_dead_letters LIMIT 1"#;
+
 struct Service<Db: Database> {
     shop: Shop,
     url: String,
@@ -236,6 +246,27 @@ impl<Db: Database> Service<Db> {
         assert_eq!(self.json(1, "status")["in_doubt"][0]["count"], 1);
     }
 
+    fn denials_escalations_timers_and_interventions_are_listed(&self) {
+        let listed = |code, args: &str, field: &str| {
+            let rows = self.json(code, args)[args.split(' ').next().unwrap()].clone();
+            Vec::from_iter(rows.as_array().unwrap().iter().map(|it| it[field].clone()))
+        };
+        assert_eq!(listed(1, "denials", "denial"), ["expired", "over-budget"]);
+        assert_eq!(listed(1, "denials --needs-person", "business_key"), ["k2"]);
+        assert_eq!(
+            listed(0, "denials --denial expired --key k1", "detail"),
+            ["late"]
+        );
+        assert_eq!(listed(0, "escalations", "reason"), ["It is much."]);
+        assert_eq!(listed(1, "timers --failed", "key"), ["reminder"]);
+        assert!(listed(0, "interventions", "operation").contains(&json!("discard-dead-letter")));
+        assert!(
+            ends(2, &mut self.esp("denials --denial tired"))
+                .stderr
+                .contains("over-budget")
+        );
+    }
+
     async fn lives(&self, plant_executions: impl AsyncFnOnce(&Pool<Db>)) {
         self.a_backlog_is_late_until_a_relay_publishes_it().await;
         let mended = Arc::<AtomicBool>::default();
@@ -244,6 +275,7 @@ impl<Db: Database> Service<Db> {
         self.dead_letters_are_listed_discarded_and_redriven(consumer.clone(), &mended)
             .await;
         self.an_execution_in_doubt_is_a_finding();
+        self.denials_escalations_timers_and_interventions_are_listed();
         self.a_position_is_shown_with_its_lag_and_moved_on_purpose(&consumer)
             .await;
     }
@@ -268,6 +300,7 @@ async fn an_operator_runs_a_service_on_sqlite() {
     let service = Service::migrated(Stack::embedded().await.unwrap(), url).await;
     let plant = async |pool: &SqlitePool| {
         sqlx::query(EXECUTIONS).execute(pool).await.unwrap();
+        sqlx::raw_sql(GOVERNANCE).execute(pool).await.unwrap();
     };
     service.lives(plant).await;
 }
@@ -278,6 +311,7 @@ async fn an_operator_runs_a_service_on_postgres() {
     let service = Service::migrated(Stack::real().await.unwrap(), postgres_url().await).await;
     let plant = async |pool: &PgPool| {
         sqlx::query(EXECUTIONS).execute(pool).await.unwrap();
+        sqlx::raw_sql(GOVERNANCE).execute(pool).await.unwrap();
     };
     service.lives(plant).await;
 }
