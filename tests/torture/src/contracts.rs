@@ -2,7 +2,7 @@
 //! proposes credits and payouts that risk rules on.
 
 use esp_core::{Action, Context, Event, Product};
-use esp_core::{AdmissibilityOutcome, ExecutionOutcome, ProposedAction};
+use esp_core::{AdmissibilityOutcome, ExecutionOutcome, ProposalEnd, ProposedAction, Retraction};
 
 pub(crate) const ENTRIES: &str = "bank.entries";
 pub(crate) const FEES: &str = "bank.fees";
@@ -10,7 +10,18 @@ pub(crate) const RECEIPTS: &str = "billing.receipts";
 pub(crate) const PROPOSALS: &str = "bank.proposals";
 pub(crate) const RULINGS: &str = "risk.rulings";
 pub(crate) const OUTCOMES: &str = "treasury.outcomes";
-pub(crate) const TOPICS: [&str; 6] = [ENTRIES, FEES, RECEIPTS, PROPOSALS, RULINGS, OUTCOMES];
+pub(crate) const RETRACTIONS: &str = "bank.retractions";
+pub(crate) const ENDS: &str = "treasury.ends";
+pub(crate) const TOPICS: [&str; 8] = [
+    ENTRIES,
+    FEES,
+    RECEIPTS,
+    PROPOSALS,
+    RULINGS,
+    OUTCOMES,
+    RETRACTIONS,
+    ENDS,
+];
 
 #[derive(Context)]
 #[context(name = "bank", team = "Bank", contact = "bank@example.com")]
@@ -63,6 +74,18 @@ pub(crate) struct Rulings;
 #[product(owner = Treasury, topic = "treasury.outcomes", ordered_by = "account", signed)]
 #[product(retention = "30d", classification = internal)]
 pub(crate) struct Outcomes;
+
+/// The payouts that the bank has thought better of.
+#[derive(Product)]
+#[product(owner = Bank, topic = "bank.retractions", ordered_by = "account")]
+#[product(retention = "30d", classification = internal)]
+pub(crate) struct Retractions;
+
+/// How each proposal ended.
+#[derive(Product)]
+#[product(owner = Treasury, topic = "treasury.ends", ordered_by = "account")]
+#[product(retention = "30d", classification = internal)]
+pub(crate) struct Ends;
 
 /// An entry was posted to an account.
 #[derive(Event)]
@@ -166,3 +189,21 @@ pub(crate) struct PayoutRuled(pub(crate) AdmissibilityOutcome<Payout>);
 #[event(product = Outcomes, class = ExecutionOutcome)]
 #[event(name = "torture.payout.settled", version = "1.0")]
 pub(crate) struct PayoutSettled(pub(crate) ExecutionOutcome<Payout>);
+
+/// The bank has withdrawn a payout.
+#[derive(Event)]
+#[event(product = Retractions, class = Revision)]
+#[event(name = "torture.payout.retracted", version = "1.0")]
+pub(crate) struct PayoutRetracted(pub(crate) Retraction<PayoutProposed>);
+
+/// A proposed credit has ended.
+#[derive(Event)]
+#[event(product = Ends, class = ExecutionOutcome)]
+#[event(name = "torture.credit.ended", version = "1.0")]
+pub(crate) struct CreditEnded(pub(crate) ProposalEnd<Credit>);
+
+/// A proposed payout has ended.
+#[derive(Event)]
+#[event(product = Ends, class = ExecutionOutcome)]
+#[event(name = "torture.payout.ended", version = "1.0")]
+pub(crate) struct PayoutEnded(pub(crate) ProposalEnd<Payout>);

@@ -10,6 +10,25 @@ use crate::chronicle::{Chronicle, Place, Time};
 /// Tells one written event from all others. It grows within a transaction.
 pub type Number = i64;
 
+/// The most cents that may be paid out under one [`budget_of`].
+pub const BUDGET: i64 = 350;
+
+/// A payout's key holds a time in seconds, and those of ten seconds share a budget.
+pub fn budget_of(key: &str) -> &str {
+    key.get(..key.len().saturating_sub(3)).unwrap_or_default()
+}
+
+/// How a proposal is said to have ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum End {
+    /// Its action took effect.
+    Executed,
+    /// It was retracted, or did not fit in its budget.
+    Withheld,
+    /// Anything else.
+    Other,
+}
+
 /// How a writer saw its transaction end.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Fate {
@@ -86,6 +105,8 @@ pub struct Execution {
 pub struct Call {
     /// What for.
     pub execution: Execution,
+    /// How much.
+    pub cents: i64,
     /// The permit's.
     pub idempotency_key: String,
     /// The name of the process that made it.
@@ -170,6 +191,12 @@ pub struct History {
     pub ledger: Vec<Entry>,
     /// Every copy of an outcome in Kafka.
     pub outcomes: Vec<Outcome>,
+    /// The ends in Kafka of each proposal, in order.
+    pub ends: HashMap<Number, Vec<End>>,
+    /// Each proposal whose retraction was scheduled, and whether that was cancelled.
+    pub timers: HashMap<Number, bool>,
+    /// Every copy of a retraction in Kafka.
+    pub retractions: Vec<Emission>,
     /// Where work was still waiting when progress ceased, and how much.
     pub backlog: Vec<(&'static str, i64)>,
     /// Each dead letter and parked row.

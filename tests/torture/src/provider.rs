@@ -66,6 +66,7 @@ async fn pay(
     let is_paid = payment.cents % 7 != 0;
     books.calls.push(Call {
         execution: payment.execution,
+        cents: payment.cents,
         idempotency_key: payment.idempotency_key,
         process: payment.process,
         span: payment.lent..now(),

@@ -3,8 +3,8 @@
 use esp_torture::checks::{Excused, Kind, check, excused};
 use esp_torture::chronicle::{Absence, Place, SECOND, Setback, Time};
 use esp_torture::history::{
-    Call, Commit, Emission, Entry, Execution, Fate, History, Outcome, Ruling, Sighting, Status,
-    Write,
+    Call, Commit, Emission, End, Entry, Execution, Fate, History, Outcome, Ruling, Sighting,
+    Status, Write,
 };
 
 const ACCOUNT: i32 = 7;
@@ -44,6 +44,7 @@ fn execution(key: &str, ruling: &str) -> Execution {
 fn call(ruling: &str, process: &str, at: Time) -> Call {
     Call {
         execution: execution("a", ruling),
+        cents: 1,
         idempotency_key: "for a".into(),
         process: process.into(),
         span: at..at + 1,
@@ -116,6 +117,9 @@ fn sound() -> History {
         proposals: [1, 2, 3].into(),
         admitted: [(1, "a".into()), (2, "a".into())].into(),
         rulings: [("yes", 1), ("again", 2), ("no", 3)].map(ruling).into(),
+        ends: [1, 2, 3]
+            .map(|proposal| (proposal, vec![End::Other]))
+            .into(),
         calls: vec![call("yes", "first", SAFE + SECOND)],
         ..History::default()
     };
@@ -483,4 +487,54 @@ fn a_run_must_drain_give_up_nothing_and_do_something() {
     assert_eq!(found(|h| h.backlog.push(("relay", 1))), [Kind::Undrained]);
     assert_eq!(found(|h| h.given_up.push("e".into())), [Kind::GivenUp]);
     assert_eq!(found(|h| *h = History::default()), [Kind::NoProgress]);
+}
+
+#[test]
+fn a_proposal_must_end_and_as_executed_only_if_it_was() {
+    assert_eq!(found(|h| drop(h.ends.remove(&2))), [Kind::MissingEnd]);
+    assert_eq!(found(|h| drop(h.ends.insert(1, vec![End::Executed]))), []);
+    assert_eq!(
+        found(|h| drop(h.ends.insert(3, vec![End::Executed]))),
+        [Kind::WrongOutcome]
+    );
+}
+
+#[test]
+fn a_timer_must_fire_under_one_id_unless_it_was_cancelled() {
+    let timer = |is_cancelled, copies: Vec<Emission>| {
+        found(|h| (h.timers, h.retractions) = ([(1, is_cancelled)].into(), copies))
+    };
+    let mut two_ids = emitted(&[1, 1]);
+    two_ids[1].id = "another".into();
+
+    assert_eq!(
+        (timer(false, emitted(&[1, 1])), timer(true, vec![])),
+        (vec![], vec![])
+    );
+    for kinds in [
+        timer(false, vec![]),
+        timer(true, emitted(&[1])),
+        timer(false, two_ids),
+    ] {
+        assert_eq!(kinds, [Kind::WrongTimer]);
+    }
+}
+
+#[test]
+fn a_payment_over_its_budget_is_found_unless_its_intent_may_have_been_lost() {
+    let paying = |cents, at| {
+        found(|h| {
+            h.calls = vec![Call {
+                cents,
+                ..call("yes", "first", at)
+            }]
+        })
+    };
+    let budget = esp_torture::history::BUDGET;
+
+    assert_eq!(
+        (paying(budget, 0), paying(budget + 1, SAFE + SECOND)),
+        (vec![], vec![])
+    );
+    assert_eq!(paying(budget + 1, 0), [Kind::Overspent]);
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::window;
-use crate::history::{Call, History, Status};
+use crate::history::{Call, End, History, Status};
 
 pub(super) fn second_credits(history: &History) -> Vec<String> {
     let mut seen = HashSet::new();
@@ -60,7 +60,17 @@ pub(super) fn missing(history: &History) -> Vec<String> {
         .map(|entry| &entry.execution);
     let ended = history.credits.iter().chain(called).chain(too_late);
     let ended: HashSet<_> = ended.map(|it| &it.key).chain(&history.called_off).collect();
-    let admitted: HashSet<_> = history.admitted.values().collect();
+    let is_withheld = |proposal| {
+        history
+            .ends
+            .get(proposal)
+            .is_some_and(|it| it.contains(&End::Withheld))
+    };
+    let admitted = history
+        .admitted
+        .iter()
+        .filter(|(proposal, _)| !is_withheld(*proposal));
+    let admitted: HashSet<_> = admitted.map(|(_, key)| key).collect();
     (admitted.difference(&ended))
         .map(|key| format!("{key} was admitted and never ran"))
         .collect()

@@ -4,6 +4,7 @@ mod emissions;
 mod events;
 mod executions;
 mod outcomes;
+mod proposals;
 mod window;
 
 use serde::Serialize;
@@ -39,6 +40,12 @@ pub enum Kind {
     MissingOutcome,
     /// The ledger, an outcome and what really happened disagree.
     WrongOutcome,
+    /// A proposal in Kafka has no end there.
+    MissingEnd,
+    /// A timer did not fire, fired under two ids, or fired though it was cancelled.
+    WrongTimer,
+    /// More was paid than a budget allows.
+    Overspent,
     /// Work was left after healing.
     Undrained,
     /// Something stayed a dead letter or was parked, though no work here fails for good.
@@ -60,7 +67,7 @@ pub struct Violation {
 
 /// Every violation in a history.
 pub fn check(history: &History) -> Vec<Violation> {
-    let checks: [(Kind, Check); 20] = [
+    let checks: [(Kind, Check); 24] = [
         (Kind::Lost, events::lost),
         (Kind::Leaked, events::leaked),
         (Kind::Leaked, emissions::uncaused),
@@ -78,6 +85,10 @@ pub fn check(history: &History) -> Vec<Violation> {
         (Kind::MissingExecution, executions::missing),
         (Kind::MissingOutcome, outcomes::missing),
         (Kind::WrongOutcome, outcomes::wrong),
+        (Kind::WrongOutcome, proposals::wrongly_executed),
+        (Kind::MissingEnd, proposals::unended),
+        (Kind::WrongTimer, proposals::wrong_timers),
+        (Kind::Overspent, proposals::overspent),
         (Kind::Undrained, undrained),
         (Kind::GivenUp, |history| history.given_up.clone()),
         (Kind::NoProgress, no_progress),

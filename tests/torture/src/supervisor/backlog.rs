@@ -61,7 +61,11 @@ pub(super) async fn drain(world: &World) -> Result<Vec<(&'static str, i64)>> {
 }
 
 async fn measure(world: &World) -> Result<Vec<(&'static str, i64)>> {
-    const TABLES: [(&str, &str); 3] = [
+    const TABLES: [(&str, &str); 4] = [
+        (
+            "timers",
+            "SELECT count(*) FROM esp_timers WHERE purpose <> 'resolve'",
+        ),
         ("relay", "SELECT count(*) FROM esp_outbox"),
         ("redrive", "SELECT count(*) FROM esp_dead_letters"),
         (

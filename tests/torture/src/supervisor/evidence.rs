@@ -6,10 +6,10 @@ use anyhow::{Context, Result};
 use chrono::{DateTime, Utc};
 use esp_avro::{Limits, Reader, Schema};
 use esp_core::transport::Record;
-use esp_core::{Event, ExecutionOutcome, ExecutionStatus};
+use esp_core::{Data, Event, ExecutionOutcome, ExecutionStatus, ProposalEnd};
 use esp_torture::chronicle::Place;
 use esp_torture::history::{
-    Emission, Entry, Execution, History, Outcome, Ruling, Sighting, Status, Write,
+    Emission, End, Entry, Execution, History, Outcome, Ruling, Sighting, Status, Write,
 };
 use sqlx::FromRow;
 use sqlx::postgres::PgRow;
@@ -45,6 +45,7 @@ async fn read_database(world: &World, history: &mut History) -> Result<()> {
     const WRITES: &str = "SELECT number, account, turn FROM writes";
     const EFFECTS: &str = "SELECT number, account FROM effects ORDER BY id";
     const ADMITTED: &str = "SELECT number, key FROM admitted";
+    const TIMERS: &str = "SELECT number, is_cancelled FROM timers";
     const CREDITS: &str = "SELECT key, ruling FROM credits";
     const LEDGER: &str =
         "SELECT business_key, ruling_id, state, action = 'torture.payout' FROM esp_executions";
@@ -71,6 +72,7 @@ async fn read_database(world: &World, history: &mut History) -> Result<()> {
     history.writes = rows(world, WRITES, write).await?;
     history.effects = rows(world, EFFECTS, effect).await?;
     history.admitted = rows(world, ADMITTED, |row: (i64, String)| row).await?;
+    history.timers = rows(world, TIMERS, |row: (i64, bool)| row).await?;
     history.credits = rows(world, CREDITS, |(key, ruling)| Execution { key, ruling }).await?;
     history.ledger = rows(world, LEDGER, entry).await?;
     history.given_up = rows(world, GIVEN_UP, |(what,): (String,)| what).await?;
@@ -98,6 +100,12 @@ fn add_record(history: &mut History, record: &Record, place: Place) -> Result<()
             account,
             id,
         }),
+        RETRACTIONS => history.retractions.push(Emission {
+            cause: number,
+            account,
+            id,
+        }),
+        ENDS => history.ends.entry(number).or_default().push(end(record)?),
         RULINGS => {
             history.rulings.entry(id).or_insert(Ruling {
                 proposal: number,
@@ -117,13 +125,25 @@ fn add_record(history: &mut History, record: &Record, place: Place) -> Result<()
     Ok(())
 }
 
-fn outcome(record: &Record, id: String, place: Place) -> Result<Outcome> {
-    // Every action's outcome has the same schema.
-    type Content = ExecutionOutcome<Payout>;
+/// Both actions have the same fields, so either's type reads the events about both.
+fn decode<T: Data>(record: &Record) -> Result<T> {
     const FRAMING: usize = 5;
     let datum = record.value().and_then(|value| value.get(FRAMING..));
-    let reader = Reader::<Content>::new(&Schema::of::<Content>()?)?;
-    let content = reader.read(datum.context("an outcome is empty")?, &Limits::default())?;
+    let reader = Reader::<T>::new(&Schema::of::<T>()?)?;
+    Ok(reader.read(datum.context("a record is empty")?, &Limits::default())?)
+}
+
+fn end(record: &Record) -> Result<End> {
+    let content: ProposalEnd<Payout> = decode(record)?;
+    Ok(match (content.end(), content.denial()) {
+        (esp_core::End::Executed, _) => End::Executed,
+        (esp_core::End::Retracted, _) | (_, Some("over-budget")) => End::Withheld,
+        _ => End::Other,
+    })
+}
+
+fn outcome(record: &Record, id: String, place: Place) -> Result<Outcome> {
+    let content: ExecutionOutcome<Payout> = decode(record)?;
     Ok(Outcome {
         id,
         execution: Execution {

@@ -5,9 +5,11 @@ use std::time::Duration;
 use anyhow::Result;
 use esp_core::{Action, Actor};
 use esp_outbox::HandlerError;
-use esp_outbox::gate::{self, Check, Gate, GateBuilder, Outcome, OutsidePermit, Permit, Resolver};
+use esp_outbox::gate::{
+    self, Budget, Check, Gate, GateBuilder, Outcome, OutsidePermit, Permit, Resolver,
+};
 use esp_torture::chronicle::{Time, now};
-use esp_torture::history::Execution;
+use esp_torture::history::{BUDGET, Execution, budget_of};
 use sqlx::Postgres;
 
 use super::{Role, Worker};
@@ -22,6 +24,8 @@ pub(super) async fn run(worker: &Worker) -> Result<()> {
         treasury
             .publishes::<CreditSettled>()
             .publishes::<PayoutSettled>()
+            .publishes::<CreditEnded>()
+            .publishes::<PayoutEnded>()
     });
     let treasury = treasury.await?;
     let provider = Client::new(&worker.assignment.setting.provider_url)?;
@@ -31,33 +35,28 @@ pub(super) async fn run(worker: &Worker) -> Result<()> {
     let credits = Gate::builder::<CreditSettled>(&worker.outbox, &treasury)
         .proposals::<CreditProposed>()
         .rulings::<CreditRuled>(["risk"])
+        .ends::<CreditEnded>()
         .recheck(nothing_changed::<Credit>);
     let credits = sharing(credits, shares_credits).in_database(credit)?;
+    let budget = Budget::amount("payouts", [("EUR", BUDGET)], |payout: &Payout| {
+        ("EUR", payout.cents)
+    })
+    .per(|payout| budget_of(&payout.key).into())
+    .sliding(Duration::from_secs(24 * 3600));
     let payouts = Gate::builder::<PayoutSettled>(&worker.outbox, &treasury)
         .proposals::<PayoutProposed>()
         .rulings::<PayoutRuled>(["risk"])
+        .retractions::<PayoutRetracted, _>()
+        .ends::<PayoutEnded>()
+        .budget(budget)
+        .resolver(provider, Actor::service("resolver"), Duration::from_secs(1))
         .recheck(nothing_changed::<Payout>)
         .deadline(CALL_DEADLINE);
     let payouts = sharing(payouts, !shares_credits)
         .outside(async move |permit: OutsidePermit<'_, Payout>| pay(&payer, &name, permit).await)?;
 
     let consumer = worker.consumer(Role::Executor).execute(credits);
-    let consumer = consumer.execute(payouts.clone()).build()?;
-    let resolving = async {
-        loop {
-            if let Err(error) = payouts
-                .resolve(&provider, &Actor::service("resolver"))
-                .await
-            {
-                tracing::warn!("cannot resolve: {error}");
-            }
-            tokio::time::sleep(Duration::from_secs(1)).await;
-        }
-    };
-    tokio::select! {
-        ended = worker.consume(consumer) => ended,
-        never = resolving => never,
-    }
+    worker.consume(consumer.execute(payouts).build()?).await
 }
 
 fn sharing<A: Action>(gate: GateBuilder<A, Postgres>, shares: bool) -> GateBuilder<A, Postgres> {

@@ -24,7 +24,7 @@ use sqlx::Postgres;
 use sqlx::postgres::PgPoolOptions;
 use tokio::sync::oneshot;
 
-use crate::contracts::{ENTRIES, FEES, PROPOSALS, RECEIPTS, RULINGS};
+use crate::contracts::{ENTRIES, FEES, PROPOSALS, RECEIPTS, RETRACTIONS, RULINGS};
 use crate::keys;
 use crate::options::Options;
 
@@ -62,7 +62,7 @@ pub(crate) const GROUPS: [(Role, &[&str]); 4] = [
     (Role::Consumer, &[ENTRIES, FEES]),
     (Role::Notifier, &[RECEIPTS]),
     (Role::Ruler, &[PROPOSALS]),
-    (Role::Executor, &[RULINGS]),
+    (Role::Executor, &[RULINGS, RETRACTIONS]),
 ];
 
 impl Role {

@@ -9,6 +9,7 @@ use esp_core::transport::{Position, Publish, Record};
 use tokio::sync::watch;
 
 use super::{LEASE, STALL, Worker, sabotage};
+use crate::contracts::PayoutRetracted;
 use crate::options::Sabotage;
 
 pub(super) async fn run(worker: &Worker) -> Result<()> {
@@ -29,7 +30,14 @@ pub(super) async fn run(worker: &Worker) -> Result<()> {
         publisher,
         is_stalled,
     });
-    relay.lease(LEASE).run(worker.stop.clone()).await;
+    let bank = worker
+        .producer("bank", |bank| bank.publishes::<PayoutRetracted>())
+        .await?;
+    relay
+        .timers(&bank)
+        .lease(LEASE)
+        .run(worker.stop.clone())
+        .await;
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::Result;
-use esp_core::{Draft, Producer, ProposedAction};
+use esp_core::{Actor, Draft, EventRef, Producer, ProposedAction, Retraction};
 use esp_outbox::Outbox;
 use esp_torture::history::{Fate, Number};
 use fastrand::Rng;
@@ -80,6 +80,10 @@ pub(super) async fn run_slowly(worker: &Worker) -> Result<()> {
     Ok(())
 }
 
+fn is_payout(number: Number, account: i32) -> bool {
+    PROPOSAL_ACCOUNTS.contains(&account) && number % 2 == 0
+}
+
 struct Writer {
     bank: Producer<Bank>,
     journal: Journal,
@@ -93,7 +97,8 @@ impl Writer {
         let bank = worker.producer("bank", |bank| {
             let bank = bank.publishes::<Posted>().publishes::<CreditProposed>();
             let bank = bank.publishes::<Adjusted>().publishes::<Billed>();
-            bank.publishes::<Charged>().publishes::<PayoutProposed>()
+            let bank = bank.publishes::<Charged>().publishes::<PayoutProposed>();
+            bank.publishes::<PayoutRetracted>()
         });
         Ok(Self {
             bank: bank.await?,
@@ -145,15 +150,58 @@ impl Writer {
             .map(|(&number, &account)| self.draft(number, account))
             .collect();
         let mut tx = outbox.pool().begin().await?;
-        outbox.enqueue_all(&mut tx, drafts).await?;
+        let events = outbox.enqueue_all(&mut tx, drafts).await?;
+        for ((&number, &account), event) in numbers.iter().zip(accounts).zip(events) {
+            if is_payout(number, account) && self.rng.u8(..4) == 0 {
+                self.retract_later(outbox, &mut tx, (number, account), event)
+                    .await?;
+            }
+        }
         let record = sqlx::query(RECORD).bind(numbers).bind(accounts);
         record.execute(&mut *tx).await?;
         Ok(tx)
     }
 
+    /// Sets a timer whose retraction races the payout. It cancels a third of them, and moves a third.
+    async fn retract_later(
+        &mut self,
+        outbox: &Outbox<Postgres>,
+        tx: &mut Transaction<'static, Postgres>,
+        (number, account): (Number, i32),
+        proposal: EventRef,
+    ) -> Result<()> {
+        let retraction = Retraction::new(
+            proposal,
+            account.to_string(),
+            "It is not owed.",
+            &Actor::service("bank"),
+        );
+        let (key, due) = (
+            number.to_string(),
+            chrono::Utc::now() + Duration::from_millis(self.rng.u64(..300)),
+        );
+        let draft = self
+            .bank
+            .event(PayoutRetracted(retraction))
+            .correlation_id(&key);
+        outbox.schedule(tx, &key, due, draft).await?;
+        let is_cancelled = match self.rng.u8(..3) {
+            0 => outbox.cancel_timer(tx, &key).await?,
+            1 => outbox
+                .move_timer(tx, &key, due + Duration::from_secs(2))
+                .await?
+                .is_none(),
+            _ => false,
+        };
+        let note = sqlx::query("INSERT INTO timers VALUES ($1, $2)")
+            .bind(number)
+            .bind(is_cancelled);
+        Ok(note.execute(&mut **tx).await.map(drop)?)
+    }
+
     fn draft(&mut self, number: Number, account: i32) -> Draft {
         let draft = if PROPOSAL_ACCOUNTS.contains(&account) {
-            self.proposal(account)
+            self.proposal(number, account)
         } else if FEE_ACCOUNTS.contains(&account) {
             self.bank.event(Charged { account, number }).erase()
         } else {
@@ -167,7 +215,7 @@ impl Writer {
         draft.correlation_id(number.to_string())
     }
 
-    fn proposal(&mut self, account: i32) -> Draft {
+    fn proposal(&mut self, number: Number, account: i32) -> Draft {
         // Keys from the clock make writers propose one action at once, on different partitions.
         // Some are from a while ago, and so may be of an execution that the database has forgotten.
         let age = if self.rng.u8(..4) == 0 {
@@ -181,7 +229,7 @@ impl Writer {
             self.rng.u8(..2)
         );
         let (cents, why) = (self.rng.i64(1..=100), "It is owed.");
-        if self.rng.bool() {
+        if !is_payout(number, account) {
             let key = format!("credit-{claim}");
             let credit = ProposedAction::new(
                 Credit {
