@@ -13,6 +13,7 @@ mod latency;
 mod orders;
 mod rounds;
 mod store;
+mod timers;
 mod topics;
 mod worker;
 
@@ -64,6 +65,7 @@ enum Group {
     Consumer,
     Effect,
     Gate,
+    Timers,
     Backlog,
     Inbox,
     Large,
@@ -98,6 +100,7 @@ impl Bench {
             Group::Consumer => consume::beside_a_loop(self).await,
             Group::Effect => consume::effect::measure(self).await,
             Group::Gate => consume::gate::measure(self).await,
+            Group::Timers => timers::measure(self).await,
             Group::Backlog => drain::of_a_larger_backlog(self).await,
             Group::Inbox => consume::with_a_larger_inbox(self).await,
             Group::Large => consume::of_large_events(self).await,

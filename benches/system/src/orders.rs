@@ -33,7 +33,7 @@ pub(crate) struct SignedOrder {
 
 #[derive(Clone)]
 pub(crate) struct Orders {
-    producer: Producer<OrderManagement>,
+    pub(crate) producer: Producer<OrderManagement>,
     pub(crate) deployment: Deployment,
     pub(crate) subjects: u32,
     signed: bool,

@@ -6,8 +6,10 @@ use anyhow::Result;
 use esp_bench_codec::order::{OrderManagement, OrderPlaced};
 use esp_core::signing::{Key, Keyring, PrivateKey, Signer};
 use esp_core::{Access, Action, Actor, ActorKind, Context, Envelope, Event, Producer, Product};
-use esp_core::{AdmissibilityOutcome, Deployment, ExecutionOutcome, ProposedAction, Ruling};
-use esp_outbox::gate::{Check, Gate, Outcome, OutsidePermit, Permit};
+use esp_core::{
+    AdmissibilityOutcome, Deployment, ExecutionOutcome, ProposalEnd, ProposedAction, Ruling,
+};
+use esp_outbox::gate::{Budget, Check, Gate, Outcome, OutsidePermit, Permit};
 use esp_outbox::{Evaluator, HandlerError, Ruler};
 use futures_util::future::try_join_all;
 use sqlx::{PgConnection, Postgres};
@@ -69,10 +71,21 @@ struct Bookings;
 #[event(product = Bookings, class = ExecutionOutcome, name = "com.acme.booking.settled", version = "1.0")]
 struct Settled(ExecutionOutcome<Book>);
 
+/// A proposal to book an order has ended.
+#[derive(Event)]
+#[event(product = Bookings, class = ExecutionOutcome, name = "com.acme.booking.ended", version = "1.0")]
+struct Ended(ProposalEnd<Book>);
+
 #[derive(Debug, Clone, Copy)]
 enum Side {
-    InDatabase { shares: bool },
-    Outside { shares: bool },
+    /// In the database, sharing transactions, with ends and one budget for all.
+    Budgeted,
+    InDatabase {
+        shares: bool,
+    },
+    Outside {
+        shares: bool,
+    },
     ByHand,
     Effects,
 }
@@ -83,7 +96,11 @@ pub(crate) async fn measure(bench: &Bench) -> Result<Vec<Figure>> {
     let (mut topics, _) = filled(bench, events * 3).await?;
     let deployment = rule_on_bookings(&mut topics, events).await?;
     let executor = Producer::builder(&deployment, Actor::service("orders"));
-    let executor = executor.publishes::<Settled>().start().await?;
+    let executor = executor
+        .publishes::<Settled>()
+        .publishes::<Ended>()
+        .start()
+        .await?;
     let gate = |store: &Store, shares| {
         let gate = Gate::builder::<Settled>(&store.outbox, &executor)
             .proposals::<Proposed>()
@@ -103,6 +120,22 @@ pub(crate) async fn measure(bench: &Bench) -> Result<Vec<Figure>> {
         let sample = match side {
             ByHand => by_hand::run(&topics, &store, events * 2).await?,
             Effects => effects(&topics, events * 3, SUBJECTS).await?,
+            Budgeted => {
+                let budget =
+                    Budget::amount("sales", [("EUR", 1_000_000_000_000)], |book: &Book| {
+                        ("EUR", book.placed.total_cents)
+                    });
+                let gate = gate(&store, true)
+                    .ends::<Ended>()
+                    .budget(budget.sliding(Duration::from_secs(24 * 3600)));
+                project(
+                    &bench.stack,
+                    &store,
+                    consumer.execute(gate.in_database(book)?),
+                    events,
+                )
+                .await?
+            }
             InDatabase { shares } => {
                 let consumer = consumer.execute(gate(&store, shares).in_database(book)?);
                 project(&bench.stack, &store, consumer, events).await?
@@ -122,7 +155,14 @@ pub(crate) async fn measure(bench: &Bench) -> Result<Vec<Figure>> {
                 service.check_complete().await.map(|()| sample)?
             }
         };
-        if let InDatabase { .. } | Outside { .. } = side {
+        if let Budgeted = side {
+            store
+                .check_count("SELECT count(*) FROM esp_budget_draws", events)
+                .await?;
+            store
+                .check_count("SELECT count(*) FROM esp_outbox", events * 2)
+                .await?;
+        } else if let InDatabase { .. } | Outside { .. } = side {
             let committed = "SELECT count(*) FROM esp_executions WHERE state = 'committed'";
             store.check_count(committed, events).await?;
             store
@@ -134,18 +174,28 @@ pub(crate) async fn measure(bench: &Bench) -> Result<Vec<Figure>> {
     let sides = [
         InDatabase { shares: true },
         ByHand,
+        Budgeted,
         InDatabase { shares: false },
         Outside { shares: true },
         Effects,
         Outside { shares: false },
     ];
-    let [shared, hand, alone, calls_shared, effects, calls_alone] =
-        alternate(3, sides, run).await?;
+    let [
+        shared,
+        hand,
+        budgeted,
+        alone,
+        calls_shared,
+        effects,
+        calls_alone,
+    ] = alternate(3, sides, run).await?;
     topics.remove().await?;
 
     let (by_hand, as_effects) = ("a hand-written loop with no gate", "effects of 5 ms");
     Ok(vec![
         Figure::new("gate-shared", &shared.values, by_hand, &hand.values).goal(Goal::AtLeast(0.6)),
+        Figure::new("gate-budget", &budgeted.values, by_hand, &hand.values)
+            .goal(Goal::AtLeast(0.4)),
         Figure::new("gate", &alone.values, by_hand, &hand.values).goal(Goal::AtLeast(0.25)),
         Figure::new(
             "gate-outside-shared",
