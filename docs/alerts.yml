@@ -84,6 +84,25 @@ groups:
         labels: { severity: page }
         annotations: { summary: "A {{ $labels.action }} was refused or retracted after it was executed" }
 
+      - alert: EspDenialNeedsPerson
+        expr: >-
+          increase(esp_denials_total{denial=~"not-genuine|wrong-action|untrusted|self-approval|unknown-condition|from-the-future|over-budget|no-quorum"}[10m]) > 0
+          or (esp_denials_total{denial=~"not-genuine|wrong-action|untrusted|self-approval|unknown-condition|from-the-future|over-budget|no-quorum"} unless esp_denials_total offset 10m)
+        labels: { severity: ticket }
+        annotations: { summary: "The gate of {{ $labels.action }} denied a ruling as {{ $labels.denial }}" }
+
+      - alert: EspCallsUnsent
+        expr: max by (job, action) (esp_calls_unsent) > 0
+        for: 5m
+        labels: { severity: page }
+        annotations: { summary: "The outside calls of {{ $labels.action }} cannot be sent" }
+
+      - alert: EspTimersOverdue
+        expr: max by (job, kind) (esp_timers_overdue) > 0
+        for: 2m
+        labels: { severity: page }
+        annotations: { summary: "Timers of {{ $labels.kind }} are overdue" }
+
       - alert: EspLiveReplay
         expr: >-
           increase(esp_replays_total{mode="live"}[10m]) > 0

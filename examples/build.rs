@@ -27,6 +27,7 @@ const TOPICS: &[&str] = &[
     "sequences",
     "signatures",
     "testing",
+    "timers",
 ];
 
 fn main() -> Result<(), Box<dyn Error>> {

@@ -8,7 +8,7 @@ pub use esp_catalog::Catalog;
 pub use esp_core::signing::{PublicKey, Signer};
 pub use esp_core::*;
 pub use esp_kafka::{Kafka, Registry};
-pub use esp_outbox::gate::{Check, Ending, Execution, Gate, Resolver};
+pub use esp_outbox::gate::{Budget, Check, Ending, Execution, Gate, Resolver};
 pub use esp_outbox::*;
 pub use sqlx::{PgConnection, Postgres};
 
@@ -162,6 +162,7 @@ pub async fn account_is_open(
 pub enum Answer {
     Paid(String),
     Declined(String),
+    ConnectionRefused,
 }
 
 /// A payment provider's client, which cannot be reached.
