@@ -227,7 +227,7 @@ impl<Db: Database> Sandbox<Db> {
         for reader in &mut self.readers {
             reader.note_letters(&self.outbox).await?;
         }
-        let rounds = tokio::time::timeout(PATIENCE, self.run_until_quiet()).await;
+        let rounds = tokio::time::timeout(PATIENCE, Box::pin(self.run_until_quiet())).await;
         rounds.map_err(|_| self.restless(start))??;
         let mut dead_letters = Vec::new();
         for reader in &mut self.readers {

@@ -114,7 +114,7 @@ impl<Db: Database> Receive for Consumer<Db> {
                 &self.shared.timers
             };
             tokio::select! {
-                result = timers.beside(&stopping, dispatching) => ended = result,
+                result = timers.beside(&stopping, Box::pin(dispatching)) => ended = result,
                 never = presence.keep() => match never {},
             }
         }

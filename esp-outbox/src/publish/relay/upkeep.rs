@@ -28,7 +28,9 @@ impl<Db: Database> Relay<Db> {
         let _running = self.health.start();
         let stop = CancellationToken::new();
         let shutdown = shutdown.map(|()| stop.cancel());
-        self.timers.beside(&stop, run(&self, shutdown)).await;
+        self.timers
+            .beside(&stop, Box::pin(run(&self, shutdown)))
+            .await;
     }
 }
 

@@ -1,6 +1,7 @@
 //! Polling for timers that are due.
 
 use std::fmt;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -56,11 +57,12 @@ impl TimerJobs {
         Ok(has_fired)
     }
 
-    /// Fires timers until `stop` is cancelled, or `main` ends.
+    /// Fires timers until `stop` is cancelled, or `main` ends. That is boxed, for it is large and
+    /// would be held more than once.
     pub(crate) async fn beside<T>(
         &self,
         stop: &CancellationToken,
-        main: impl Future<Output = T>,
+        main: Pin<Box<impl Future<Output = T>>>,
     ) -> T {
         let main = async {
             let _stop = stop.clone().drop_guard();
