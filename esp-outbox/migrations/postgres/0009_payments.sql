@@ -64,5 +64,7 @@ ALTER TABLE esp_escalations ADD COLUMN request text;
 ALTER TABLE esp_escalations ADD COLUMN deadline timestamptz;
 ALTER TABLE esp_escalations ADD COLUMN terms text;
 CREATE INDEX esp_escalations_request ON esp_escalations (request);
+-- Those that wait already get their whole time from now.
+UPDATE esp_escalations SET deadline = now() + interval '30 days';
 
 INSERT INTO esp_migrations (version) VALUES (9);

@@ -64,5 +64,7 @@ ALTER TABLE esp_escalations ADD COLUMN request TEXT;
 ALTER TABLE esp_escalations ADD COLUMN deadline INTEGER;
 ALTER TABLE esp_escalations ADD COLUMN terms TEXT;
 CREATE INDEX esp_escalations_request ON esp_escalations (request);
+-- Those that wait already get their whole time from now.
+UPDATE esp_escalations SET deadline = (unixepoch() + 30 * 86400) * 1000000;
 
 INSERT INTO esp_migrations (version) VALUES (9);

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
+use esp_core::transport::Record;
 use esp_core::{
     Action, Draft, End, Envelope, Error, ErrorKind, EventRef, Proposes, Ruling, Verdict,
 };
@@ -55,6 +56,13 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
                 format!("the proposal has expired, at {expiry}"),
             )));
         }
+        if self.is_dated_ahead(proposal.metadata()) {
+            let made = proposal.metadata().recorded_at();
+            return Ok(Some(Ruling::not_admissible(
+                "esp",
+                format!("its age is unknown, for it is dated ahead: {made}"),
+            )));
+        }
         let key = business_key(proposal);
         let args = [self.shared.ruling_type, KEY, &key].map(Into::into);
         let is_closed = FIND.row::<Db>(conn, &args).await?.is_some();
@@ -99,12 +107,13 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
     ) -> Result<Draft, Error> {
         let (now, expiry) = (self.now(), self.expiry_of(proposal.metadata()));
         let after = |wait: Duration| expiry.into_iter().fold(now + bounded(wait), Ord::min);
+        let waiting = (proposal.metadata().identity(), proposal.record());
         match ruling.verdict() {
             Verdict::Escalate => {
                 let deadline = after(ruling.wait().unwrap_or(LONGEST_WAIT));
                 match self.escalate(conn, proposal, &ruling, deadline).await? {
                     Queued::Until(deadline) => {
-                        self.set_timer(conn, proposal, END_ESCALATION, deadline)
+                        self.set_timer(conn, waiting, END_ESCALATION, deadline)
                             .await?
                     }
                     Queued::Already(first) => {
@@ -122,7 +131,7 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
                 let asks_again = ruling.wait().is_some() && Some(due) != expiry;
                 self.set_timer(
                     conn,
-                    proposal,
+                    waiting,
                     if asks_again { RULE_AGAIN } else { EXPIRE },
                     due,
                 )
@@ -142,19 +151,19 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
         Ok((self.shared.draft)(proposal, ruling))
     }
 
-    async fn set_timer(
+    pub(super) async fn set_timer(
         &self,
         conn: &mut Db::Connection,
-        proposal: &Envelope<P>,
+        (proposal, record): (&EventRef, &Record),
         purpose: &str,
         due: DateTime<Utc>,
     ) -> Result<(), Error> {
         let timer = TimerRow {
-            key: key_for(&self.shared.kind, proposal.metadata().identity()),
+            key: key_for(&self.shared.kind, proposal),
             kind: self.shared.kind.clone(),
             purpose: purpose.into(),
             token: new_token(),
-            records: vec![proposal.record().clone()],
+            records: vec![record.clone()],
             due,
         };
         timer.set::<Db>(conn).await

@@ -1,6 +1,7 @@
 //! What a ruler does when a proposal's timer is due.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use async_trait::async_trait;
 use esp_core::__private::Emission;
@@ -24,6 +25,9 @@ impl<P: Proposes, Db: Database> SetsTimers<Db> for Ruler<P, Db> {
 #[async_trait]
 impl<P: Proposes, Db: Database> TimerWork for Ruler<P, Db> {
     async fn claim(&self) -> Result<Vec<TimerRow>, Error> {
+        if self.shared.polls.fetch_add(1, Relaxed).is_multiple_of(64) {
+            self.time_old_escalations().await?;
+        }
         let wanted = Wanted {
             kinds: std::slice::from_ref(&self.shared.kind),
             ahead: self.shared.opener.clock.ahead(),
@@ -46,6 +50,17 @@ impl<P: Proposes, Db: Database> TimerWork for Ruler<P, Db> {
 }
 
 impl<P: Proposes, Db: Database> Ruler<P, Db> {
+    async fn time_old_escalations(&self) -> Result<(), Error> {
+        let mut session = Session::open(self.shared.outbox.pool()).await?;
+        let mut tx = session.begin().await?;
+        for entry in self.take_untimed(&mut tx).await? {
+            let waiting = (&entry.proposal, &entry.record);
+            self.set_timer(&mut tx, waiting, END_ESCALATION, entry.deadline)
+                .await?;
+        }
+        tx.commit().await
+    }
+
     async fn act_on(&self, timer: &TimerRow) -> Result<(), Error> {
         let unreadable = || Error::new(ErrorKind::Invalid, "its proposal can no longer be read");
         let record = timer.records.first().ok_or_else(unreadable)?;

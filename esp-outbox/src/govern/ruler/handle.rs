@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
 use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
@@ -22,6 +23,9 @@ use crate::store::database::{Database, Tx};
 
 /// How long an evaluator may take outside a consumer, which has a deadline of its own.
 pub(super) const DEADLINE: Duration = Duration::from_secs(30);
+
+/// How fast a proposer's clock may be, where the age of its proposals is capped.
+const MOST_AHEAD: Duration = Duration::from_secs(300);
 
 /// Decides whether proposals of type `P` are admissible. The policy is yours.
 pub trait Evaluator<P, Db: Database>: Send + Sync + 'static {
@@ -59,6 +63,8 @@ pub(super) struct RulerState<P, Db: Database> {
     pub(super) ruling_type: &'static str,
     /// Of its timers.
     pub(super) kind: String,
+    /// How often it has looked for those that are due.
+    pub(super) polls: AtomicU32,
     pub(super) evaluate: Box<Evaluate<P, Db>>,
     pub(super) draft: Box<DraftRuling<P>>,
 }
@@ -112,6 +118,7 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
                 .map_err(|error| error.during(format!("cannot rule on {}", P::CONTRACT.name())))?,
             ruling_type: R::CONTRACT.name(),
             kind: format!("{OURS}ruler {} {}", R::CONTRACT.name(), P::CONTRACT.name()),
+            polls: AtomicU32::new(0),
             evaluate: Box::new(move |proposal, db| {
                 let evaluator = Arc::clone(&evaluator);
                 Box::pin(async move { evaluator.evaluate(proposal, db).await })
@@ -125,7 +132,7 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
     }
 
     /// Caps the life of every proposal at `age` from when it was made, whatever expiry its proposer
-    /// gave it. Rulings and escalations end by then too.
+    /// gave it. Rulings and escalations end by then too. One that is dated over five minutes ahead is refused.
     ///
     /// # Errors
     ///
@@ -150,6 +157,11 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
         let made = proposal.recorded_at().min(self.now());
         let capped = self.max_proposal_age.map(|age| made + bounded(age));
         capped.into_iter().chain(proposal.expires_at()).min()
+    }
+
+    /// Whether its date would get it round the cap.
+    pub(super) fn is_dated_ahead(&self, proposal: &Metadata) -> bool {
+        self.max_proposal_age.is_some() && proposal.recorded_at() > self.now() + MOST_AHEAD
     }
 
     /// Opens a stored proposal that must be ended, whether or not its key is still good.

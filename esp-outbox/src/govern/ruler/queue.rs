@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use esp_core::__private::{ApprovalTerms, avro, one_line, stable_id};
+use esp_core::__private::{ApprovalTerms, Person, avro, one_line, stable_id};
 use esp_core::transport::Record;
 use esp_core::{Envelope, Error, ErrorKind, EventRef, Proposes, Ruling};
 
@@ -95,7 +95,7 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
         scope.into_iter().map(Into::into).chain(args).collect()
     }
 
-    /// A proposal that is in the queue keeps its deadline, its terms and its approvals.
+    /// A proposal that is in the queue keeps its deadline, and its terms unless `ruling` has others.
     pub(super) async fn escalate(
         &self,
         conn: &mut Db::Connection,
@@ -110,12 +110,12 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
         // does not go back with the database, as a sequence would.
         const INSERT: Sql = sql!(
             "INSERT INTO esp_escalations (id, ruling_type, proposal_type, proposal_source, proposal_id,"
-            "reason, request, terms, deadline, topic, key, headers, value) VALUES ("
+            "reason, request, deadline, topic, key, headers, value) VALUES ("
             ["greatest(CAST(date_part('epoch', clock_timestamp()) * 1e6 AS bigint)"
                 | "max(CAST(unixepoch('subsec') * 1e6 AS INTEGER)"]
-            ", (SELECT coalesce(max(id), 0) + 1 FROM esp_escalations)), $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)"
+            ", (SELECT coalesce(max(id), 0) + 1 FROM esp_escalations)), $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)"
             "ON CONFLICT (ruling_type, proposal_source, proposal_id) DO UPDATE"
-            "SET terms = coalesce(esp_escalations.terms, $7) RETURNING" ENTRY_COLUMNS
+            "SET reason = $5 RETURNING" ENTRY_COLUMNS
         );
         let (event, request) = (proposal.metadata().identity(), request(proposal)?);
         advisory_lock::<Db>(conn, &request).await?;
@@ -133,22 +133,43 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
         {
             return Ok(Queued::Already(first));
         }
-        let terms = ApprovalTerms::of(ruling).map(|it| serde_json::to_string(&it));
-        let (terms, reason) = (
-            terms.transpose().map_err(unusable_terms)?,
-            one_line(ruling.reason()),
-        );
+        let reason = one_line(ruling.reason());
         let texts = [event.source(), event.id(), &reason, &request].map(Into::into);
-        let rest = [terms.as_deref().into(), deadline.into()];
+        let rest = [deadline.into()];
         let args = self.scoped(
             texts
                 .into_iter()
                 .chain(rest)
                 .chain(Arg::record(proposal.record())),
         );
-        Ok(Queued::Until(
-            read(INSERT.one::<Db>(conn, &args).await?)?.deadline,
-        ))
+        let entry = read(INSERT.one::<Db>(conn, &args).await?)?;
+        if let Some(mut terms) = ApprovalTerms::of(ruling) {
+            // Only an approval publishes the ruling, so one must still be missing.
+            if let Some(old) = entry.terms
+                && old.quorum.role() == terms.quorum.role()
+                && terms
+                    .quorum
+                    .missing(&old.approvals, &Person::behind(proposal.metadata()))
+                    > 0
+            {
+                terms.approvals = old.approvals;
+            }
+            self.store_terms(conn, entry.id, &terms).await?;
+        }
+        Ok(Queued::Until(entry.deadline))
+    }
+
+    /// Takes some of the entries that release 0.1 has made, which have no timer.
+    pub(super) async fn take_untimed(
+        &self,
+        conn: &mut Db::Connection,
+    ) -> Result<Vec<Entry>, Error> {
+        const TAKE: Sql = sql!(
+            "UPDATE esp_escalations SET request = '' WHERE id IN (SELECT id FROM esp_escalations WHERE" OF_RULER
+            "AND request IS NULL LIMIT 500" ["FOR UPDATE SKIP LOCKED)" | ")"] "RETURNING" ENTRY_COLUMNS
+        );
+        let rows = TAKE.rows::<Db>(conn, &self.scoped([])).await?;
+        rows.into_iter().map(read).collect()
     }
 
     pub(super) async fn entries(&self, page: Page) -> Result<Vec<Entry>, Error> {
