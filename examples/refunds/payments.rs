@@ -92,13 +92,10 @@ fn send(provider: &Provider, permit: OutsidePermit<'_, Refund>) -> Result<Outcom
 
 impl Resolver for Provider {
     async fn resolve(&self, execution: &Execution) -> Result<Option<Outcome>, HandlerError> {
-        Ok(self
-            .books()
-            .answers
-            .get(&execution.try_key)
-            .map(|is_paid| match is_paid {
-                true => Outcome::committed("the provider has it as paid"),
-                false => Outcome::failed("the provider has it as declined"),
-            }))
+        Ok(Some(match self.books().answers.get(&execution.try_key) {
+            Some(true) => Outcome::committed("the provider has it as paid"),
+            Some(false) => Outcome::failed("the provider has it as declined"),
+            None => Outcome::failed("the provider never saw it"),
+        }))
     }
 }

@@ -33,6 +33,13 @@ impl Keys {
         key
     }
 
+    /// Leaves a principal's keys out, until the result is called.
+    pub fn withhold(&self, principal: &str) -> impl FnOnce() {
+        let mut keys = self.0.lock().unwrap();
+        let withheld = Vec::from_iter(keys.extract_if(.., |key| key.principal() == principal));
+        || self.0.lock().unwrap().extend(withheld)
+    }
+
     /// Changes every key of a principal.
     pub fn change(&self, principal: &str, change: fn(Key) -> Key) {
         for key in self

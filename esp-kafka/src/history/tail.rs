@@ -109,7 +109,13 @@ impl Follower {
         let (mut ends, mut has_moved) = (NextOffsets::new(), false);
         for topic in &self.topics {
             let partitions = match survey.partitions(topic) {
-                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                // One that was read before may only be unknown to a broker that has just started.
+                Err(error)
+                    if error.kind() == ErrorKind::NotFound
+                        && !self.next.keys().any(|it| it.0 == *topic) =>
+                {
+                    continue;
+                }
                 partitions => partitions?,
             };
             let key = |partition| (topic.clone(), partition);

@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use esp_core::Actor;
-use esp_outbox::gate::{Execution, ExecutionState, Outcome, OutsidePermit, Resolver};
+use esp_core::{Actor, End};
+use esp_outbox::gate::{
+    Check, Denial, Execution, ExecutionState, Outcome, OutsidePermit, Resolver, Settling,
+};
 use esp_outbox::{Consumer, HandlerError, Outbox, Page};
 use futures_util::future::join_all;
 use sqlx::Pool;
@@ -21,6 +23,8 @@ going_back![
     three_replicas_with_kills_pay_no_more_than_the_budget_across_a_restore,
     a_reservation_and_the_key_of_a_try_are_rebuilt_from_the_outcomes,
     a_call_that_waited_to_be_sent_and_was_forgotten_is_not_made_again,
+    forgotten_rulings_under_a_taken_key_all_end,
+    a_hook_that_fails_in_a_recovery_is_a_conflict_and_the_gate_opens,
 ];
 
 /// It pays whatever it is asked to, and never answers a third of the calls.
@@ -79,7 +83,7 @@ impl Fleet {
         let gate = esp_outbox::gate::Gate::builder::<CreditSettled>(&outbox, &self.bank.executor)
             .proposals::<CreditProposed>()
             .rulings::<CreditRuled>(["risk"])
-            .recheck(async |_: &Credit, _: esp_outbox::gate::Check<'_, Credit, Db>| Ok(()))
+            .recheck(async |_: &Credit, _: Check<'_, Credit, Db>| Ok(()))
             .ends::<CreditEnded>()
             .budget(daily(1000))
             .share_transactions()
@@ -298,4 +302,88 @@ async fn a_call_that_waited_to_be_sent_and_was_forgotten_is_not_made_again(
         super::provider::states(&bank, "waiting").await,
         [ExecutionState::InDoubt]
     );
+}
+
+async fn forgotten_rulings_under_a_taken_key_all_end(world: World, mut server: Server) {
+    let provider = Scripted::default();
+    world.create_topic("ends").await;
+    let mut bank = desk(world, |gate| provider.behind(gate)).await;
+    let consuming = replace(&mut bank, &provider).await;
+    admit(&bank, "kept", 1).await;
+    let backup = server.backup();
+    provider.will([Some(Outcome::failed("declined"))]);
+    for (case, cents) in [("kept", 2), ("forgotten", 3), ("forgotten", 4)] {
+        admit(&bank, case, cents).await;
+    }
+    consuming.stop().await;
+
+    server.go_back(backup);
+    let _consuming = replace(&mut bank, &provider).await;
+    until("the ends", async || {
+        bank.enqueued::<CreditEnded>().await.len() == 3
+    })
+    .await;
+
+    let mut ends = bank.ends().await;
+    ends.sort_by_key(|it| it.2);
+    let denied = |denial, cents| (End::Denied, Some(denial), Some(cents));
+    assert_eq!(
+        ends[1..],
+        [
+            denied(Denial::AlreadyExecuted, 2),
+            denied(Denial::Conflict, 4)
+        ]
+    );
+    assert_eq!(
+        super::provider::states(&bank, "forgotten").await,
+        [ExecutionState::InDoubt]
+    );
+}
+
+async fn a_hook_that_fails_in_a_recovery_is_a_conflict_and_the_gate_opens(
+    world: World,
+    mut server: Server,
+) {
+    let provider = Scripted::default();
+    world.create_topic("ends").await;
+    let mut bank = desk(world, |gate| provider.behind(gate)).await;
+    let consuming = replace(&mut bank, &provider).await;
+    admit(&bank, "kept", 1).await;
+    let backup = server.backup();
+    for case in ["cannot reserve", "cannot settle"] {
+        admit(&bank, case, 2).await;
+    }
+    bank.outcomes().await;
+    consuming.stop().await;
+
+    server.go_back(backup);
+    reopen(&mut bank.world).await;
+    let reserve = async |credit: &Credit, mut cx: Check<'_, Credit, Db>| {
+        if credit.case == "cannot reserve" {
+            sqlx::query("SELECT * FROM missing")
+                .execute(cx.db())
+                .await?;
+        }
+        Ok(())
+    };
+    let settle = async |credit: &Credit, _: Settling<'_, Db>| match &*credit.case {
+        "cannot settle" => Err(HandlerError::retry("its row is gone")),
+        _ => Ok(()),
+    };
+    bank.gate = provider.behind(bank.builder().reserve(reserve, settle));
+    let consumer = bank.world.consumer("executor").execute(bank.gate.clone());
+    let _consuming = bank.world.consume(&consumer.build().unwrap());
+    let conflicts = "SELECT count(*) FROM esp_attempts WHERE denial = 'conflict'";
+    until("the conflicts", async || {
+        bank.world.count(conflicts).await == 2
+    })
+    .await;
+
+    let is_open = "SELECT count(*) FROM esp_gates WHERE NOT has_lost";
+    until("the recovery", async || {
+        bank.world.count(is_open).await == 1
+    })
+    .await;
+    admit(&bank, "new", 3).await;
+    assert_eq!(provider.try_keys().len(), 4);
 }

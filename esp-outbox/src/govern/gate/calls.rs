@@ -5,9 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use esp_core::EventRef;
-
-use super::execution::Intent;
+use super::execution::{Intent, TryId};
 use super::{Execution, ExecutionState, Outcome};
 
 /// Nobody else has a call's answer, so it is worth waiting out an outage of this length for.
@@ -76,25 +74,25 @@ impl Calls {
     }
 
     /// For a call that was never made.
-    pub(super) fn call_off(&self, ruling: &EventRef) {
+    pub(super) fn call_off(&self, id: TryId<'_>) {
         let mut memory = self.memory();
-        let place = (memory.calls.iter()).rposition(|call| call.intent.ruling == *ruling);
+        let place = (memory.calls.iter()).rposition(|call| call.intent.try_id() == id);
         if let Some(call) = place.and_then(|place| memory.calls.remove(place)) {
             memory.bytes -= call.size();
         }
     }
 
-    pub(super) fn answer(&self, ruling: &EventRef, answer: &Outcome) {
-        self.change(ruling, |call| call.answer = answer.clone());
+    pub(super) fn answer(&self, id: TryId<'_>, answer: &Outcome) {
+        self.change(id, |call| call.answer = answer.clone());
     }
 
-    pub(super) fn recorded(&self, ruling: &EventRef) {
-        self.change(ruling, |call| call.busy_until = None);
+    pub(super) fn recorded(&self, id: TryId<'_>) {
+        self.change(id, |call| call.busy_until = None);
     }
 
-    fn change(&self, ruling: &EventRef, change: impl FnOnce(&mut Call)) {
+    fn change(&self, id: TryId<'_>, change: impl FnOnce(&mut Call)) {
         let mut memory = self.memory();
-        let call = (memory.calls.iter_mut()).rfind(|call| call.intent.ruling == *ruling);
+        let call = (memory.calls.iter_mut()).rfind(|call| call.intent.try_id() == id);
         call.map(change);
     }
 

@@ -19,6 +19,8 @@ pub(super) struct Case<A: Action> {
     pub(super) matter: Matter<A>,
     /// The retraction or the trusted ruling, if its record is one.
     pub(super) event: Option<Arc<dyn Signed>>,
+    /// If it is a trusted refusal that closes a business key.
+    pub(super) closed_key: Option<Withdrawal>,
 }
 
 pub(super) enum Matter<A: Action> {
@@ -144,6 +146,7 @@ impl<A: Action> RuledProposal<A> {
         let event = Some(Arc::clone(&self.ruling) as _);
         Case {
             about,
+            closed_key: key_closed_by(&self.ruling, &self.business_key),
             matter: Matter::Ruled(self),
             event,
         }
@@ -175,6 +178,18 @@ pub(super) fn because_of_verdict<A: Action>(denial: Denial, ruling: &Ruling<A>) 
     denied
 }
 
+pub(super) fn key_closed_by<A: Action>(
+    ruling: &Ruling<A>,
+    business_key: &str,
+) -> Option<Withdrawal> {
+    ruling.content().closes_key().then(|| {
+        Withdrawal::new(
+            Withdrawal::key(business_key),
+            &because_of_verdict(Denial::KeyClosed, ruling),
+        )
+    })
+}
+
 impl<A: Action> Case<A> {
     pub(super) fn ruled(&self) -> Option<&RuledProposal<A>> {
         match &self.matter {
@@ -197,14 +212,6 @@ impl<A: Action> Case<A> {
             ),
             _ => None,
         }
-    }
-
-    pub(super) fn closed_key(&self) -> Option<Withdrawal> {
-        let ruled = self.ruled().filter(|it| it.outcome().closes_key())?;
-        Some(Withdrawal::new(
-            Withdrawal::key(&ruled.business_key),
-            &ruled.because_of_verdict(Denial::KeyClosed),
-        ))
     }
 
     /// Why it is denied, if that is for what the gate lacks, such as a key.

@@ -75,8 +75,10 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         let mut entries = self.judge(conn, cases, &snapshot).await.map_err(ours)?;
         let claims = Vec::from_iter(entries.iter().map(|it| self.claims_of(it, &snapshot)));
         let wanted = Vec::from_iter(claims.iter().flatten().flatten());
+        // A settlement locks the account before the reserved rows, so a reservation must too.
+        let may_lock_last = cases.len() > 1 && self.reservation.is_none();
         let mut accounts =
-            (Accounts::open::<Db>(conn, &wanted, cases.len() > 1).await).map_err(ours)?;
+            (Accounts::open::<Db>(conn, &wanted, may_lock_last).await).map_err(ours)?;
         let budgets = (&mut accounts, &claims[..]);
         decisions.is_cut_short = self
             .run_admitted(conn, &mut entries, budgets, (&snapshot, view))
@@ -130,7 +132,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         let mut entries = Vec::from_iter(judged);
         let used = Vec::from_iter(entries.iter().flat_map(Entry::used_up).flatten());
         ledger::use_up::<A, Db>(conn, &used).await?;
-        let closed_keys = Vec::from_iter(cases.iter().filter_map(|case| case.closed_key()));
+        let closed_keys = Vec::from_iter(cases.iter().filter_map(|case| case.closed_key.clone()));
         ledger::withdraw::<A, Db>(conn, &closed_keys).await?;
         let kept = Vec::from_iter(snapshot.facts.iter().filter_map(|it| it.kept_for_rerun));
         accounts::release::<Db>(conn, kept.clone()).await?;

@@ -61,7 +61,7 @@ impl<A: Action, Db: Database> Drop for Decisions<A, Db> {
     fn drop(&mut self) {
         for decision in &self.made {
             if let Decision::Call(call) = decision {
-                self.gate.calls.call_off(&call.execution.ruling);
+                self.gate.calls.call_off(call.execution.try_id());
             }
         }
     }

@@ -194,6 +194,9 @@ pub(super) struct Intent {
     pub(super) started_at: Option<DateTime<Utc>>,
 }
 
+/// Tells the tries under one ruling apart: a call that was not sent is followed by another.
+pub(super) type TryId<'a> = (&'a EventRef, Option<DateTime<Utc>>);
+
 /// As much as is known for certain of what an attempt was about.
 #[derive(Default)]
 pub(super) struct About {
@@ -224,6 +227,15 @@ impl Execution {
         }
     }
 
+    pub(super) fn try_id(&self) -> TryId<'_> {
+        (&self.ruling, Some(self.started_at))
+    }
+
+    /// Whether it is the row of a later try than the one that was not sent.
+    pub(super) fn follows(&self, unsent: TryId<'_>) -> bool {
+        !self.is_forgotten && self.try_id() != unsent
+    }
+
     pub(super) fn intent(&self) -> Intent {
         Intent {
             business_key: self.business_key.clone(),
@@ -240,6 +252,10 @@ impl Execution {
 }
 
 impl Intent {
+    pub(super) fn try_id(&self) -> TryId<'_> {
+        (&self.ruling, self.started_at)
+    }
+
     pub(super) fn about(&self) -> About {
         About {
             business_key: Some(self.business_key.clone()),

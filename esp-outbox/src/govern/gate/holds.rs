@@ -6,15 +6,22 @@ use esp_core::__private::Emission;
 use esp_core::{Action, Draft, Error, ErrorKind};
 
 use super::budget::accounts::{self, Draw};
-use super::execute::rejection;
 use super::input::Proposal;
 use super::ledger::{self, Change};
 use super::savepoint::{self, Writes};
 use super::{
     Check, Denial, Execution, ExecutionState, GateState, Outcome, Settling, attempts, rules,
 };
-use crate::consume::handler::{HandlerError, guard};
+use crate::consume::handler::{HandlerError, Next, guard};
 use crate::store::database::Database;
+
+/// What follows when the application's hook fails, other than by an outage.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum IfHookFails {
+    Stop,
+    /// For a recovery, which keeps the gate shut until it ends.
+    LogConflict,
+}
 
 impl<A: Action, Db: Database> GateState<A, Db> {
     /// Follows changes that were written to the ledger. Gives the proposals' ends, and what the
@@ -23,6 +30,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         &self,
         conn: &mut Db::Connection,
         changes: &[&Change<'_>],
+        if_hook_fails: IfHookFails,
     ) -> Result<Vec<Draft>, Error> {
         let released = changes.iter().filter(|it| !rules::holds(it.outcome.state));
         let released = Vec::from_iter(released.map(|it| it.execution.id));
@@ -40,7 +48,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
                 is_reserved = self.hold_again(conn, execution).await?;
             }
             drafts.extend(
-                self.settle_holds(conn, (execution, is_reserved), outcome)
+                self.settle_holds(conn, (execution, is_reserved), outcome, if_hook_fails)
                     .await?,
             );
         }
@@ -87,26 +95,17 @@ impl<A: Action, Db: Database> GateState<A, Db> {
             }),
         )
         .await;
-        let refused = rejection(reserved).map_err(HandlerError::into_error)?;
-        end_hook::<Db>(
+        let is_reserved = end_or_log::<A, Db>(
             conn,
-            if refused.is_some() {
-                Writes::Undo
-            } else {
-                Writes::Keep
-            },
+            execution,
+            reserved,
+            "it may have taken effect, and cannot be reserved",
         )
         .await?;
-        match &refused {
-            Some(why) => {
-                let denied = Denial::Conflict.because(format_args!(
-                    "it may have taken effect, and cannot be reserved: {why}"
-                ));
-                attempts::log::<A, Db>(conn, &execution.about(), &denied).await?;
-            }
-            None => ledger::note_reserved::<Db>(conn, vec![execution.id], true).await?,
+        if is_reserved {
+            ledger::note_reserved::<Db>(conn, vec![execution.id], true).await?;
         }
-        Ok(refused.is_none())
+        Ok(is_reserved)
     }
 
     /// A budget may go by the signer, which only verifying tells.
@@ -131,6 +130,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         conn: &mut Db::Connection,
         (execution, is_reserved): (&Execution, bool),
         outcome: &Outcome,
+        if_hook_fails: IfHookFails,
     ) -> Result<Vec<Draft>, Error> {
         let (state, reservation) = (
             outcome.state,
@@ -143,12 +143,6 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         let action = proposal.as_ref().map(|it| it.content().action());
         let mut emitted = Vec::new();
         if let Some(reservation) = reservation {
-            let unreadable = || {
-                Error::new(
-                    ErrorKind::Invalid,
-                    "its reservation cannot be settled, for its action cannot be read",
-                )
-            };
             let previous = Some(execution.state)
                 .filter(|it| *it != state)
                 .unwrap_or(ExecutionState::InDoubt);
@@ -159,14 +153,27 @@ impl<A: Action, Db: Database> GateState<A, Db> {
                 emitted: &mut emitted,
                 conn,
             };
-            let settled = guard(
-                self.deadline,
-                (reservation.settle)(action.ok_or_else(unreadable)?, cx),
+            let settled = match action {
+                Some(action) => guard(self.deadline, (reservation.settle)(action, cx)).await,
+                None => Err(HandlerError::ours(Error::new(
+                    ErrorKind::Invalid,
+                    "its reservation cannot be settled, for its action cannot be read",
+                ))),
+            };
+            let settled = match settled {
+                Err(error) if if_hook_fails == IfHookFails::Stop => return Err(error.into_error()),
+                settled => settled,
+            };
+            if !end_or_log::<A, Db>(
+                conn,
+                execution,
+                settled,
+                "its reservation cannot be settled",
             )
-            .await;
-            settled.map_err(HandlerError::into_error)?;
-            end_hook::<Db>(conn, Writes::Keep).await?;
-            if !rules::holds(state) {
+            .await?
+            {
+                emitted.clear();
+            } else if !rules::holds(state) {
                 ledger::note_reserved::<Db>(conn, vec![execution.id], false).await?;
             }
         }
@@ -180,9 +187,27 @@ impl<A: Action, Db: Database> GateState<A, Db> {
     }
 }
 
-async fn end_hook<Db: Database>(conn: &mut Db::Connection, writes: Writes) -> Result<(), Error> {
-    match savepoint::end::<Db>(conn, writes, true).await? {
-        true => Ok(()),
-        false => Err(HandlerError::aborted().into_error()),
+/// Ends a hook's savepoint, and says whether it succeeded. If it did not, and waiting would not help,
+/// its writes are undone and that is logged as a conflict.
+async fn end_or_log<A: Action, Db: Database>(
+    conn: &mut Db::Connection,
+    execution: &Execution,
+    result: Result<(), HandlerError>,
+    consequence: &str,
+) -> Result<bool, Error> {
+    let (writes, failure) = match result {
+        Ok(()) => (Writes::Keep, None),
+        Err(error) if matches!(error.next, Next::Reject | Next::Retry) => {
+            (Writes::Undo, Some(error))
+        }
+        Err(error) => return Err(error.into_error()),
+    };
+    if !savepoint::end::<Db>(conn, writes, true).await? {
+        return Err(HandlerError::aborted().into_error());
     }
+    if let Some(why) = &failure {
+        let denied = Denial::Conflict.because(format_args!("{consequence}: {why}"));
+        attempts::log::<A, Db>(conn, &execution.about(), &denied).await?;
+    }
+    Ok(failure.is_none())
 }

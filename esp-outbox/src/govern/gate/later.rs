@@ -10,7 +10,7 @@ use esp_core::{Action, Error};
 use futures_util::future::join_all;
 
 use super::state::RegularResolver;
-use super::submit::submit;
+use super::submit::submit_case;
 use super::unsent::unsent_kind;
 use super::{Execution, Gate, GateState, Outcome, Resolver};
 use crate::consume::handler::HandlerError;
@@ -72,7 +72,7 @@ impl<A: Action, Db: Database> Calling<A, Db> {
     async fn try_again(&self, timer: &TimerRow) -> Result<(), Error> {
         let pool = self.0.outbox.pool();
         for ruling in &timer.records {
-            let failure = match submit(&self.0, ruling).await {
+            let failure = match submit_case(&self.0, || self.0.prepare_again(ruling)).await {
                 Ok((case, _)) => case.mendable().map(String::from),
                 Err(error) => Some(error.to_string()),
             };

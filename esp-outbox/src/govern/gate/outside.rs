@@ -46,7 +46,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
                 .await
                 .unwrap_or_else(Outcome::in_doubt),
         };
-        self.calls.answer(&due.execution.ruling, &outcome);
+        self.calls.answer(due.execution.try_id(), &outcome);
         if outcome.is_unsent
             && let Some(attempt) = self.put_off(&due, &outcome).await
         {
@@ -61,7 +61,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
             }
             Ok(Ok(None)) => Error::new(
                 ErrorKind::Conflict,
-                "another execution has its business key",
+                "the ledger no longer has it, or another execution has its business key",
             ),
             Ok(Err(error)) => error,
             Err(_) => Error::new(
@@ -79,6 +79,9 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         execution: Execution,
         outcome: Outcome,
     ) -> Result<Option<Execution>, Error> {
+        if outcome.is_unsent {
+            return self.keep_recording(&execution.intent(), &outcome).await;
+        }
         let answer = self.answers.add(execution, outcome);
         {
             let _recording = self.answers.recording.lock().await;
@@ -125,7 +128,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
             .filter(|it| changed.contains_key(&it.execution.id))
         {
             answer.is_recorded.store(true, Relaxed);
-            self.calls.recorded(&answer.execution.ruling);
+            self.calls.recorded(answer.execution.try_id());
         }
         self.outbox.wake().notify_one();
         Ok(())
@@ -159,7 +162,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         }
     }
 
-    /// Gives `None` if the database has forgotten the execution, and another has its key.
+    /// Gives `None` if the execution's row is gone, and another has its key or nothing was sent.
     pub(super) async fn record_answer(
         &self,
         intent: &Intent,
@@ -168,7 +171,13 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         let mut session = Session::open(self.outbox.pool()).await?;
         let mut tx = session.begin().await?;
         let of_key = OfKey::lock::<A, Db>(&mut tx, &intent.business_key).await?;
-        let execution = match of_key.under(&intent.ruling).cloned() {
+        let known = of_key.under(&intent.ruling).cloned();
+        let is_gone = known.as_ref().is_none_or(|it| it.follows(intent.try_id()));
+        if answer.is_unsent && is_gone {
+            self.calls.call_off(intent.try_id());
+            return tx.commit().await.map(|()| None);
+        }
+        let execution = match known {
             Some(known) if known.awaits_its_answer || known.is_forgotten => {
                 Some(self.record(&mut tx, known, answer.clone(), None).await?)
             }
@@ -182,7 +191,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
             },
         };
         tx.commit().await?;
-        self.calls.recorded(&intent.ruling);
+        self.calls.recorded(intent.try_id());
         self.outbox.wake().notify_one();
         Ok(execution)
     }
@@ -195,7 +204,9 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         of_key: &OfKey,
     ) -> Result<Execution, Error> {
         let (settled, late) = (execution.state, answer.state);
-        if execution.settled_by.is_none() || late == ExecutionState::InDoubt {
+        let is_wrongly_failed = settled == ExecutionState::Failed && late != settled;
+        if late == ExecutionState::InDoubt || (execution.settled_by.is_none() && !is_wrongly_failed)
+        {
             return Ok(execution);
         }
         let detail = format!(
@@ -205,7 +216,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         let about = execution.about();
         attempts::log::<A, Db>(conn, &about, &Denial::Conflict.because(&detail)).await?;
         // The key was freed on a mistake, so take it back before a new ruling can use it.
-        if settled == ExecutionState::Failed && late != settled && of_key.holder().is_none() {
+        if is_wrongly_failed && of_key.holder().is_none() {
             return (self.record(conn, execution, Outcome::in_doubt(detail), None)).await;
         }
         Ok(execution)

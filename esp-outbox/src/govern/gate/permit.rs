@@ -76,7 +76,8 @@ impl<'call, A: Action> OutsidePermit<'call, A> {
 
     /// The same UUID until an execution under this business key has certainly failed, and another
     /// after each failure. Use it in place of [`idempotency_key`](Self::idempotency_key) if the other
-    /// system would answer a second try with the first one's decline.
+    /// system would answer a second try with the first one's decline. It is then no guard against a `failed`
+    /// that was said by mistake.
     pub fn try_key(&self) -> &'call str {
         self.try_key
     }

@@ -7,7 +7,7 @@ use esp_core::__private::Opened;
 use esp_core::transport::Record;
 use esp_core::{Action, Error, Metadata, Verdict};
 
-use super::case::{Case, Matter, RuledProposal, because_of_verdict};
+use super::case::{Case, Matter, RuledProposal, because_of_verdict, key_closed_by};
 use super::denial::Denied;
 use super::execution::About;
 use super::input::{GateInput, Proposal, Received, Ruling};
@@ -31,7 +31,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
             Some(input) if self.opener.agrees_on(input.0.metadata(), record).await => Ok(input),
             _ => self.open(record, since).await?,
         };
-        let (mut about, mut event) = (About::default(), None);
+        let (mut about, mut event, mut closed_key) = (About::default(), None, None);
         let matter = match input {
             Err(denied) => Matter::Denied(denied),
             Ok((Received::Proposal(proposal), _)) => {
@@ -58,6 +58,9 @@ impl<A: Action, Db: Database> GateState<A, Db> {
                         Err(_) if ruling.content().verdict() == Verdict::NotAdmissible => {
                             about.proposal = Some(ruling.content().proposal().clone());
                             event = Some(Arc::clone(&ruling) as _);
+                            closed_key = self.stored_proposal(record).await?.and_then(|it| {
+                                key_closed_by(&ruling, &it.content().action().key())
+                            });
                             Matter::Closes(because_of_verdict(Denial::NotAdmissible, &ruling))
                         }
                         Err(denied)
@@ -78,7 +81,22 @@ impl<A: Action, Db: Database> GateState<A, Db> {
             about,
             matter,
             event,
+            closed_key,
         })
+    }
+
+    /// For a ruling that was admitted once: if it no longer verifies, its proposal ends by that.
+    pub(super) async fn prepare_again(&self, ruling: &Record) -> Result<Case<A>, Error> {
+        let mut case = self.prepare_case(ruling, None, Instant::now()).await?;
+        if let Matter::Denied(denied) = &case.matter
+            && !denied.may_mend
+            && let Some(Received::Ruling(ruling)) = self.peek(ruling).await?
+        {
+            case.about.ruling = Some(ruling.metadata().identity().clone());
+            case.about.proposal = Some(ruling.content().proposal().clone());
+            (case.matter, case.event) = (Matter::Spoilt(denied.clone()), Some(ruling as _));
+        }
+        Ok(case)
     }
 
     /// Verifies the proposal that a ruling carries.
@@ -134,7 +152,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         }
     }
 
-    /// The proposal in a ruling that the ledger holds, which was verified before it was stored.
+    /// The proposal in a ruling that has been verified, now or before the ledger stored it.
     pub(super) async fn stored_proposal(
         &self,
         ruling: &Record,

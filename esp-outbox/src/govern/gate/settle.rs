@@ -6,6 +6,7 @@ use chrono::{DateTime, Utc};
 use esp_core::__private::{Emission, Sealed, Settlement, refuse_in_replay};
 use esp_core::{Action, Actor, Draft, Error, ErrorKind};
 
+use super::holds::IfHookFails;
 use super::ledger::{Change, OfKey};
 use super::rules::may_settle;
 use super::{Denial, Execution, ExecutionState, Gate, GateState, Outcome, attempts, ledger};
@@ -66,7 +67,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         let mut drafts = Vec::from_iter(
             outcomes.map(|draft| settled_by.cloned().into_iter().fold(draft, Draft::actor)),
         );
-        drafts.extend(self.follow(conn, &made).await?);
+        drafts.extend(self.follow(conn, &made, IfHookFails::Stop).await?);
         for draft in drafts {
             events.push(draft.seal().await?);
         }
@@ -82,7 +83,9 @@ impl<A: Action, Db: Database> GateState<A, Db> {
     ) -> Result<(), Error> {
         let change = Change::new(execution, outcome);
         ledger::update::<A, Db>(conn, std::slice::from_ref(&change)).await?;
-        let drafts = self.follow(conn, &[&change]).await?;
+        let drafts = self
+            .follow(conn, &[&change], IfHookFails::LogConflict)
+            .await?;
         self.outbox.insert(conn, &seal_all(drafts).await?).await
     }
 

@@ -43,10 +43,20 @@ pub(super) async fn submit<A: Action, Db: Database>(
     gate: &Arc<GateState<A, Db>>,
     record: &Record,
 ) -> Result<(Case<A>, Ending), HandlerError> {
+    submit_case(gate, || gate.prepare_case(record, None, Instant::now())).await
+}
+
+/// A recovery takes a while, so the case is prepared afresh after one.
+pub(super) async fn submit_case<A: Action, Db: Database, F>(
+    gate: &Arc<GateState<A, Db>>,
+    prepare: impl Fn() -> F,
+) -> Result<(Case<A>, Ending), HandlerError>
+where
+    F: Future<Output = Result<Case<A>, Error>>,
+{
     gate.note_still_whole().await;
     let (case, decisions) = loop {
-        let case = gate.prepare_case(record, None, Instant::now()).await;
-        let case = case.map_err(HandlerError::pause)?;
+        let case = prepare().await.map_err(HandlerError::pause)?;
         if case.admits() {
             gate.catch_up().await.map_err(HandlerError::pause)?;
         }

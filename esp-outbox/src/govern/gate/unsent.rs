@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep};
 use super::budget::accounts;
 use super::calls::TIME_TO_RECORD;
 use super::decision::DueCall;
+use super::holds::IfHookFails;
 use super::ledger::{self, OfKey};
 use super::{Attempt, Denial, GateState, Outcome, attempts};
 use crate::backoff::Backoff;
@@ -54,19 +55,21 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         let of_key = OfKey::read::<A, Db>(&mut tx, &call.execution.business_key).await?;
         // A proposal that was closed during the call has yet to end, and does so by failing.
         let is_open = snapshot.facts.iter().all(|it| !it.proposal_closed);
-        let Some(execution) = of_key
-            .under(ruling)
-            .filter(|it| it.awaits_its_answer && is_open)
-        else {
-            return tx.commit().await.map(|()| None);
-        };
-        accounts::release::<Db>(&mut tx, vec![execution.id]).await?;
-        if execution.is_reserved {
-            // The proposal has not ended, so nothing is published.
-            self.settle_holds(&mut tx, (execution, true), answer)
-                .await?;
+        match of_key.under(ruling) {
+            // An earlier commit of this went through unconfirmed, or the database has gone back.
+            None => {}
+            Some(later) if later.follows(call.execution.try_id()) => {}
+            Some(own) if own.awaits_its_answer && is_open => {
+                accounts::release::<Db>(&mut tx, vec![own.id]).await?;
+                if own.is_reserved {
+                    // The proposal has not ended, so nothing is published.
+                    self.settle_holds(&mut tx, (own, true), answer, IfHookFails::Stop)
+                        .await?;
+                }
+                ledger::give_back::<A, Db>(&mut tx, own).await?;
+            }
+            Some(_) => return tx.commit().await.map(|()| None),
         }
-        ledger::give_back::<A, Db>(&mut tx, execution).await?;
 
         let (kind, now) = (unsent_kind::<A>(), self.opener.clock.at(snapshot.now()));
         let waited = (now - call.ruled.ruling().recorded_at())
@@ -85,7 +88,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
             attempts::log::<A, Db>(&mut tx, &about, &Denial::NotSent.because(&answer.detail))
                 .await?;
         tx.commit().await?;
-        self.calls.call_off(ruling);
+        self.calls.call_off(call.execution.try_id());
         Ok(Some(attempt))
     }
 }

@@ -1,13 +1,15 @@
 //! Escalations that ask for several people, and those that nobody answers.
 
+use esp_core::signing::Key;
 use esp_core::transport::Record;
-use esp_core::{Actor, End, ErrorKind, Quorum, Ruling};
+use esp_core::{Actor, ActorKind, Deployment, End, ErrorKind, Producer, Quorum, Ruling};
 use esp_outbox::gate::Denial;
 use esp_outbox::{Approver, Page, Ruler};
 use futures_util::future::join_all;
 
 use super::desk::*;
 use crate::log::{deliver, record_of};
+use crate::wait::REGISTRY;
 
 tests![
     a_quorum_is_of_different_people_with_the_role_and_no_interest,
@@ -18,6 +20,10 @@ tests![
     an_agents_retries_are_one_entry_and_a_retraction_removes_it,
     a_refusal_can_close_the_business_key_at_the_ruler_and_at_the_gate,
     a_ruling_that_makes_no_sense_says_why,
+    a_stricter_ruling_on_a_waiting_proposal_replaces_its_terms,
+    a_proposal_that_is_dated_ahead_does_not_get_round_the_cap,
+    an_escalation_of_the_first_release_ends_at_its_deadline,
+    a_refusal_closes_the_key_of_a_proposal_that_no_longer_verifies,
 ];
 
 type CreditRuler = Ruler<CreditProposed, Db>;
@@ -348,4 +354,92 @@ async fn a_ruling_that_makes_no_sense_says_why(world: World) {
             .await,
         0
     );
+}
+
+async fn a_stricter_ruling_on_a_waiting_proposal_replaces_its_terms(world: World) {
+    let bank = demanding(world).await;
+    let [lax, strict] =
+        [2, 3].map(|people| bank.ruler(admissible().once_approved(officers(people))));
+    let proposal = bank.propose("case", 500).await;
+    let id = escalate(&lax, &proposal).await;
+    let completes = async |name| {
+        lax.approve(id, &officer(name), "Yes.")
+            .await
+            .unwrap()
+            .is_some()
+    };
+    completes("first").await;
+
+    strict.rule_on(&proposal).await.unwrap();
+
+    assert_eq!(
+        [completes("second").await, completes("third").await],
+        [false, true]
+    );
+}
+
+async fn a_proposal_that_is_dated_ahead_does_not_get_round_the_cap(world: World) {
+    let bank = demanding(world).await;
+    let ruler = bank.ruler(admissible()).max_proposal_age(HOUR).unwrap();
+    let fast = Deployment::new()
+        .registry(bank.world.stack.registry())
+        .topic_prefix(bank.world.name(""));
+    let key = bank
+        .world
+        .keys
+        .issue("fast", "support", [ActorKind::AiAgent]);
+    let agent = Producer::builder(&fast, Actor::ai_agent("fast")).signer(key);
+    let agent = (
+        REGISTRY.lock().await,
+        agent.publishes::<CreditProposed>().start().await,
+    )
+        .1
+        .unwrap();
+    fast.clock().advance(HOUR);
+
+    let proposal = record_of(agent.event(proposed("a", "case", 50))).await;
+    let ruling = ruler.rule_on(&proposal).await.unwrap();
+
+    let refused = bank.refuses(&ruling, Denial::NotAdmissible).await;
+    assert!(refused.detail.contains("dated ahead"), "{refused:?}");
+}
+
+async fn an_escalation_of_the_first_release_ends_at_its_deadline(world: World) {
+    let bank = demanding(world).await;
+    let ruler = bank.ruler(Ruling::escalate("policy", "It is odd."));
+    escalate(&ruler, &bank.propose("case", 5).await).await;
+    bank.sql("UPDATE esp_escalations SET request = NULL, deadline = NULL")
+        .await;
+    bank.sql("DELETE FROM esp_timers").await;
+
+    assert!(!bank.after(29 * 24 * HOUR, &ruler).await);
+    assert!(bank.after(2 * 24 * HOUR, &ruler).await);
+
+    bank.submit_rulings().await;
+    assert_eq!(
+        bank.ends().await,
+        [(End::Expired, Some(Denial::NotAdmissible), Some(5))]
+    );
+}
+
+async fn a_refusal_closes_the_key_of_a_proposal_that_no_longer_verifies(world: World) {
+    let bank = demanding(world).await;
+    let key = bank
+        .world
+        .keys
+        .issue("rogue", "support", [ActorKind::AiAgent]);
+    let rogue = Producer::builder(&bank.world.deployment, Actor::ai_agent("rogue")).signer(key);
+    let rogue = (
+        REGISTRY.lock().await,
+        rogue.publishes::<CreditProposed>().start().await,
+    )
+        .1
+        .unwrap();
+    let proposal = record_of(rogue.event(proposed("a", "case", 500))).await;
+    let fraud = bank.rule(&proposal, not_admissible().close_key()).await;
+    bank.world.keys.change("rogue", Key::compromised);
+
+    bank.submit(&fraud).await;
+
+    assert_eq!(bank.attempt("case", 5).await, Some(Denial::KeyClosed));
 }

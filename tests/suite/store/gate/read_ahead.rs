@@ -18,6 +18,7 @@ use crate::wait::until;
 tests![
     a_gate_that_never_gets_the_retraction_pays_nothing_and_its_successor_remembers,
     a_retraction_during_a_slow_check_stops_the_action,
+    a_retraction_counts_once_its_key_has_arrived_also_after_a_restart,
     nothing_runs_while_the_log_cannot_be_read_and_health_and_status_say_so,
 ];
 
@@ -126,4 +127,25 @@ async fn nothing_runs_while_the_log_cannot_be_read_and_health_and_status_say_so(
     tokio::join!(deliver(&bank.consumer, rulings), mend);
 
     assert_eq!(bank.paid().await, ["paid sound 2"]);
+}
+
+async fn a_retraction_counts_once_its_key_has_arrived_also_after_a_restart(world: World) {
+    let bank = desk(world, |gate| gate.in_database(pay).unwrap()).await;
+    let proposal = bank.propose("case", 50).await;
+    bank.world.send([bank.retract(&proposal).await]).await;
+    let list_the_key = bank.world.keys.withhold("support-desk");
+    bank.gate.recover(bank.world.stack.kafka()).await.unwrap();
+    assert_eq!(bank.attempt("meanwhile", 1).await, None);
+    let passed = "SELECT count(*) FROM esp_read_ahead WHERE next_offset > 0";
+    assert_eq!(
+        bank.world.count(passed).await,
+        0,
+        "a new process reads it too"
+    );
+
+    list_the_key();
+    tokio::time::sleep(PROMISED).await;
+
+    let ruling = bank.rule(&proposal, admissible()).await;
+    assert_eq!(bank.submit(&ruling).await, Some(Denial::Retracted));
 }

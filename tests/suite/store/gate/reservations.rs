@@ -1,8 +1,12 @@
 //! What goes with an outside call: its reservation, its key, its resolver, and a call that was not sent.
 
+use esp_core::signing::Key;
 use esp_core::{Actor, End};
-use esp_outbox::gate::{Check, Denial, Execution, ExecutionState, Outcome, Resolver, Settling};
+use esp_outbox::gate::{
+    Check, Denial, Execution, ExecutionState, Outcome, OutsidePermit, Resolver, Settling,
+};
 use esp_outbox::{HandlerError, Page};
+use tokio::sync::{mpsc, oneshot};
 
 use super::desk::*;
 use crate::wait::until;
@@ -13,6 +17,8 @@ tests![
     a_call_that_is_never_sent_ends_when_its_ruling_expires,
     a_running_consumer_calls_again_and_resolves_by_itself,
     the_key_of_a_try_changes_only_after_a_definite_failure,
+    a_call_that_was_not_sent_ends_when_its_rulers_key_is_revoked,
+    a_late_word_that_nothing_was_sent_leaves_the_next_try_alone,
 ];
 
 const SECOND: std::time::Duration = std::time::Duration::from_secs(1);
@@ -213,4 +219,57 @@ async fn the_key_of_a_try_changes_only_after_a_definite_failure(world: World) {
         bank.gate.unsettled(Page::first(1)).await.unwrap()[0].try_key,
         second
     );
+}
+
+async fn a_call_that_was_not_sent_ends_when_its_rulers_key_is_revoked(world: World) {
+    let provider = Scripted::default();
+    let bank = desk(world, |gate| provider.behind(gate)).await;
+    provider.will([not_sent()]);
+    bank.attempt("case", 50).await;
+
+    bank.world.keys.change("risk", Key::compromised);
+    while bank.after(60 * SECOND, &bank.gate).await {}
+
+    assert_eq!(
+        bank.ends().await,
+        [(End::Denied, Some(Denial::NotGenuine), None)]
+    );
+    assert_eq!(provider.try_keys().len(), 1);
+}
+
+async fn a_late_word_that_nothing_was_sent_leaves_the_next_try_alone(world: World) {
+    let (calls, mut called) = mpsc::unbounded_channel();
+    let call = async move |_: OutsidePermit<'_, Credit>| {
+        let (answer, answered) = oneshot::channel();
+        calls.send(answer).unwrap();
+        Ok(answered.await.unwrap())
+    };
+    let bank = desk(world, |gate| gate.deadline(HOUR).outside(call).unwrap()).await;
+    let ruling = bank.admitted("case", 50).await;
+    let states = async || {
+        Vec::from_iter(
+            bank.gate
+                .executions("case")
+                .await
+                .unwrap()
+                .iter()
+                .map(|it| it.state),
+        )
+    };
+    let mut first = Box::pin(bank.submit(&ruling));
+    let mut second = Box::pin(bank.submit(&ruling));
+
+    let unsent = tokio::select! { _ = &mut first => panic!("it made no call"), call = called.recv() => call.unwrap() };
+    // As after a commit whose confirmation was lost.
+    bank.sql("DELETE FROM esp_executions").await;
+    bank.sql("DELETE FROM esp_used_up").await;
+    let sent = tokio::select! { _ = &mut second => panic!("it made no call"), call = called.recv() => call.unwrap() };
+    unsent.send(not_sent().unwrap()).unwrap();
+
+    assert_eq!(first.await, Some(Denial::NotSent));
+    assert_eq!(states().await, [ExecutionState::Running]);
+    sent.send(Outcome::committed("paid")).unwrap();
+    assert_eq!(second.await, None);
+    while bank.after(60 * SECOND, &bank.gate).await {}
+    assert_eq!(bank.ends().await, [(End::Executed, None, Some(50))]);
 }

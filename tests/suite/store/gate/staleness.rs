@@ -161,7 +161,10 @@ async fn a_proposal_with_a_new_field_waits_for_the_rulers_and_the_gates_upgrade(
     let old_ruler = world
         .consumer("risk")
         .assess(ruler_of(&bank, policy.clone()));
-    deliver(&old_ruler.build().unwrap(), proposals).await;
+    let old_ruler = old_ruler.build().unwrap();
+    for proposal in proposals {
+        deliver(&old_ruler, [proposal]).await;
+    }
     assert_eq!((policy.1.load(SeqCst), world.pending().await), (1, 1));
     assert!(
         world.letters("risk").await[0]

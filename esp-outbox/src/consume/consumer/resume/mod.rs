@@ -233,6 +233,11 @@ impl<Db: Database> Resumer<Db> {
             scan.doubt_dead_letters().await?;
         }
         for gate in gates.iter().filter(|_| has_lost) {
+            // Each partition that is resumed shows the loss anew. Once the gate has made up for it,
+            // a ruling that it knows nothing of is merely new.
+            if !gate.is_shut(server_start).await? && !gate.has_lost().await? {
+                continue;
+            }
             let doubted = gate.doubt_unaccounted().await?;
             if doubted > 0 {
                 *scan.doubted.entry(gate.action()).or_default() += doubted;

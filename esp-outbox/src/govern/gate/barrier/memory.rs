@@ -9,6 +9,7 @@ use esp_core::transport::{History, Position, Record};
 use esp_core::{Error, ErrorKind};
 use futures_util::stream::BoxStream;
 
+use super::unverified::Unverified;
 use crate::govern::gate::denial::{Denied, Withdrawal};
 use crate::govern::gate::execution::About;
 
@@ -52,8 +53,9 @@ pub(super) struct Memory {
     pub(super) whole_at: Option<Instant>,
     pub(super) offsets: NextOffsets,
     pub(super) stored_at: Option<Instant>,
+    pub(super) unverified: Unverified,
     /// The latest of all that it has found, of which it has `forgotten` the first so many.
-    found: VecDeque<Withdrawal>,
+    pub(super) found: VecDeque<Withdrawal>,
     forgotten: usize,
     stored: usize,
 }
@@ -108,15 +110,25 @@ impl Memory {
     pub(super) fn start_over(&mut self, server_start: i64, offsets: NextOffsets) {
         self.forgotten += std::mem::take(&mut self.found).len();
         (self.stored, self.offsets) = (self.forgotten, offsets);
+        self.unverified = Unverified::default();
         (self.server_start, self.whole_at) = (Some(server_start), None);
     }
 
-    pub(super) fn note(&mut self, record: &Record, position: Position, found: Vec<Withdrawal>) {
-        self.found.extend(found);
+    /// With `None`, the record cannot be verified yet.
+    pub(super) fn note(
+        &mut self,
+        record: Record,
+        position: Position,
+        found: Option<Vec<Withdrawal>>,
+    ) {
         (self.offsets).insert(
             (record.topic().into(), position.partition()),
             position.offset() + 1,
         );
+        match found {
+            Some(found) => self.found.extend(found),
+            None => self.unverified.add(position, record),
+        }
     }
 
     pub(super) fn has_room(&self) -> bool {

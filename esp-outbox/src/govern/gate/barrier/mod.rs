@@ -9,3 +9,4 @@ pub(super) mod log;
 pub(super) mod memory;
 mod read;
 mod store;
+mod unverified;

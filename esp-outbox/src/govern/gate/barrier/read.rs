@@ -12,10 +12,12 @@ use tokio::time::timeout;
 
 use super::log::read_since;
 use super::memory::{Pass, Reader, Source, View, overtaken};
-use crate::govern::gate::GateState;
+use crate::consume::patience::WAIT_FOR_MISSING;
+use crate::govern::gate::case::Matter;
 use crate::govern::gate::denial::{Denied, Withdrawal};
 use crate::govern::gate::execution::About;
 use crate::govern::gate::input::Received;
+use crate::govern::gate::{Denial, GateState};
 use crate::store::database::Database;
 
 /// A transaction begins on a reading no older than this, so that it seldom needs another.
@@ -106,7 +108,10 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         };
         let mut pass = match reader.pass.take() {
             Some(interrupted) => interrupted,
-            None => self.begin_pass(&mut reader).await?,
+            None => {
+                self.verify_again().await?;
+                self.begin_pass(&mut reader).await?
+            }
         };
         while self.barrier.memory().has_room() {
             let Some((position, record)) = pass.records.try_next().await? else {
@@ -115,7 +120,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
                 return Ok(true);
             };
             let found = self.withdrawals_in(&record, pass.began).await?;
-            self.barrier.memory().note(&record, position, found);
+            self.barrier.memory().note(record, position, found);
             tokio::task::coop::consume_budget().await;
         }
         reader.pass = Some(pass);
@@ -149,23 +154,40 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         })
     }
 
+    async fn verify_again(&self) -> Result<(), Error> {
+        let now = Instant::now();
+        let without_waiting = now.checked_sub(WAIT_FOR_MISSING).unwrap_or(now);
+        let unverified = self.barrier.memory().unverified.list();
+        for (position, record) in unverified {
+            if let Some(found) = self.withdrawals_in(&record, without_waiting).await? {
+                let mut memory = self.barrier.memory();
+                memory.found.extend(found);
+                memory.unverified.remove(position, &record);
+            }
+        }
+        self.barrier.memory().unverified.give_up_on_old();
+        Ok(())
+    }
+
+    /// Gives `None` if the record cannot be verified yet.
     async fn withdrawals_in(
         &self,
         record: &Record,
         since: Instant,
-    ) -> Result<Vec<Withdrawal>, Error> {
-        // Most records admit something, and are not worth verifying here.
-        if let Some(Received::Ruling(ruling)) = self.peek(record).await?
-            && ruling.content().verdict() != Verdict::NotAdmissible
-        {
-            return Ok(Vec::new());
+    ) -> Result<Option<Vec<Withdrawal>>, Error> {
+        // Most records withdraw nothing, and are not worth verifying here.
+        match self.peek(record).await? {
+            Some(Received::Ruling(it)) if it.content().verdict() == Verdict::NotAdmissible => {}
+            Some(Received::Ruling(_) | Received::Proposal(_)) => return Ok(Some(Vec::new())),
+            Some(Received::Retraction(..)) | None => {}
         }
         let case = self.prepare_case(record, None, since).await?;
-        Ok(case
-            .closed_proposal()
-            .into_iter()
-            .chain(case.closed_key())
-            .collect())
+        Ok(match &case.matter {
+            Matter::Denied(it) if it.may_mend && it.denial == Denial::NotGenuine => None,
+            _ => Some(Vec::from_iter(
+                case.closed_proposal().into_iter().chain(case.closed_key),
+            )),
+        })
     }
 }
 

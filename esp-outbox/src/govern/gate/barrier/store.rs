@@ -37,7 +37,8 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         let _turn = self.barrier.storing.lock().await;
         let ((unstored, view), offsets, stored_at) = {
             let memory = self.barrier.memory();
-            (memory.unstored(), memory.offsets.clone(), memory.stored_at)
+            let offsets = memory.unverified.hold_back(memory.offsets.clone());
+            (memory.unstored(), offsets, memory.stored_at)
         };
         if unstored.is_empty() && stored_at.is_some_and(|at| at.elapsed() < INTERVAL) {
             return Ok(());

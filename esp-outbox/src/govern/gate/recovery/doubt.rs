@@ -8,10 +8,13 @@ use futures_util::StreamExt;
 
 use super::retake::KnownFrom;
 use crate::govern::gate::barrier::log::{CLOCK_SKEW, read_since};
+use crate::govern::gate::case::Case;
+use crate::govern::gate::holds::IfHookFails;
 use crate::govern::gate::input::Received;
 use crate::govern::gate::ledger::{self, OfKey};
+use crate::govern::gate::rules::{self, Uses};
 use crate::govern::gate::unsent::unsent_kind;
-use crate::govern::gate::{Execution, GateState, Outcome, rules};
+use crate::govern::gate::{Denial, Execution, GateState, Outcome, attempts};
 use crate::publish::outbox::seal_all;
 use crate::publish::timers::table;
 use crate::store::database::{Database, Session};
@@ -36,14 +39,38 @@ impl<A: Action, Db: Database> GateState<A, Db> {
             Some(known) if known.ruling_record.value().is_none() => {
                 self.complete(&mut tx, known.clone(), record).await?
             }
+            // The key is taken for good, so the ruling is denied when it comes again.
+            None if of_key.holder().is_some_and(|it| !it.state.is_unsettled()) => {}
             None if !is_spent => {
                 doubted = self
                     .retake(&mut tx, &of_key, &intent, KnownFrom::Ruling)
-                    .await?
+                    .await?;
+                let is_open = (snapshot.facts.iter()).all(|it| rules::is_an_end(*it, Uses::Ruling));
+                if let Some(holder) = of_key.holder().filter(|_| self.is_outside()) {
+                    self.share_doubt(&mut tx, &case, holder, is_open).await?;
+                }
             }
             _ => {}
         }
         tx.commit().await.map(|()| doubted.is_some())
+    }
+
+    /// For a ruling that was spent with no row, because an unsettled execution has its key.
+    async fn share_doubt(
+        &self,
+        conn: &mut Db::Connection,
+        case: &Case<A>,
+        holder: &Execution,
+        is_open: bool,
+    ) -> Result<(), Error> {
+        let denied = Denial::Conflict.because(format_args!(
+            "execution {} has its business key, and if that one failed, the database may have \
+             forgotten a call under this ruling",
+            holder.id
+        ));
+        attempts::log::<A, Db>(conn, &case.about, &denied).await?;
+        let end = Vec::from_iter(self.end_by_denial(case, &denied).filter(|_| is_open));
+        self.outbox.insert(conn, &seal_all(end).await?).await
     }
 
     /// Does for an execution that was known only by its outcome all that needs its action.
@@ -58,7 +85,12 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         let is_reserved = rules::holds(known.state) && self.hold_again(conn, &known).await?;
         let outcome = Outcome::new(known.state, &known.detail);
         let drafts = self
-            .settle_holds(conn, (&known, is_reserved), &outcome)
+            .settle_holds(
+                conn,
+                (&known, is_reserved),
+                &outcome,
+                IfHookFails::LogConflict,
+            )
             .await?;
         self.outbox.insert(conn, &seal_all(drafts).await?).await
     }

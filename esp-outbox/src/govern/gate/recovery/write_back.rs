@@ -58,7 +58,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
                 let (action, ruling) = (A::CONTRACT.name(), &intent.ruling);
                 tracing::error!(action, "the call under {ruling} stays in doubt: {error:#}");
                 self.retake_running(intent).await?;
-                self.calls.recorded(ruling);
+                self.calls.recorded(intent.try_id());
                 Ok(())
             }
             recorded => recorded.map(drop),
