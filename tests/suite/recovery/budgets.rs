@@ -98,19 +98,28 @@ impl Fleet {
     }
 
     async fn propose(&self, cases: std::ops::Range<usize>) {
-        let send = async |case: usize| {
+        let admit = async |case: usize| {
             let draft = self.bank.world.support.event(proposed(
                 &format!("s{case}"),
                 &case.to_string(),
                 100,
             ));
-            let ruling = self.bank.rule(&record_of(draft).await, admissible()).await;
-            self.bank.world.send([ruling]).await;
+            self.bank.rule(&record_of(draft).await, admissible()).await
         };
-        join_all(cases.map(send)).await;
+        self.bank.world.send(join_all(cases.map(admit)).await).await;
     }
 
+    /// Each step has the whole patience, for a crowded machine makes the budget's lock slow to pass on.
     async fn caught_up(&self) {
+        let spent = async || {
+            self.bank
+                .world
+                .count("SELECT count(*) FROM esp_used_up")
+                .await
+        };
+        for rulings in [50, 100, 150] {
+            until("more rulings", async || spent().await >= rulings).await;
+        }
         Group::of(&self.bank.world, "executor", "many-rulings")
             .await
             .caught_up()

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use esp_core::__private::{Settlement, Subscriptions, avro};
 use esp_core::registry::Schema;
-use esp_core::{Access, Action, Data, Draft, Error, ErrorKind, EventClass, OwnedBy, Producer};
+use esp_core::{
+    Access, Action, ActorKind, Data, Draft, Error, ErrorKind, EventClass, OwnedBy, Producer,
+};
 use esp_core::{Actor, Ends, Proposes, Quorum, Retraction, RulesOn, Settles, Wraps};
 
 use super::input::GateInput;
@@ -312,14 +314,20 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
                 "`reserve` is for `outside`: an action in the database commits with its checks",
             ));
         }
-        if self
-            .resolver
-            .as_ref()
-            .is_some_and(|it| it.interval < Duration::from_secs(1))
-        {
-            return Err(config(
-                "the interval of its `resolver` must be at least a second",
-            ));
+        if let Some(resolver) = &self.resolver {
+            if resolver.interval < Duration::from_secs(1) {
+                return Err(config(
+                    "the interval of its `resolver` must be at least a second",
+                ));
+            }
+            if resolver.actor.kind() == ActorKind::AiAgent {
+                return Err(config(
+                    "the actor of its `resolver` is an AI agent, which cannot settle",
+                ));
+            }
+        }
+        if self.deadline.is_zero() {
+            return Err(config("its `deadline` is zero, so nothing could run"));
         }
         (self
             .quorums
@@ -345,6 +353,7 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
             conditions: self.conditions,
             quorums: self.quorums,
             budgets: self.budgets,
+            are_budgets_checked: false.into(),
             reservation: self.reservation,
             executor,
             resolver: self.resolver,

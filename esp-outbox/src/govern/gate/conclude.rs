@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
 use esp_core::{Action, Error};
 use tokio::time::Instant;
 
@@ -10,7 +11,8 @@ use super::calls::TIME_TO_RECORD;
 use super::decision::{Decision, DueCall};
 use super::entry::Entry;
 use super::ledger::{self, Change};
-use super::{Ending, ExecutionState, GateState, attempts};
+use super::unsent::call_later;
+use super::{Denial, Ending, ExecutionState, GateState, attempts};
 use crate::store::database::Database;
 
 impl<A: Action, Db: Database> GateState<A, Db> {
@@ -18,7 +20,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         &self,
         conn: &mut Db::Connection,
         mut entries: Vec<Entry<'_, A>>,
-        view: Option<View>,
+        (view, now): (Option<View>, DateTime<Utc>),
         decisions: &mut Vec<Decision<A>>,
     ) -> Result<(), Error> {
         let deadline = Instant::now() + self.deadline;
@@ -60,6 +62,17 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         for entry in entries {
             let call = entry.case.ruled().filter(|_| entry.is_call());
             if let Some(denied) = &entry.denied {
+                if let Some(ruled) = entry
+                    .case
+                    .ruled()
+                    .filter(|_| denied.denial == Denial::NotSent)
+                {
+                    call_later::<A, Db>(conn, ruled, now).await?;
+                }
+                if entry.closes_a_taken_key() {
+                    let late = Denial::Conflict.because("a refusal has closed its business key, which another proposal's execution has");
+                    attempts::log::<A, Db>(conn, &entry.case.about, &late).await?;
+                }
                 let attempt = attempts::log::<A, Db>(conn, &entry.case.about, denied).await?;
                 decisions.push(Decision::Ended(Ending::Denied(attempt.into())));
             } else if let Some((mut execution, outcome)) = entry.execution.zip(entry.outcome) {

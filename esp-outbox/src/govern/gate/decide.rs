@@ -4,6 +4,7 @@
 //! runs, so that code which commits by mistake commits the ledger's row with its own writes.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use esp_core::{Action, Error};
 
@@ -17,6 +18,7 @@ use super::entry::Entry;
 use super::execute::{Admitted, Run};
 use super::execution::Intent;
 use super::ledger::{self, Snapshot};
+use super::rules::LedgerFacts;
 use super::{Ending, GateState, Outcome, attempts, rules, savepoint};
 use crate::consume::handler::HandlerError;
 use crate::store::database::Database;
@@ -86,14 +88,14 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         if !accounts.close::<Db>(conn).await.map_err(ours)? {
             return Err(HandlerError::retry("others used up a budget meanwhile"));
         }
-        self.conclude(conn, entries, view, &mut decisions.made)
+        let now = || self.opener.clock.at(snapshot.now());
+        self.conclude(conn, entries, (view, now()), &mut decisions.made)
             .await
             .map_err(ours)?;
 
         // A call is made only after the commit, which its neighbours' checks may have held up.
-        let now = self.opener.clock.at(snapshot.now());
         let is_late =
-            |it: &Decision<A>| matches!(it, Decision::Call(call) if call.ruled.has_expired(now));
+            |it: &Decision<A>| matches!(it, Decision::Call(call) if call.ruled.has_expired(now()));
         if cases.len() > 1 && !decisions.is_cut_short && decisions.made.iter().any(is_late) {
             return Err(HandlerError::retry(
                 "a ruling expired while others were checked",
@@ -125,9 +127,25 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         if cases.iter().any(|case| case.ruled().is_some()) {
             ledger::check_key_fields::<A, Db>(conn, snapshot).await?;
         }
+        if cases.iter().any(|case| case.admits()) && !self.are_budgets_checked.load(Relaxed) {
+            let is_final = ledger::check_budgets::<A, Db>(conn, &self.budgets).await?;
+            self.are_budgets_checked.store(is_final, Relaxed);
+        }
         let time = (self.opener.clock.at(snapshot.now()), self.max_clock_skew);
         let judged = (cases.iter().zip(&snapshot.facts).zip(&snapshot.withdrawals)).map(
-            |((case, facts), withdrawn)| Entry::judged(case, *facts, withdrawn.as_ref(), time),
+            |((case, facts), withdrawn)| {
+                // With no `ends`, a ruling is spent at once, as in release 0.1.
+                let is_calling = facts.is_calling && self.is_outside() && self.ends.is_some();
+                Entry::judged(
+                    case,
+                    LedgerFacts {
+                        is_calling,
+                        ..*facts
+                    },
+                    withdrawn.as_ref(),
+                    time,
+                )
+            },
         );
         let mut entries = Vec::from_iter(judged);
         let used = Vec::from_iter(entries.iter().flat_map(Entry::used_up).flatten());

@@ -52,7 +52,8 @@ pub enum Denial {
     OverBudget,
     /// The ruling does not record the approvals that the gate demands.
     NoQuorum,
-    /// The outside call could not be sent. Nothing is used up, and the gate will try again.
+    /// The outside call could not be sent, or waits for another under its business key. Nothing is
+    /// used up, and the gate will try again.
     NotSent,
 }
 
@@ -166,6 +167,7 @@ impl Denied {
             | R::UnknownSchema
             | R::IncompatibleSchema
             | R::UnsupportedVersion
+            | R::WrongOrigin
             | R::AboveClearance => Self {
                 may_mend: true,
                 ..Denial::NotGenuine.because(refusal)

@@ -10,7 +10,7 @@ use esp_core::{Action, EventRef};
 use super::case::{Case, Matter};
 use super::denial::Denied;
 use super::rules::{self, LedgerFacts, Uses};
-use super::{Execution, ExecutionState, Outcome};
+use super::{Denial, Execution, ExecutionState, Outcome};
 
 pub(super) struct Entry<'a, A: Action> {
     pub(super) case: &'a Case<A>,
@@ -51,6 +51,10 @@ impl<'a, A: Action> Entry<'a, A> {
                     Some((_, Uses::Proposal)) if case.admits() => {
                         (withdrawn.cloned(), Uses::Proposal)
                     }
+                    Some((Denial::NotSent, uses)) => {
+                        let why = "another call under its business key is under way";
+                        (Some(Denial::NotSent.because(why)), uses)
+                    }
                     Some((denial, uses)) => (Some(ruled.because_of_verdict(denial)), uses),
                     None => (None, Uses::Ruling),
                 }
@@ -77,10 +81,9 @@ impl<'a, A: Action> Entry<'a, A> {
                 .proposal
                 .as_ref()
                 .filter(|_| self.uses == Uses::Proposal),
-            about
-                .ruling
-                .as_ref()
-                .filter(|_| self.uses == Uses::Ruling || self.case.admits()),
+            about.ruling.as_ref().filter(|_| {
+                self.uses == Uses::Ruling || (self.uses == Uses::Proposal && self.case.admits())
+            }),
         ]
     }
 
@@ -100,6 +103,13 @@ impl<'a, A: Action> Entry<'a, A> {
             true => cannot_rerun(why),
             false => Outcome::failed(why),
         });
+    }
+
+    /// For the first time. If its own proposal has that key, its denial says so.
+    pub(super) fn closes_a_taken_key(&self) -> bool {
+        self.case.closed_key.is_some()
+            && self.facts.key_taken
+            && rules::is_an_end(self.facts, self.uses)
     }
 
     pub(super) fn is_call(&self) -> bool {

@@ -51,7 +51,11 @@ impl<A: Action, Db: Database> GateState<A, Db> {
             Ok((Received::Ruling(ruling), input)) => {
                 about.ruling = Some(ruling.metadata().identity().clone());
                 match check_trust(ruling.metadata(), &input.trusted) {
-                    Err(denied) => Matter::Denied(denied),
+                    // The list of rulers may be what is wrong, and no end would tell the proposer.
+                    Err(denied) => Matter::Denied(Denied {
+                        may_mend: self.ends.is_some(),
+                        ..denied
+                    }),
                     Ok(()) => match self.join_proposal(record, &ruling, since).await? {
                         Ok(ruled) => return Ok(ruled.into_case()),
                         // A trusted ruler's no stands, whatever is wrong with its copy of the proposal.

@@ -12,6 +12,8 @@ pub(super) struct LedgerFacts {
     pub(super) proposal_executed: bool,
     pub(super) ruling_spent: bool,
     pub(super) key_taken: bool,
+    /// The key is taken by a call that may yet answer that nothing was sent, and that is waited for.
+    pub(super) is_calling: bool,
     /// The denial that follows from a retraction or a refusal which was read ahead, or from a closed key.
     pub(super) withdrawn: Option<Denial>,
     /// How many executions under the key have failed.
@@ -38,7 +40,7 @@ pub(super) enum Timing {
 
 /// Judges a genuine ruling from a trusted ruler. With `None`, the executor's checks come next.
 ///
-/// An admissible ruling is spent whatever comes of it. Otherwise a replay could execute it once
+/// An admissible ruling is spent whatever comes of it, unless it is put off. Otherwise a replay could execute it once
 /// the key was freed or the state had changed back.
 pub(super) fn judge(
     verdict: Verdict,
@@ -51,6 +53,7 @@ pub(super) fn judge(
         Verdict::InsufficientInformation => Some((Denial::InsufficientInformation, Uses::Nothing)),
         Verdict::NotAdmissible => Some(close(Denial::NotAdmissible, facts)),
         _ if facts.proposal_closed => admissible(Denial::ProposalClosed),
+        _ if facts.is_calling && !facts.ruling_spent => Some((Denial::NotSent, Uses::Nothing)),
         _ if facts.key_taken || facts.proposal_executed => admissible(Denial::AlreadyExecuted),
         _ if facts.ruling_spent => admissible(Denial::RulingSpent),
         _ if facts.withdrawn.is_some() => facts.withdrawn.map(|denial| (denial, Uses::Proposal)),

@@ -73,6 +73,8 @@ pub(super) struct GateState<A: Action, Db: Database> {
     pub(super) recheck: Recheck<A, Db>,
     pub(super) quorums: Vec<(Quorum, Applies<A>)>,
     pub(super) budgets: Vec<Budget<A>>,
+    /// The database is known to have them as they are declared.
+    pub(super) are_budgets_checked: AtomicBool,
     pub(super) reservation: Option<Reservation<A, Db>>,
     pub(super) executor: Executor<A, Db>,
     pub(super) resolver: Option<RegularResolver>,

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
 use esp_core::{Action, Error};
 use tokio::time::{Instant, sleep};
 
 use super::budget::accounts;
 use super::calls::TIME_TO_RECORD;
+use super::case::RuledProposal;
 use super::decision::DueCall;
 use super::holds::IfHookFails;
 use super::ledger::{self, OfKey};
@@ -18,6 +20,25 @@ use crate::store::database::{Database, Session};
 /// The kind of a gate's timers for such rulings.
 pub(super) fn unsent_kind<A: Action>() -> String {
     format!("{OURS}call {}", A::CONTRACT.name())
+}
+
+/// Sets the timer that puts a ruling before the gate again.
+pub(super) async fn call_later<A: Action, Db: Database>(
+    conn: &mut Db::Connection,
+    ruled: &RuledProposal<A>,
+    now: DateTime<Utc>,
+) -> Result<(), Error> {
+    let (kind, ruling) = (unsent_kind::<A>(), ruled.ruling());
+    let waited = (now - ruling.recorded_at()).to_std().unwrap_or_default();
+    let timer = TimerRow {
+        key: key_for(&kind, ruling.identity()),
+        kind,
+        purpose: "call".into(),
+        token: new_token(),
+        records: vec![ruled.record().clone()],
+        due: now + (waited / 4).clamp(Duration::from_secs(1), Duration::from_secs(30)),
+    };
+    timer.set::<Db>(conn).await
 }
 
 impl<A: Action, Db: Database> GateState<A, Db> {
@@ -71,19 +92,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
             Some(_) => return tx.commit().await.map(|()| None),
         }
 
-        let (kind, now) = (unsent_kind::<A>(), self.opener.clock.at(snapshot.now()));
-        let waited = (now - call.ruled.ruling().recorded_at())
-            .to_std()
-            .unwrap_or_default();
-        let timer = TimerRow {
-            key: key_for(&kind, ruling),
-            kind,
-            purpose: "call".into(),
-            token: new_token(),
-            records: vec![call.ruled.record().clone()],
-            due: now + (waited / 4).clamp(Duration::from_secs(1), Duration::from_secs(30)),
-        };
-        timer.set::<Db>(&mut tx).await?;
+        call_later::<A, Db>(&mut tx, &call.ruled, self.opener.clock.at(snapshot.now())).await?;
         let attempt =
             attempts::log::<A, Db>(&mut tx, &about, &Denial::NotSent.because(&answer.detail))
                 .await?;

@@ -64,6 +64,7 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
         let missing = terms.quorum.missing(&terms.approvals, &interested);
         let obstacle = match () {
             () if person.kind() != ActorKind::Human => Some("is no person".into()),
+            () if person.id().trim().is_empty() => Some("has no id".into()),
             () if !by.roles.iter().any(|it| it == role) => Some(format!("lacks the role {role:?}")),
             () if interested.contains(&Person::of(person)) => {
                 Some("made this proposal or is whom it is for".into())

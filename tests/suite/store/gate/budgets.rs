@@ -6,6 +6,7 @@ use esp_outbox::gate::{Budget, Calendar, Denial, Outcome};
 use futures_util::future::join_all;
 
 use super::desk::*;
+use super::reservations::NeverArrived;
 use crate::log::{deliver, record_of};
 use crate::wait::REGISTRY;
 
@@ -16,6 +17,7 @@ tests![
     no_odd_amount_gets_round_a_budget,
     a_budget_goes_by_the_signer_unless_that_is_trusted_with_its_actors,
     a_bad_setting_fails_the_build_by_name,
+    only_the_limit_of_a_budget_may_change_under_its_name,
 ];
 
 const OVER: Option<Denial> = Some(Denial::OverBudget);
@@ -187,6 +189,14 @@ async fn a_bad_setting_fails_the_build_by_name(world: World) {
         ),
         (gate().budget(daily(1).sliding(SOON)), "from a second"),
         (
+            gate().deadline(std::time::Duration::ZERO),
+            "`deadline` is zero",
+        ),
+        (
+            gate().resolver(NeverArrived, Actor::ai_agent("helper"), HOUR),
+            "an AI agent",
+        ),
+        (
             gate().quorum(esp_core::Quorum::new(0, "officer"), |_| true),
             "a quorum needs",
         ),
@@ -205,4 +215,29 @@ async fn a_bad_setting_fails_the_build_by_name(world: World) {
             "{error}"
         );
     }
+}
+
+async fn only_the_limit_of_a_budget_may_change_under_its_name(world: World) {
+    let mut bank = desk(world, |gate| {
+        gate.budget(daily(1000)).in_database(pay).unwrap()
+    })
+    .await;
+    bank.attempt("first", 900).await;
+    let ruling = bank.admitted("second", 900).await;
+
+    for changed in [daily(1000).per_signer(), daily(1000).sliding(48 * HOUR)] {
+        let gate = bank.builder().budget(changed).in_database(pay).unwrap();
+        let error = gate.submit(&ruling).await.unwrap_err();
+        assert!(
+            format!("{error:#}")
+                .contains(r#""daily" was drawn on as a limit for everybody within 86400 s"#),
+            "{error:#}"
+        );
+    }
+
+    bank.gate = bank.builder().budget(daily(1800)).in_database(pay).unwrap();
+    assert_eq!(
+        (bank.submit(&ruling).await, bank.used().await),
+        (None, 1800)
+    );
 }

@@ -4,11 +4,11 @@ use esp_core::{
     Actor, ActorKind, Classification, End, ErrorKind, Event, Producer, Product, ProposedAction,
     Ruling,
 };
-use esp_outbox::gate::{Denial, Permit};
+use esp_outbox::gate::{Check, Denial, Gate, Permit};
 use esp_outbox::{HandlerError, Page};
 
 use super::desk::*;
-use crate::log::record_of;
+use crate::log::{deliver, record_of};
 use crate::records::RecordExt;
 use crate::wait::REGISTRY;
 
@@ -20,6 +20,8 @@ tests![
     a_permit_emits_only_if_its_action_commits,
     a_gate_takes_only_the_origins_that_it_accepts,
     ends_must_be_held_as_closely_as_their_proposals,
+    a_ruling_waits_as_a_dead_letter_while_the_gate_is_set_up_wrongly,
+    a_withdrawal_after_the_payment_is_a_conflict_under_its_key,
 ];
 
 async fn paying(world: World) -> Bank {
@@ -236,4 +238,57 @@ async fn ends_must_be_held_as_closely_as_their_proposals(world: World) {
         refused.to_string().contains("carries its action"),
         "{refused}"
     );
+}
+
+async fn a_ruling_waits_as_a_dead_letter_while_the_gate_is_set_up_wrongly(world: World) {
+    let (bank, mut rulings) = (paying(world).await, Vec::new());
+    let second_ruler = ruler(&bank.world, "second").await;
+    for (account, by) in [("a", &second_ruler), ("b", &bank.risk)] {
+        let proposal = record_of(bank.world.support.event(proposed(account, account, 50))).await;
+        rulings.push(record_of(bank.draft(by, &proposal, admissible()).await).await);
+    }
+    let executor = |gate: Builder| {
+        let consumer = bank.world.consumer("executor");
+        consumer
+            .execute(gate.in_database(pay).unwrap())
+            .build()
+            .unwrap()
+    };
+    deliver(&executor(bank.builder()), [rulings.remove(0)]).await;
+    deliver(&executor(bank.builder().accept_origin("prod")), rulings).await;
+
+    let _mended = bank.world.idle(&executor(
+        Gate::builder::<CreditSettled>(&bank.world.outbox, &bank.executor)
+            .proposals::<CreditProposed>()
+            .rulings::<CreditRuled>(["risk", "second"])
+            .recheck(async |_: &Credit, _: Check<'_, Credit, Db>| Ok(())),
+    ));
+    let (outbox, name) = (&bank.world.outbox, bank.world.name("executor"));
+    for letter in bank.world.letters("executor").await {
+        outbox
+            .redrive_dead_letter(&name, letter.id, &operator())
+            .await
+            .unwrap();
+    }
+
+    assert_eq!(bank.world.journal_reaches(2).await.len(), 2);
+}
+
+async fn a_withdrawal_after_the_payment_is_a_conflict_under_its_key(world: World) {
+    let bank = paying(world).await;
+    let (small, large) = (
+        bank.propose("case", 5).await,
+        bank.propose("case", 5000).await,
+    );
+    bank.submit(&bank.rule(&small, admissible()).await).await;
+    let fraud = bank.rule(&large, not_admissible().close_key()).await;
+
+    for record in [&fraud, &fraud, &bank.retract(&small).await] {
+        bank.submit(record).await;
+    }
+
+    let mut conflicts = bank.attempts().await;
+    conflicts.retain(|it| it.denial == Denial::Conflict);
+    let keys = Vec::from_iter(conflicts.iter().map(|it| it.business_key.as_deref()));
+    assert_eq!(keys, [Some("case"); 2]);
 }

@@ -1,7 +1,7 @@
 //! What goes with an outside call: its reservation, its key, its resolver, and a call that was not sent.
 
 use esp_core::signing::Key;
-use esp_core::{Actor, End};
+use esp_core::{Actor, End, Ruling};
 use esp_outbox::gate::{
     Check, Denial, Execution, ExecutionState, Outcome, OutsidePermit, Resolver, Settling,
 };
@@ -19,6 +19,7 @@ tests![
     the_key_of_a_try_changes_only_after_a_definite_failure,
     a_call_that_was_not_sent_ends_when_its_rulers_key_is_revoked,
     a_late_word_that_nothing_was_sent_leaves_the_next_try_alone,
+    a_ruling_that_meets_a_call_waits_for_its_answer,
 ];
 
 const SECOND: std::time::Duration = std::time::Duration::from_secs(1);
@@ -55,7 +56,7 @@ pub async fn reserved(bank: &Bank) -> i64 {
     bank.world.count(RESERVED).await
 }
 
-struct NeverArrived;
+pub struct NeverArrived;
 
 impl Resolver for NeverArrived {
     async fn resolve(&self, _: &Execution) -> Result<Option<Outcome>, HandlerError> {
@@ -237,14 +238,53 @@ async fn a_call_that_was_not_sent_ends_when_its_rulers_key_is_revoked(world: Wor
     assert_eq!(provider.try_keys().len(), 1);
 }
 
-async fn a_late_word_that_nothing_was_sent_leaves_the_next_try_alone(world: World) {
-    let (calls, mut called) = mpsc::unbounded_channel();
+type Called = mpsc::UnboundedReceiver<oneshot::Sender<Outcome>>;
+
+/// Each of its calls waits to be answered by the test.
+async fn answered_by_hand(world: World) -> (Bank, Called) {
+    let (calls, called) = mpsc::unbounded_channel();
     let call = async move |_: OutsidePermit<'_, Credit>| {
         let (answer, answered) = oneshot::channel();
         calls.send(answer).unwrap();
         Ok(answered.await.unwrap())
     };
-    let bank = desk(world, |gate| gate.deadline(HOUR).outside(call).unwrap()).await;
+    (
+        desk(world, |gate| gate.deadline(HOUR).outside(call).unwrap()).await,
+        called,
+    )
+}
+
+async fn until_called(submitting: impl Future, called: &mut Called) -> oneshot::Sender<Outcome> {
+    tokio::select! {
+        _ = submitting => panic!("it made no call"),
+        call = called.recv() => call.unwrap(),
+    }
+}
+
+async fn a_ruling_that_meets_a_call_waits_for_its_answer(world: World) {
+    let (bank, mut called) = answered_by_hand(world).await;
+    let brief = Ruling::admissible("policy", "briefly", 30 * SECOND);
+    let brief = bank.rule(&bank.propose("case", 900).await, brief).await;
+    let mut first = Box::pin(bank.submit(&brief));
+    let unsent = until_called(&mut first, &mut called).await;
+
+    assert_eq!(bank.attempt("case", 90).await, Some(Denial::NotSent));
+    unsent.send(not_sent().unwrap()).unwrap();
+    first.await;
+    let mut later = Box::pin(async { while bank.after(60 * SECOND, &bank.gate).await {} });
+    until_called(&mut later, &mut called)
+        .await
+        .send(Outcome::committed("paid"))
+        .unwrap();
+    later.await;
+
+    let executed = (End::Executed, None, Some(90));
+    assert!(bank.ends().await.contains(&executed));
+    assert_eq!(bank.ends().await.len(), 2);
+}
+
+async fn a_late_word_that_nothing_was_sent_leaves_the_next_try_alone(world: World) {
+    let (bank, mut called) = answered_by_hand(world).await;
     let ruling = bank.admitted("case", 50).await;
     let states = async || {
         Vec::from_iter(
@@ -259,11 +299,11 @@ async fn a_late_word_that_nothing_was_sent_leaves_the_next_try_alone(world: Worl
     let mut first = Box::pin(bank.submit(&ruling));
     let mut second = Box::pin(bank.submit(&ruling));
 
-    let unsent = tokio::select! { _ = &mut first => panic!("it made no call"), call = called.recv() => call.unwrap() };
+    let unsent = until_called(&mut first, &mut called).await;
     // As after a commit whose confirmation was lost.
     bank.sql("DELETE FROM esp_executions").await;
     bank.sql("DELETE FROM esp_used_up").await;
-    let sent = tokio::select! { _ = &mut second => panic!("it made no call"), call = called.recv() => call.unwrap() };
+    let sent = until_called(&mut second, &mut called).await;
     unsent.send(not_sent().unwrap()).unwrap();
 
     assert_eq!(first.await, Some(Denial::NotSent));

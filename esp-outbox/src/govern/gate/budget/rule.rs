@@ -1,6 +1,6 @@
 //! Declaring a budget, and working out what an action claims of it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
@@ -76,7 +76,8 @@ impl<A: Action> Budget<A> {
     /// smallest unit. Each currency has a limit of its own. An action in any other is denied, and so
     /// is a negative amount.
     ///
-    /// What has been drawn is stored under `name`, so a new name starts from nothing.
+    /// What has been drawn is stored under `name`, so a new name starts from nothing. Under one name
+    /// only the limits may change: with another `per` or window, the gate stops with an error.
     pub fn amount(
         name: impl Into<String>,
         limits: impl IntoIterator<Item = (impl Into<String>, i64)>,
@@ -164,6 +165,27 @@ impl<A: Action> Budget<A> {
             };
             Err(format!("the budget {:?} {fault}", budget.name))
         })
+    }
+
+    /// Its name, and what cannot change under that name without losing count.
+    pub(in crate::govern::gate) fn terms(&self) -> (&str, String) {
+        let holder = match &self.holder {
+            Holder::Everyone => "everybody".into(),
+            Holder::Signer(trusted) if trusted.is_empty() => "each signer".into(),
+            Holder::Signer(trusted) => {
+                format!(
+                    "each signer, and each actor of {:?}",
+                    BTreeSet::from_iter(trusted)
+                )
+            }
+            Holder::Field(_) => "each value of a field".into(),
+        };
+        let window = match self.window {
+            Some(Window::Sliding(time)) => format!("{} s", time.as_secs()),
+            Some(Window::Calendar(period, offset)) => format!("a {period:?} at {offset}"),
+            None => String::new(),
+        };
+        (&self.name, format!("a limit for {holder} within {window}"))
     }
 
     pub(in crate::govern::gate) fn claim(

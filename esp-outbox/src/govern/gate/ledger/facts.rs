@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Instant;
 
 use chrono::{DateTime, Utc};
-use esp_core::{Action, Error, ErrorKind};
+use esp_core::{Action, Error};
 
 use super::scope::{references, scoped};
 use crate::govern::gate::denial::{Denied, Withdrawal};
@@ -37,7 +37,7 @@ pub(in crate::govern::gate) struct Snapshot {
     pub(in crate::govern::gate) server_start: i64,
     /// The start of the database under which the ledger was last compared with Kafka.
     pub(in crate::govern::gate) checked_start: Option<i64>,
-    key_fields: Option<String>,
+    pub(super) key_fields: Option<String>,
     /// The database's clock, and ours just before it was read.
     clocks: (DateTime<Utc>, Instant),
     /// For each case that was asked about.
@@ -76,7 +76,7 @@ pub(in crate::govern::gate) async fn read_facts<A: Action, Db: Database>(
             "FROM esp_executions WHERE proposal_id = c.p_id) > 0,"
         "(SELECT 1 FROM esp_used_up WHERE executor = $1 AND action = $2"
             "AND source = c.r_source AND event_id = c.r_id) IS NOT NULL,"
-        "(SELECT sum(CASE WHEN" IS_KEPT_FOR_RERUN "THEN id ELSE 0 END)" HOLDS_ITS_KEY ")" ["::bigint" | ""]
+        "(SELECT sum(CASE WHEN" IS_KEPT_FOR_RERUN "THEN id WHEN state = 'running' AND deadline >" NOW "THEN -1 ELSE 0 END)" HOLDS_ITS_KEY ")" ["::bigint" | ""]
             "FROM esp_executions WHERE business_key = c.b_key),"
         "(SELECT ground FROM esp_withdrawals WHERE executor = $1 AND action = $2 AND source = c.p_source AND event_id = c.p_id),"
         "(SELECT ground FROM esp_withdrawals WHERE executor = $1 AND action = $2 AND source = 'key' AND event_id = c.b_key),"
@@ -107,7 +107,7 @@ pub(in crate::govern::gate) async fn read_facts<A: Action, Db: Database>(
         (snapshot.key_fields, snapshot.clocks.0) = (row.nullable()?, row.get()?);
         let (proposal_closed, proposal_executed, ruling_spent) =
             (row.get()?, row.get()?, row.get()?);
-        // At most one row has the key: this is its id if it is kept for a rerun, and otherwise 0.
+        // At most one row has the key: this is its id if it is kept for a rerun, -1 during its call, or 0.
         let holder = row.nullable::<i64>()?;
         let of_proposal = row.nullable()?.and_then(|ground| {
             Some(Withdrawal {
@@ -128,37 +128,11 @@ pub(in crate::govern::gate) async fn read_facts<A: Action, Db: Database>(
             proposal_closed,
             proposal_executed,
             ruling_spent,
-            key_taken: holder == Some(0),
-            kept_for_rerun: holder.filter(|id| *id != 0),
+            key_taken: holder.is_some_and(|id| id <= 0),
+            is_calling: holder == Some(-1),
+            kept_for_rerun: holder.filter(|id| *id > 0),
         });
         snapshot.withdrawals.push(withdrawn);
     }
     Ok(snapshot)
-}
-
-/// Fails if the ledger's business keys were made from other fields, and so would not be recognised.
-pub(in crate::govern::gate) async fn check_key_fields<A: Action, Db: Database>(
-    conn: &mut Db::Connection,
-    snapshot: &Snapshot,
-) -> Result<(), Error> {
-    const NOTE: Sql = sql!(
-        "INSERT INTO esp_actions (executor, action, key_fields) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING"
-    );
-    const READ: Sql =
-        sql!("SELECT key_fields FROM esp_actions WHERE executor = $1 AND action = $2");
-    let declared = A::CONTRACT.key_fields();
-    if snapshot.key_fields.as_deref() == Some(declared) {
-        return Ok(());
-    }
-    NOTE.run::<Db>(conn, &scoped::<A>([declared.into()]))
-        .await?;
-    let stored: String = READ.one::<Db>(conn, &scoped::<A>([])).await?.get()?;
-    if stored == declared {
-        return Ok(());
-    }
-    let message = format!(
-        "the ledger's business keys are made of `{stored}`, and this build's of `{declared}`, so an \
-         action could run again: restore the key, or rewrite `esp_executions` and `esp_actions`"
-    );
-    Err(Error::new(ErrorKind::Config, message))
 }

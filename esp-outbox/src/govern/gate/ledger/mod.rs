@@ -2,11 +2,13 @@
 
 #[macro_use]
 mod scope;
+mod declared;
 mod facts;
 mod read;
 mod write;
 
-pub(super) use facts::{Snapshot, check_key_fields, lock, read_facts};
+pub(super) use declared::{check_budgets, check_key_fields};
+pub(super) use facts::{Snapshot, lock, read_facts};
 pub(super) use read::{OfKey, of_key, ruling_standings, states, unsettled};
 pub(super) use scope::{reference, scoped};
 pub(super) use write::{
