@@ -91,8 +91,10 @@ impl Fleet {
             .outside(async move |permit: OutsidePermit<'_, Credit>| till.pay(permit).await);
         let consumer = Consumer::builder(world.name("executor"), &outbox, &world.deployment)
             .execute(gate.unwrap());
+        // One that is killed in a rebalance may not leave the group, which then waits this long.
+        let kafka = world.stack.kafka().set("session.timeout.ms", "6000");
         consume_on(
-            &world.stack.kafka(),
+            &kafka.set("heartbeat.interval.ms", "500"),
             consumer.max_effects(2).build().unwrap(),
         )
     }

@@ -81,7 +81,7 @@ pub async fn reopen_bank(
 /// Submits a ruling in the background, and again for as long as the gate says to try later.
 pub fn submit(bank: &Bank, ruling: Record) -> JoinHandle<()> {
     let gate = bank.gate.clone();
-    tokio::spawn(async move {
+    tokio::spawn(crate::wait::within("the gate", async move {
         loop {
             match gate.submit(&ruling).await {
                 Ok(_) => return,
@@ -89,7 +89,7 @@ pub fn submit(bank: &Bank, ruling: Record) -> JoinHandle<()> {
             }
             tokio::time::sleep(SOON).await;
         }
-    })
+    }))
 }
 
 pub async fn states(bank: &Bank, case: &str) -> Vec<ExecutionState> {

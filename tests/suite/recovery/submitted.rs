@@ -6,6 +6,7 @@ use esp_core::transport::{Bounds, Excerpt, History};
 use esp_core::{Error, ErrorKind};
 use esp_outbox::gate::ExecutionState::{Committed, Failed, Pending};
 use esp_outbox::gate::{Denial, Outcome};
+use futures_util::{StreamExt, stream};
 
 use super::provider::*;
 use super::stage::*;
@@ -91,12 +92,16 @@ async fn a_replica_with_no_log_executes_nothing_until_another_has_recovered(
     assert_eq!(provider.calls(), ["paid"]);
 }
 
+/// A log whose outcomes cannot be read, and whose other topics are empty.
 struct Failing(Error);
 
 #[async_trait]
 impl History for Failing {
-    async fn read(&self, _: &[String], _: &Bounds) -> Result<Excerpt, Error> {
-        Err(self.0.clone())
+    async fn read(&self, topics: &[String], _: &Bounds) -> Result<Excerpt, Error> {
+        match topics.iter().any(|it| it.ends_with("movements")) {
+            true => Err(self.0.clone()),
+            false => Ok(Excerpt::new(stream::empty().boxed(), 0, Vec::new())),
+        }
     }
 }
 
