@@ -8,10 +8,13 @@ use esp_core::transport::{Headers, Record};
 use esp_core::{Error, EventRef};
 use sqlx::Pool;
 
-use crate::store::database::{Arg, Column, Database, Planning, Row, Sql, fragment, sql};
+use crate::store::database::{Arg, Column, Database, Dialect, Planning, Row, Sql, fragment, sql};
 
 /// Begins the keys and the kinds of the library's own timers.
 pub(crate) const OURS: &str = "esp:";
+
+const TRIES_TO_TAKE: u32 = 10;
+const BETWEEN_TRIES: Duration = Duration::from_millis(25);
 
 /// A timer's row.
 pub(crate) struct TimerRow {
@@ -112,7 +115,8 @@ pub(crate) async fn cancel<Db: Database>(
 }
 
 /// Removes those that are still as they were claimed, and gives their tokens. One that a transaction
-/// is cancelling or moving is left alone.
+/// is cancelling or moving is left alone, after a short wait: a claim that lost the race for a row
+/// also locks it for a moment, and the timer would be a whole lease late.
 pub(crate) async fn take<Db: Database>(
     conn: &mut Db::Connection,
     claimed: &[&TimerRow],
@@ -123,10 +127,22 @@ pub(crate) async fn take<Db: Database>(
         sqlite: "DELETE FROM esp_timers WHERE key IN (SELECT value ->> 0 FROM json_each($1))
             AND token IN (SELECT value ->> 1 FROM json_each($1)) RETURNING token",
     };
+    const LEFT: Sql =
+        sql!("SELECT 1 FROM esp_timers WHERE key = ANY ($1) AND token = ANY ($2) LIMIT 1");
     let (keys, tokens) = claimed.iter().map(|it| (&*it.key, &*it.token)).unzip();
-    let table = Arg::Table(vec![Column::Text(keys), Column::Text(tokens)]);
-    let rows = DELETE.rows::<Db>(conn, &[table]).await?;
-    rows.into_iter().map(|mut row| row.get()).collect()
+    let args = [Arg::Table(vec![Column::Text(keys), Column::Text(tokens)])];
+    let mut taken = Vec::new();
+    for _ in 0..TRIES_TO_TAKE {
+        for mut row in DELETE.rows::<Db>(conn, &args).await? {
+            taken.push(row.get()?);
+        }
+        let may_be_locked = Db::DIALECT == Dialect::Postgres && taken.len() < claimed.len();
+        if !may_be_locked || LEFT.row::<Db>(conn, &args).await?.is_none() {
+            break;
+        }
+        tokio::time::sleep(BETWEEN_TRIES).await;
+    }
+    Ok(taken)
 }
 
 /// Goes through the timers of one kind, in order of key.
