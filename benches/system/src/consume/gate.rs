@@ -171,24 +171,17 @@ pub(crate) async fn measure(bench: &Bench) -> Result<Vec<Figure>> {
         }
         store.remove().await.map(|()| sample)
     };
-    let sides = [
-        InDatabase { shares: true },
+    // These take seconds, in which the machine's speed varies widely, so they get more rounds.
+    let quick = [InDatabase { shares: true }, ByHand, Budgeted];
+    let [shared, hand, budgeted] = alternate(9, quick, &run).await?;
+    let slow = [
         ByHand,
-        Budgeted,
         InDatabase { shares: false },
         Outside { shares: true },
         Effects,
         Outside { shares: false },
     ];
-    let [
-        shared,
-        hand,
-        budgeted,
-        alone,
-        calls_shared,
-        effects,
-        calls_alone,
-    ] = alternate(3, sides, run).await?;
+    let [hand_again, alone, calls_shared, effects, calls_alone] = alternate(3, slow, &run).await?;
     topics.remove().await?;
 
     let (by_hand, as_effects) = ("a hand-written loop with no gate", "effects of 5 ms");
@@ -196,7 +189,7 @@ pub(crate) async fn measure(bench: &Bench) -> Result<Vec<Figure>> {
         Figure::new("gate-shared", &shared.values, by_hand, &hand.values).goal(Goal::AtLeast(0.6)),
         Figure::new("gate-budget", &budgeted.values, by_hand, &hand.values)
             .goal(Goal::AtLeast(0.4)),
-        Figure::new("gate", &alone.values, by_hand, &hand.values).goal(Goal::AtLeast(0.25)),
+        Figure::new("gate", &alone.values, by_hand, &hand_again.values).goal(Goal::AtLeast(0.25)),
         Figure::new(
             "gate-outside-shared",
             &calls_shared.values,
