@@ -17,6 +17,7 @@ use crate::log::{Fate, Tampering};
 use crate::wait::{until, within};
 
 tests![
+    a_lease_whose_epoch_was_given_out_again_is_not_renewed,
     relays_share_the_shards_as_they_come_and_go_and_send_nothing_twice,
     a_dead_relays_shards_are_taken_over,
     a_relay_that_cannot_reach_the_broker_hands_its_shards_over,
@@ -279,4 +280,18 @@ async fn a_long_parked_queue_goes_back_whole_and_in_order(world: World) {
 
     assert_eq!(ids().await, before[1..]);
     assert_eq!(world.count("SELECT count(*) FROM esp_parked").await, 0);
+}
+
+/// Otherwise two relays count one shard towards their shares, and nobody takes another.
+async fn a_lease_whose_epoch_was_given_out_again_is_not_renewed(world: World) {
+    let relay = world.outbox.relay(world.stack.kafka().publisher().unwrap());
+    let relay = relay.lease(Duration::from_secs(2));
+    let _relaying = Running::spawn(|stop| relay.run(stop));
+    let held = "SELECT count(*) FROM esp_shards WHERE relay <> 'another'";
+    until("all shards", async || world.count(held).await == 64).await;
+
+    let give_away = sqlx::query("UPDATE esp_shards SET relay = 'another' WHERE shard = 7");
+    give_away.execute(&world.pool).await.unwrap();
+
+    until("the takeover", async || world.count(held).await == 64).await;
 }

@@ -71,6 +71,7 @@ pub(super) struct Leases {
     relay: String,
     length: Duration,
     /// Each is `epoch * 64 + shard`. A takeover raises the epoch, so a stale one matches no row.
+    /// A database that has gone back gives epochs out again, so the relay's name must match too.
     held: Vec<i64>,
     /// How many of them it keeps. It starts nothing new for the rest, and gives them up next round.
     share: usize,
@@ -127,7 +128,8 @@ impl Leases {
         const PEERS: Sql =
             sql!("SELECT relay, listens, expires_at <=" NOW "FROM esp_relays WHERE relay <> $1");
         const RENEW: Sql = sql!(
-            "UPDATE esp_shards SET expires_at =" LEASE_END "WHERE epoch * 64 + shard" (IN "$2") "RETURNING epoch * 64 + shard"
+            "UPDATE esp_shards SET expires_at =" LEASE_END "WHERE epoch * 64 + shard" (IN "$2")
+            "AND relay = $3 RETURNING epoch * 64 + shard"
         );
         const TAKE: Sql = sql!(
             "UPDATE esp_shards SET relay = $2, epoch = epoch + 1, expires_at =" LEASE_END
@@ -142,7 +144,7 @@ impl Leases {
             .filter(|lease| !busy.covers(**lease));
         let surplus: Vec<_> = surplus.copied().collect();
         self.held.retain(|lease| !surplus.contains(lease));
-        release(pool, surplus).await?;
+        release(pool, &self.relay, surplus).await?;
 
         let (length, relay) = (|| Arg::from(self.length), self.relay.as_str());
         match is_fit {
@@ -167,7 +169,11 @@ impl Leases {
             0
         };
 
-        let args = [length(), Column::Int(self.held.clone()).into()];
+        let args = [
+            length(),
+            Column::Int(self.held.clone()).into(),
+            relay.into(),
+        ];
         let renewed = RENEW.list(pool, &args, |mut row| row.get::<i64>()).await?;
         self.held.retain(|lease| renewed.contains(lease));
         if self.held.len() < self.share {
@@ -194,13 +200,22 @@ impl Leases {
     }
 }
 
-async fn release<Db: Database>(pool: &Pool<Db>, leases: Vec<i64>) -> Result<(), Error> {
+async fn release<Db: Database>(
+    pool: &Pool<Db>,
+    relay: &str,
+    leases: Vec<i64>,
+) -> Result<(), Error> {
     const FREE: Sql = sql!(
         "UPDATE esp_shards SET relay = NULL, epoch = epoch + 1, expires_at =" NOW "WHERE epoch * 64 + shard" (IN "$1")
+        "AND relay = $2"
     );
     if !leases.is_empty() {
-        FREE.list(pool, &[Column::Int(leases).into()], |_| Ok(()))
-            .await?;
+        FREE.list(
+            pool,
+            &[Column::Int(leases).into(), relay.into()],
+            |_| Ok(()),
+        )
+        .await?;
     }
     Ok(())
 }
