@@ -4,7 +4,7 @@ use std::fs;
 use std::mem::swap;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use esp_torture::chronicle::{Setback, Time, now};
 use futures_util::future::try_join_all;
 use tokio::time::sleep;
@@ -14,7 +14,8 @@ use super::offsets;
 use super::plan::Meanwhile;
 use super::process::Process;
 use super::world::{STANDING_ROLES, World, eventually};
-use crate::contracts::{OUTCOMES, RULINGS};
+use crate::contracts::{ENTRIES, FEES, OUTCOMES, RULINGS};
+use crate::options::Sabotage;
 use crate::worker::{REPLICAS, Role, STALL};
 
 /// Long enough for writers to use again the ids that stalled relays have in hand.
@@ -36,7 +37,33 @@ pub(super) async fn restore(world: &World, meanwhile: Meanwhile, age: Duration) 
     let mut database = world.database.lock().await;
     let safe = now();
     database.copy(false).await?;
+    if world.setting.options.sabotage == Some(Sabotage::NoPosition) {
+        until_offsets_pass_a_new_event(world).await?;
+    }
     lose(world, &mut database, None, safe, meanwhile, age).await
+}
+
+/// Waits until the consumers' offsets in Kafka are past an event that is written from now on. An older
+/// one may still be in the backup's outbox, and would then come again without a stored position.
+async fn until_offsets_pass_a_new_event(world: &World) -> Result<()> {
+    const LATER: &str = "SELECT 1 FROM esp_inbox WHERE consumer = $1 AND recorded_at > $2 LIMIT 1";
+    let (since, brokers) = (chrono::Utc::now(), world.stack.brokers());
+    let consumed = async || {
+        let later = sqlx::query(LATER).bind(Role::Consumer.name()).bind(since);
+        Ok(later.fetch_one(&world.pool).await?)
+    };
+    eventually("consume a new event", consumed).await?;
+    for topic in [ENTRIES, FEES] {
+        let ends = offsets::ends(brokers, topic).await?;
+        let passed = async || {
+            let committed = offsets::committed(brokers, Role::Consumer, topic).await?;
+            let is_past = |(partition, end)| committed.get(partition) >= Some(end);
+            ensure!(ends.iter().all(is_past), "{topic} is at {committed:?}");
+            Ok(())
+        };
+        eventually("commit past a new event", passed).await?;
+    }
+    Ok(())
 }
 
 /// Lets the services work for `length`, and then loses that work.
