@@ -6,12 +6,10 @@ CREATE UNLOGGED TABLE esp_subject_locks (lane bigint PRIMARY KEY);
 CREATE FUNCTION esp_lock_subjects(stripes bigint[], lanes bigint[]) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     outbox constant oid := 'esp_outbox'::regclass;
-    taken constant bigint := coalesce(nullif(current_setting('esp.stripes', true), '')::bigint, 0);
+    taken bigint;
     wanted bigint;
     is_held boolean;
 BEGIN
-    -- The transaction may have one subject's advisory lock. Whoever has that row is waiting for it.
-    lanes := array_remove(lanes, nullif(current_setting('esp.subject', true), '')::bigint);
     IF cardinality(lanes) = 0 THEN
         RETURN true;
     END IF;
@@ -25,21 +23,30 @@ BEGIN
     END IF;
 
     -- Each stripe takes a place in the server's lock table, so transactions that need many take turns.
-    IF set_config('esp.stripes', (taken + cardinality(stripes))::text, true)::bigint > 512 THEN
-        is_held := pg_advisory_xact_lock(outbox::int, -1) IS NOT NULL;
+    -- One stripe is not counted if the transaction has just had it, or is too young to have had many.
+    IF cardinality(stripes) > 1 OR statement_timestamp() - now() NOT BETWEEN '0' AND '10 ms'
+        AND current_setting('esp.last_stripe', true) IS DISTINCT FROM stripes[1]::text
+    THEN
+        taken := coalesce(nullif(current_setting('esp.stripes', true), '')::bigint, 0) + cardinality(stripes);
+        PERFORM set_config('esp.stripes', taken::text, true), set_config('esp.last_stripe', stripes[1]::text, true);
+        IF taken > 512 THEN
+            is_held := pg_advisory_xact_lock(outbox::int, -1) IS NOT NULL;
+        END IF;
     END IF;
     FOREACH wanted IN ARRAY stripes LOOP
         is_held := pg_advisory_xact_lock_shared(outbox::int, wanted::int) IS NOT NULL;
     END LOOP;
-    INSERT INTO esp_subject_locks SELECT unnest((SELECT lanes))
-        ON CONFLICT (lane) DO UPDATE SET lane = excluded.lane WHERE false;
 
-    -- Waits for writers that took an advisory lock in place of the row. A free lock is let go at once.
+    -- Waits for writers that took an advisory lock in place of the row. They may yet want the row too, so
+    -- this comes first. A free lock is let go at once. One that we waited for is kept, but only shared,
+    -- because a writer that has the row may look at it again.
     FOREACH wanted IN ARRAY lanes LOOP
         wanted := outbox::bigint # wanted;
-        is_held := CASE WHEN pg_try_advisory_lock(wanted) THEN pg_advisory_unlock(wanted)
-            ELSE pg_advisory_xact_lock(wanted) IS NOT NULL END;
+        is_held := CASE WHEN pg_try_advisory_lock_shared(wanted) THEN pg_advisory_unlock_shared(wanted)
+            ELSE pg_advisory_xact_lock_shared(wanted) IS NOT NULL END;
     END LOOP;
+    INSERT INTO esp_subject_locks SELECT unnest((SELECT lanes))
+        ON CONFLICT (lane) DO UPDATE SET lane = excluded.lane WHERE false;
     RETURN true;
 END $$;
 GRANT EXECUTE ON FUNCTION esp_lock_subjects TO PUBLIC;

@@ -15,9 +15,11 @@ tests![
     writers_of_disjoint_subjects_never_wait_for_each_other,
     a_released_writer_and_a_current_one_wait_for_each_other,
     a_lone_enqueue_locks_no_row_and_is_waited_for_by_every_kind_of_writer,
+    a_writer_that_has_the_row_goes_ahead_of_those_that_wait_for_it,
     writers_of_every_kind_take_ids_in_commit_order_and_leave_no_lock_behind,
     large_imports_take_turns_and_leave_room_in_the_lock_table,
     imports_that_enqueue_one_event_at_a_time_take_turns_too,
+    a_writer_of_one_subject_needs_no_turn_however_often_it_enqueues,
     a_writer_above_read_committed_waits_for_its_subject_and_has_no_conflict,
     a_role_that_could_enqueue_before_the_upgrade_can_lock_subjects,
     a_migration_that_waits_for_a_dump_lets_the_relays_past,
@@ -95,30 +97,55 @@ async fn a_released_writer_and_a_current_one_wait_for_each_other(world: World) {
     assert_eq!(world.pending().await, 4);
 }
 
-async fn a_lone_enqueue_locks_no_row_and_is_waited_for_by_every_kind_of_writer(world: World) {
-    let again = async |tx: &mut _| {
-        let draft = world.accounts.event(deposited("a", 2));
-        world.outbox.enqueue(tx, draft).await.unwrap();
+/// Only a young transaction gets by with no row, and a busy machine may take a few tries to run one.
+async fn open_with_no_row(world: &World) -> Transaction<'static, Db> {
+    const OWN_ROW: &str =
+        "SELECT FROM esp_subject_locks WHERE txid_current()::text IN (xmin::text, xmax::text)";
+    let find = async {
+        loop {
+            let mut tx = open_with(world, ["a".into()].into_iter()).await;
+            match sqlx::query(OWN_ROW).fetch_optional(&mut *tx).await.unwrap() {
+                Some(_) => tx.rollback().await.unwrap(),
+                None => return tx,
+            }
+        }
     };
-    world.commit([deposited("a", 0)]).await;
-    assert_eq!(
-        world.count("SELECT count(*) FROM esp_subject_locks").await,
-        0
-    );
+    within("an enqueue that locks no row", find).await
+}
 
+/// While each kind of writer waits for `open`'s subject, that enqueues it again and commits.
+async fn enqueue_again_while_awaited(
+    world: &World,
+    open: impl AsyncFn() -> Transaction<'static, Db>,
+) {
     for subjects in [&["a"][..], &["a", "b"]] {
-        let mut first = open_with(&world, ["a".into()].into_iter()).await;
+        let mut first = open().await;
         let finish = async {
-            someone_waits(&world).await;
-            again(&mut first).await;
+            someone_waits(world).await;
+            let draft = world.accounts.event(deposited("a", 2));
+            world.outbox.enqueue(&mut first, draft).await.unwrap();
             first.commit().await.unwrap();
         };
-        let second = open_with(&world, subjects.iter().map(ToString::to_string));
+        let second = open_with(world, subjects.iter().map(ToString::to_string));
         let (second, ()) = tokio::join!(second, finish);
         second.commit().await.unwrap();
     }
+}
 
-    assert_eq!(world.pending().await, 8);
+async fn a_lone_enqueue_locks_no_row_and_is_waited_for_by_every_kind_of_writer(world: World) {
+    enqueue_again_while_awaited(&world, async || open_with_no_row(&world).await).await;
+
+    assert_eq!(world.pending().await, 7);
+}
+
+async fn a_writer_that_has_the_row_goes_ahead_of_those_that_wait_for_it(world: World) {
+    let open = async || open_with(&world, ["a".into(), "c".into()].into_iter()).await;
+    // The first waiter prepares its statement, and so may be too old for an advisory lock.
+    for _ in 0..3 {
+        enqueue_again_while_awaited(&world, &open).await;
+    }
+
+    assert_eq!(world.pending().await, 27);
 }
 
 async fn writers_of_every_kind_take_ids_in_commit_order_and_leave_no_lock_behind(world: World) {
@@ -193,7 +220,8 @@ async fn a_role_that_could_enqueue_before_the_upgrade_can_lock_subjects(mut worl
 async fn imports_that_enqueue_one_event_at_a_time_take_turns_too(world: World) {
     let import = async |name| {
         let mut tx = world.pool.begin().await.unwrap();
-        for n in 0..600 {
+        // Those of its first 10 ms do not count.
+        for n in 0..800 {
             let draft = world.accounts.event(deposited(&format!("{name}{n}"), n));
             world.outbox.enqueue(&mut tx, draft).await.unwrap();
         }
@@ -214,7 +242,25 @@ async fn imports_that_enqueue_one_event_at_a_time_take_turns_too(world: World) {
     let (second, ()) = tokio::join!(import("second"), finish);
 
     second.commit().await.unwrap();
-    assert_eq!(world.pending().await, 1700);
+    assert_eq!(world.pending().await, 2100);
+}
+
+async fn a_writer_of_one_subject_needs_no_turn_however_often_it_enqueues(world: World) {
+    let mut tx = open_with(&world, ["0".into()].into_iter()).await;
+    let finish = async {
+        someone_waits(&world).await;
+        for n in 0..800 {
+            let draft = world.accounts.event(deposited("0", n));
+            world.outbox.enqueue(&mut tx, draft).await.unwrap();
+        }
+        tx.commit().await.unwrap();
+    };
+
+    let import = open_with(&world, (0..1000).map(|n| n.to_string()));
+    let (import, ()) = tokio::join!(import, finish);
+
+    import.commit().await.unwrap();
+    assert_eq!(world.pending().await, 1801);
 }
 
 async fn a_writer_above_read_committed_waits_for_its_subject_and_has_no_conflict(world: World) {

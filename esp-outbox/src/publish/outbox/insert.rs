@@ -6,8 +6,8 @@
 //! Release 0.1 takes an advisory lock on one of 4,096 *stripes* that subjects share. We take that in
 //! shared mode, which waits for a writer of that release and for no other. The subject's own lock is
 //! its row in `esp_subject_locks`, which the function `esp_lock_subjects` takes. That row costs a tenth
-//! of a small transaction, so a writer that has its stripe to itself takes an advisory lock on the
-//! subject instead, once in a transaction.
+//! of a small transaction, so a short one that has its stripe to itself takes an advisory lock on the
+//! subject instead.
 
 use std::collections::BTreeSet;
 
@@ -27,12 +27,13 @@ const STATEMENT_BYTES: usize = 4 << 20;
 fragment!(STRIPE = "('esp_outbox'::regclass::int, $1::bigint::int)");
 fragment!(SUBJECT = "('esp_outbox'::regclass::bigint # $2)");
 
-// Says whether it took the subject's advisory lock. Whoever locks a row takes the stripe before that
-// and looks for the advisory lock after it, so one of the two always sees the other. If we went on to
-// wait for the row while holding that lock, the two would deadlock. So it begins as a session's lock,
+// Says whether it took the subject's advisory lock. Each has a place in the server's lock table, and the
+// transaction's age bounds how many it gets. Whoever locks a row takes the stripe and then looks for that
+// lock. We take the lock and then look at the stripe, so one of the two always sees the other. If we went on
+// to wait for the row while holding the lock, the two could deadlock. So it begins as a session's lock,
 // which can be let go. Nothing waits or can fail while one of those is held.
 fragment!(TRY_WITHOUT_ROW =
-    "CASE WHEN current_setting('esp.subject', true) <> '' THEN false"
+    "CASE WHEN statement_timestamp() - now() NOT BETWEEN '0' AND '10 ms' THEN false"
     "WHEN current_setting('transaction_isolation') <> 'read committed' THEN false"
     "WHEN NOT pg_try_advisory_xact_lock_shared" STRIPE "THEN false"
     "WHEN NOT pg_try_advisory_lock" SUBJECT "THEN false"
@@ -52,16 +53,17 @@ const INSERT_MANY: Sql = sql! {
         FROM json_each($3) ORDER BY key",
 };
 
-/// With a null stripe, it takes no lock.
+/// Both statements for one row have the same arguments. This one has no use for the stripe.
+const INSERT_ONE_UNLOCKED: Sql =
+    sql!("INSERT INTO esp_outbox (lane, topic, key, headers, value) VALUES ($2, $3, $4, $5, $6)");
+
 const INSERT_ONE: Sql = Sql {
     postgres: sql!(
         "INSERT INTO esp_outbox (lane, topic, key, headers, value) SELECT $2, $3, $4, $5, $6"
-        "WHERE CASE WHEN $1 IS NULL THEN true"
-        "WHEN" TRY_WITHOUT_ROW "THEN set_config('esp.subject', $2::text, true) IS NOT NULL"
-        "ELSE esp_lock_subjects(ARRAY[$1], ARRAY[$2]) END"
+        "WHERE CASE WHEN" TRY_WITHOUT_ROW "THEN true ELSE esp_lock_subjects(ARRAY[$1], ARRAY[$2]) END"
     )
     .postgres,
-    sqlite: "INSERT INTO esp_outbox (lane, topic, key, headers, value) VALUES ($2, $3, $4, $5, $6)",
+    ..INSERT_ONE_UNLOCKED
 };
 
 pub(super) async fn insert<Db: Database>(
@@ -75,14 +77,19 @@ pub(super) async fn insert<Db: Database>(
 
     if let [(lane, record)] = rows[..] {
         let args = [
-            Arg::Int(lock.then(|| stripe(lane))),
+            stripe(lane).into(),
             lane.into(),
             record.topic().into(),
             record.key().into(),
             record.headers().as_packed().into(),
             record.value().into(),
         ];
-        return INSERT_ONE.run_unhurried::<Db>(conn, &args).await;
+        let statement = if lock {
+            INSERT_ONE
+        } else {
+            INSERT_ONE_UNLOCKED
+        };
+        return statement.run_unhurried::<Db>(conn, &args).await;
     }
 
     let mut lanes: BTreeSet<_> = rows.iter().map(|row| row.0).filter(|_| lock).collect();

@@ -23,7 +23,7 @@ pub(crate) async fn server_start<Db: Database>(conn: &mut Db::Connection) -> Res
 }
 
 fragment!(
-    ADVISORY_LOCK = "pg_advisory_xact_lock(hashtextextended(concat(to_regclass('esp_migrations')::oid, ' ', scope), 0))"
+    ADVISORY_LOCK = "pg_advisory_xact_lock(hashtextextended(concat((SELECT to_regclass('esp_migrations')::oid), ' ', scope), 0))"
 );
 
 /// Makes the transactions that name the same `scope` take turns, until each ends. SQLite's do anyway.
