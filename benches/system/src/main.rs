@@ -40,6 +40,9 @@ struct Options {
     /// Also chart the figures in this earlier output of --json, unless they are measured again
     #[arg(long, value_name = "FILE", requires = "chart")]
     with: Option<std::path::PathBuf>,
+    /// Another commit's esp-bench, whose relay takes turns with this one's in the group `drain`
+    #[arg(long, value_name = "FILE")]
+    other_build: Option<std::path::PathBuf>,
     /// What to measure; by default, everything
     groups: Vec<Group>,
     #[arg(long, hide = true)]
@@ -76,6 +79,7 @@ enum Group {
 struct Bench {
     stack: Stack,
     quick: bool,
+    other_build: Option<std::path::PathBuf>,
 }
 
 impl Bench {
@@ -130,6 +134,7 @@ async fn main() -> Result<()> {
     let bench = Bench {
         stack: Stack::real().await?,
         quick: options.quick,
+        other_build: options.other_build.take(),
     };
     if let Some(task) = options.worker {
         return worker::serve(&bench, &task).await;

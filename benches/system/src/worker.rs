@@ -1,5 +1,6 @@
 //! A relay or a consumer in a process of its own, so that its memory is its own too.
 
+use std::path::Path;
 use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
@@ -27,7 +28,12 @@ pub(crate) struct Worker(Child);
 
 impl Worker {
     pub(crate) fn start(task: &Task) -> Result<Self> {
-        let mut command = Command::new(std::env::current_exe()?);
+        Self::start_in(&std::env::current_exe()?, task)
+    }
+
+    /// `program` is a build of this one.
+    pub(crate) fn start_in(program: &Path, task: &Task) -> Result<Self> {
+        let mut command = Command::new(program);
         command.arg("--worker").arg(serde_json::to_string(task)?);
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         Ok(Self(command.kill_on_drop(true).spawn()?))

@@ -4,6 +4,7 @@ mod bare;
 mod debezium;
 mod relays;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -21,6 +22,7 @@ const PRODUCER_START: Duration = Duration::from_millis(1200);
 #[derive(Debug, Clone, Copy)]
 enum Side {
     Relays(u32),
+    OtherBuild,
     TenfoldBacklog,
     BehindLongTransaction,
     OnSqlite,
@@ -34,6 +36,8 @@ struct Drain<'a> {
     topics: &'a Topics<'a>,
     orders: Orders,
     events: u32,
+    /// Whose relays drain it.
+    program: PathBuf,
 }
 
 impl Drain<'_> {
@@ -60,10 +64,14 @@ async fn run(bench: &Bench, side: Side, events: u32, subjects: u32) -> Result<Sa
         topics: &topics,
         orders: Orders::new(&topics, subjects).await?,
         events: bench.events(events) * times,
+        program: match (side, &bench.other_build) {
+            (Side::OtherBuild, Some(program)) => program.clone(),
+            _ => std::env::current_exe()?,
+        },
     };
     let sample = match side {
         Side::Relays(count) => relays::on_postgres(&drain, count, false).await?,
-        Side::TenfoldBacklog => relays::on_postgres(&drain, 1, false).await?,
+        Side::TenfoldBacklog | Side::OtherBuild => relays::on_postgres(&drain, 1, false).await?,
         Side::BehindLongTransaction => relays::on_postgres(&drain, 1, true).await?,
         Side::OnSqlite => relays::on_sqlite(&drain).await?,
         Side::BareLimit => bare::limit(&drain).await?,
@@ -88,9 +96,27 @@ async fn compare<const N: usize>(
 pub(crate) async fn beside_the_bare_limit(bench: &Bench) -> Result<Vec<Figure>> {
     // The broker's JVM is slow until it has taken a backlog.
     compare(bench, 1, [Side::BareLimit]).await?;
-    let [ours, bare] = compare(bench, 5, [Side::Relays(1), Side::BareLimit]).await?;
-    let figure = Figure::new("drain-bare", &ours.values, "the bare limit", &bare.values);
-    Ok(vec![figure.goal(Goal::AtLeast(0.8))])
+    let beside_bare = |name, relay: &Series, bare: &Series| {
+        Figure::new(name, &relay.values, "the bare limit", &bare.values)
+    };
+    let goal = Goal::AtLeast(0.8);
+    if bench.other_build.is_none() {
+        let [ours, bare] = compare(bench, 5, [Side::Relays(1), Side::BareLimit]).await?;
+        return Ok(vec![beside_bare("drain-bare", &ours, &bare).goal(goal)]);
+    }
+    // Two builds differ by little, so they get more rounds.
+    let sides = [Side::Relays(1), Side::OtherBuild, Side::BareLimit];
+    let [ours, other, bare] = compare(bench, 9, sides).await?;
+    Ok(vec![
+        beside_bare("drain-bare", &ours, &bare).goal(goal),
+        beside_bare("drain-bare-other-build", &other, &bare),
+        Figure::new(
+            "drain-other-build",
+            &ours.values,
+            "the other build",
+            &other.values,
+        ),
+    ])
 }
 
 pub(crate) async fn beside_debezium(bench: &Bench) -> Result<Vec<Figure>> {

@@ -45,7 +45,7 @@ pub(super) async fn on_postgres(
         store: store.name.clone(),
     };
     let workers: Vec<_> = (0..relays)
-        .map(|_| Worker::start(&task))
+        .map(|_| Worker::start_in(&drain.program, &task))
         .collect::<Result<_>>()?;
     for (total, query) in [
         (relays, "SELECT count(*) FROM esp_relays"),
