@@ -54,6 +54,12 @@ CREATE INDEX esp_budget_draws_age ON esp_budget_draws (account, drawn_at);
 ALTER TABLE esp_executions ADD COLUMN failures_before bigint;
 -- Whether the application's reservation for it stands.
 ALTER TABLE esp_executions ADD COLUMN is_reserved boolean NOT NULL DEFAULT false;
+-- Most rulings are long enough to be compressed, and the default method takes a twentieth of a gate's time.
+DO $$ BEGIN
+    IF EXISTS (SELECT FROM pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals)) THEN
+        EXECUTE 'ALTER TABLE esp_executions ALTER headers SET COMPRESSION lz4, ALTER value SET COMPRESSION lz4';
+    END IF;
+END $$;
 
 -- Release 0.1 cannot list a denial that it does not know, so `denial` holds the nearest that it does.
 ALTER TABLE esp_attempts ADD COLUMN exact_denial text;

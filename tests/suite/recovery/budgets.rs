@@ -25,6 +25,7 @@ going_back![
     a_call_that_waited_to_be_sent_and_was_forgotten_is_not_made_again,
     forgotten_rulings_under_a_taken_key_all_end,
     a_hook_that_fails_in_a_recovery_is_a_conflict_and_the_gate_opens,
+    a_stored_action_that_cannot_be_read_in_a_recovery_is_a_conflict_and_the_gate_opens,
 ];
 
 /// It pays whatever it is asked to, and never answers a third of the calls.
@@ -247,15 +248,33 @@ async fn replace(bank: &mut Bank, provider: &Scripted) -> Running {
     bank.world.consume(&consumer.build().unwrap())
 }
 
-async fn a_reservation_and_the_key_of_a_try_are_rebuilt_from_the_outcomes(
-    world: World,
-    mut server: Server,
-) {
+async fn with_one_credit_paid(world: World) -> (Bank, Scripted, Running) {
     let provider = Scripted::default();
     world.create_topic("ends").await;
     let mut bank = desk(world, |gate| provider.behind(gate)).await;
     let consuming = replace(&mut bank, &provider).await;
     admit(&bank, "kept", 1).await;
+    (bank, provider, consuming)
+}
+
+async fn until_the_gate_opens_with_conflicts(bank: &Bank, count: i64) {
+    let conflicts = "SELECT count(*) FROM esp_attempts WHERE denial = 'conflict'";
+    until("the conflicts", async || {
+        bank.world.count(conflicts).await == count
+    })
+    .await;
+    let is_open = "SELECT count(*) FROM esp_gates WHERE NOT has_lost";
+    until("the recovery", async || {
+        bank.world.count(is_open).await == 1
+    })
+    .await;
+}
+
+async fn a_reservation_and_the_key_of_a_try_are_rebuilt_from_the_outcomes(
+    world: World,
+    mut server: Server,
+) {
+    let (mut bank, provider, consuming) = with_one_credit_paid(world).await;
     let backup = server.backup();
     provider.will([Some(Outcome::failed("declined"))]);
     admit(&bank, "declined", 666).await;
@@ -316,11 +335,7 @@ async fn a_call_that_waited_to_be_sent_and_was_forgotten_is_not_made_again(
 }
 
 async fn forgotten_rulings_under_a_taken_key_all_end(world: World, mut server: Server) {
-    let provider = Scripted::default();
-    world.create_topic("ends").await;
-    let mut bank = desk(world, |gate| provider.behind(gate)).await;
-    let consuming = replace(&mut bank, &provider).await;
-    admit(&bank, "kept", 1).await;
+    let (mut bank, provider, consuming) = with_one_credit_paid(world).await;
     let backup = server.backup();
     provider.will([Some(Outcome::failed("declined"))]);
     for (case, cents) in [("kept", 2), ("forgotten", 3), ("forgotten", 4)] {
@@ -355,11 +370,7 @@ async fn a_hook_that_fails_in_a_recovery_is_a_conflict_and_the_gate_opens(
     world: World,
     mut server: Server,
 ) {
-    let provider = Scripted::default();
-    world.create_topic("ends").await;
-    let mut bank = desk(world, |gate| provider.behind(gate)).await;
-    let consuming = replace(&mut bank, &provider).await;
-    admit(&bank, "kept", 1).await;
+    let (mut bank, provider, consuming) = with_one_credit_paid(world).await;
     let backup = server.backup();
     for case in ["cannot reserve", "cannot settle"] {
         admit(&bank, case, 2).await;
@@ -384,17 +395,44 @@ async fn a_hook_that_fails_in_a_recovery_is_a_conflict_and_the_gate_opens(
     bank.gate = provider.behind(bank.builder().reserve(reserve, settle));
     let consumer = bank.world.consumer("executor").execute(bank.gate.clone());
     let _consuming = bank.world.consume(&consumer.build().unwrap());
-    let conflicts = "SELECT count(*) FROM esp_attempts WHERE denial = 'conflict'";
-    until("the conflicts", async || {
-        bank.world.count(conflicts).await == 2
-    })
-    .await;
 
-    let is_open = "SELECT count(*) FROM esp_gates WHERE NOT has_lost";
-    until("the recovery", async || {
-        bank.world.count(is_open).await == 1
-    })
-    .await;
+    until_the_gate_opens_with_conflicts(&bank, 2).await;
     admit(&bank, "new", 3).await;
     assert_eq!(provider.try_keys().len(), 4);
+}
+
+async fn a_stored_action_that_cannot_be_read_in_a_recovery_is_a_conflict_and_the_gate_opens(
+    world: World,
+    mut server: Server,
+) {
+    let (mut bank, provider, consuming) = with_one_credit_paid(world).await;
+    provider.will([Some(Outcome::pending("accepted"))]);
+    admit(&bank, "damaged", 2).await;
+    bank.sql("UPDATE esp_executions SET value = headers WHERE business_key = 'damaged'")
+        .await;
+    let backup = server.backup();
+    // So that it can be settled in the time that is lost.
+    bank.sql("UPDATE esp_executions SET is_reserved = false")
+        .await;
+    let [pending] = bank
+        .gate
+        .unsettled(Page::first(9))
+        .await
+        .unwrap()
+        .try_into()
+        .unwrap();
+    let by = esp_outbox::Authorisation::new(Actor::service("operator"), "The provider says so.");
+    bank.gate
+        .settle(&pending, Outcome::committed("paid"), &by)
+        .await
+        .unwrap();
+    bank.outcomes().await;
+    consuming.stop().await;
+
+    server.go_back(backup);
+    let _consuming = replace(&mut bank, &provider).await;
+
+    until_the_gate_opens_with_conflicts(&bank, 1).await;
+    admit(&bank, "new", 3).await;
+    assert_eq!(provider.try_keys().len(), 3);
 }

@@ -18,9 +18,9 @@ const GATHER: Duration = Duration::from_millis(2);
 /// How long nothing is shared after a deadlock, each of which costs PostgreSQL a second to find.
 const REST: Duration = Duration::from_secs(300);
 
-/// Each action has a savepoint, and may make one of its own. Past 64 that have written, PostgreSQL
-/// slows down every session.
-const MOST_ACTIONS: usize = 32;
+/// Each action has a savepoint. While a transaction has over 64 that have written, PostgreSQL slows
+/// down every session.
+const MOST_ACTIONS: usize = 60;
 
 /// How a transaction went.
 #[derive(Debug, Clone, Copy)]
@@ -166,7 +166,7 @@ mod tests {
         assert_eq!(portion(Company::Handlers, 1), (1, 100));
         assert_eq!(portion(Company::Handlers, 16), (5, 20));
         assert_eq!(portion(Company::Handlers, 10_000), (100, 1));
-        assert_eq!(portion(Company::Gate(0), 10_000), (32, 1));
+        assert_eq!(portion(Company::Gate(0), 10_000), (60, 1));
         assert_eq!(portion(Company::Nobody, 10_000), (1, 1));
     }
 

@@ -233,7 +233,7 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
         self
     }
 
-    /// Lets a consumer decide up to 32 waiting rulings in one transaction, which is much quicker.
+    /// Lets a consumer decide up to 60 waiting rulings in one transaction, which is much quicker.
     ///
     /// A denial or a rejection undoes only its own action. After any other failure the transaction
     /// is rolled back and each ruling is tried alone, so the checks and an action in the database
@@ -326,8 +326,12 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
                 ));
             }
         }
+        // No error, because release 0.1 built such a gate.
         if self.deadline.is_zero() {
-            return Err(config("its `deadline` is zero, so nothing could run"));
+            tracing::warn!(
+                action = A::CONTRACT.name(),
+                "the gate's `deadline` is zero, so nothing has time to run"
+            );
         }
         (self
             .quorums

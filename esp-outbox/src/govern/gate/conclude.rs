@@ -1,13 +1,15 @@
-//! Writing how each case ended: its row and its events, or its attempt.
+//! Writing how each case ended: its row and its sealed events, or its attempt.
 
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
+use esp_core::__private::Sealed;
 use esp_core::{Action, Error};
 use tokio::time::Instant;
 
 use super::barrier::memory::View;
 use super::calls::TIME_TO_RECORD;
+use super::case::RuledProposal;
 use super::decision::{Decision, DueCall};
 use super::entry::Entry;
 use super::ledger::{self, Change};
@@ -16,13 +18,14 @@ use super::{Denial, Ending, ExecutionState, GateState, attempts};
 use crate::store::database::Database;
 
 impl<A: Action, Db: Database> GateState<A, Db> {
+    /// Gives the events that are to be enqueued with this.
     pub(super) async fn conclude(
         &self,
         conn: &mut Db::Connection,
         mut entries: Vec<Entry<'_, A>>,
         (view, now): (Option<View>, DateTime<Utc>),
         decisions: &mut Vec<Decision<A>>,
-    ) -> Result<(), Error> {
+    ) -> Result<Vec<Sealed>, Error> {
         let deadline = Instant::now() + self.deadline;
         let (mut events, mut reserved) = (Vec::new(), Vec::new());
         for entry in &mut entries {
@@ -51,13 +54,14 @@ impl<A: Action, Db: Database> GateState<A, Db> {
                         ExecutionState::InDoubt if entry.is_rerun() => Some(Duration::ZERO),
                         _ => None,
                     },
+                    action: entry.case.ruled().map(RuledProposal::action),
                     ..Change::new(execution, outcome)
                 }),
                 (execution, _) => unused.extend(execution.as_ref().map(|it| it.id)),
             }
         }
         ledger::remove::<Db>(conn, unused).await?;
-        let deadlines = self.record_all(conn, &changes, None, events).await?;
+        let deadlines = self.record_all(conn, &changes, None, &mut events).await?;
 
         for entry in entries {
             let call = entry.case.ruled().filter(|_| entry.is_call());
@@ -94,6 +98,6 @@ impl<A: Action, Db: Database> GateState<A, Db> {
                 });
             }
         }
-        Ok(())
+        Ok(events)
     }
 }

@@ -85,13 +85,16 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         decisions.is_cut_short = self
             .run_admitted(conn, &mut entries, budgets, (&snapshot, view))
             .await?;
-        if !accounts.close::<Db>(conn).await.map_err(ours)? {
-            return Err(HandlerError::retry("others used up a budget meanwhile"));
+        // The wait for an account must not use up the calls' deadlines, which begin next.
+        if self.is_outside() {
+            accounts.write_draws::<Db>(conn).await?;
         }
         let now = || self.opener.clock.at(snapshot.now());
-        self.conclude(conn, entries, (view, now()), &mut decisions.made)
-            .await
-            .map_err(ours)?;
+        let events = self.conclude(conn, entries, (view, now()), &mut decisions.made);
+        let events = events.await.map_err(ours)?;
+        // Late, for others wait from here on. But every transaction locks accounts before subjects.
+        accounts.write_draws::<Db>(conn).await?;
+        self.outbox.insert(conn, &events).await.map_err(ours)?;
 
         // A call is made only after the commit, which its neighbours' checks may have held up.
         let is_late =

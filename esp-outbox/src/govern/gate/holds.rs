@@ -9,9 +9,7 @@ use super::budget::accounts::{self, Draw};
 use super::input::Proposal;
 use super::ledger::{self, Change};
 use super::savepoint::{self, Writes};
-use super::{
-    Check, Denial, Execution, ExecutionState, GateState, Outcome, Settling, attempts, rules,
-};
+use super::{Check, Denial, Execution, ExecutionState, GateState, Settling, attempts, rules};
 use crate::consume::handler::{HandlerError, Next, guard};
 use crate::store::database::Database;
 
@@ -29,17 +27,15 @@ impl<A: Action, Db: Database> GateState<A, Db> {
     pub(super) async fn follow(
         &self,
         conn: &mut Db::Connection,
-        changes: &[&Change<'_>],
+        changes: &[&Change<'_, A>],
         if_hook_fails: IfHookFails,
     ) -> Result<Vec<Draft>, Error> {
         let released = changes.iter().filter(|it| !rules::holds(it.outcome.state));
         let released = Vec::from_iter(released.map(|it| it.execution.id));
         accounts::release::<Db>(conn, released).await?;
         let mut drafts = Vec::new();
-        for Change {
-            execution, outcome, ..
-        } in changes
-        {
+        for change in changes {
+            let (execution, outcome) = (change.execution, change.outcome);
             // A reservation that could not be made again is owed all the more once the money is gone.
             let is_owed =
                 outcome.state.had_effect() && !execution.is_reserved && self.reservation.is_some();
@@ -48,7 +44,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
                 is_reserved = self.hold_again(conn, execution).await?;
             }
             drafts.extend(
-                self.settle_holds(conn, (execution, is_reserved), outcome, if_hook_fails)
+                self.settle_holds(conn, change, is_reserved, if_hook_fails)
                     .await?,
             );
         }
@@ -124,14 +120,15 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         }
     }
 
-    /// If `outcome` ends the execution, settles its reservation and drafts its proposal's end.
+    /// If `change` ends its execution, settles its reservation and drafts its proposal's end.
     pub(super) async fn settle_holds(
         &self,
         conn: &mut Db::Connection,
-        (execution, is_reserved): (&Execution, bool),
-        outcome: &Outcome,
+        change: &Change<'_, A>,
+        is_reserved: bool,
         if_hook_fails: IfHookFails,
     ) -> Result<Vec<Draft>, Error> {
+        let (execution, outcome) = (change.execution, change.outcome);
         let (state, reservation) = (
             outcome.state,
             self.reservation.as_ref().filter(|_| is_reserved),
@@ -139,8 +136,13 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         if state.is_unsettled() || (reservation.is_none() && self.ends.is_none()) {
             return Ok(Vec::new());
         }
-        let proposal = self.stored_proposal(&execution.ruling_record).await?;
-        let action = proposal.as_ref().map(|it| it.content().action());
+        let stored = match change.action {
+            Some(_) => None,
+            None => self.stored_proposal(&execution.ruling_record).await?,
+        };
+        let action = change
+            .action
+            .or(stored.as_ref().map(|it| it.content().action()));
         let mut emitted = Vec::new();
         if let Some(reservation) = reservation {
             let previous = Some(execution.state)
@@ -155,9 +157,9 @@ impl<A: Action, Db: Database> GateState<A, Db> {
             };
             let settled = match action {
                 Some(action) => guard(self.deadline, (reservation.settle)(action, cx)).await,
-                None => Err(HandlerError::ours(Error::new(
+                None => Err(HandlerError::reject(Error::new(
                     ErrorKind::Invalid,
-                    "its reservation cannot be settled, for its action cannot be read",
+                    "the action that the ledger holds for it cannot be read",
                 ))),
             };
             let settled = match settled {

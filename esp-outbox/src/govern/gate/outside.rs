@@ -121,7 +121,11 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         let mut session = Session::open(self.outbox.pool()).await?;
         let mut tx = session.begin().await?;
         ledger::lock::<A, Db>(&mut tx, &keys).await?;
-        let changed = self.record_all(&mut tx, &changes, None, Vec::new()).await?;
+        let mut events = Vec::new();
+        let changed = self
+            .record_all(&mut tx, &changes, None, &mut events)
+            .await?;
+        self.outbox.insert(&mut tx, &events).await?;
         tx.commit().await?;
         for answer in answers
             .iter()

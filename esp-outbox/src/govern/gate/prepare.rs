@@ -62,7 +62,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
                         Err(_) if ruling.content().verdict() == Verdict::NotAdmissible => {
                             about.proposal = Some(ruling.content().proposal().clone());
                             event = Some(Arc::clone(&ruling) as _);
-                            closed_key = self.stored_proposal(record).await?.and_then(|it| {
+                            closed_key = self.carried_proposal(&ruling).await?.and_then(|it| {
                                 key_closed_by(&ruling, &it.content().action().key())
                             });
                             Matter::Closes(because_of_verdict(Denial::NotAdmissible, &ruling))
@@ -161,9 +161,14 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         &self,
         ruling: &Record,
     ) -> Result<Option<Proposal<A>>, Error> {
-        let Some(Received::Ruling(ruling)) = self.peek(ruling).await? else {
-            return Ok(None);
-        };
+        match self.peek(ruling).await? {
+            Some(Received::Ruling(ruling)) => self.carried_proposal(&ruling).await,
+            _ => Ok(None),
+        }
+    }
+
+    /// The same for one that is decoded already.
+    async fn carried_proposal(&self, ruling: &Ruling<A>) -> Result<Option<Proposal<A>>, Error> {
         Ok(
             match self.peek(&ruling.content().proposal_record()).await? {
                 Some(Received::Proposal(proposal)) => Some(proposal),

@@ -41,19 +41,21 @@ impl<A: Action, Db: Database> GateState<A, Db> {
             settled_by: name.as_deref(),
             ..Change::new(&execution, &outcome)
         };
-        self.record_all(conn, &[change], settled_by, Vec::new())
+        let mut events = Vec::new();
+        self.record_all(conn, &[change], settled_by, &mut events)
             .await?;
+        self.outbox.insert(conn, &events).await?;
         execution.set(outcome, name);
         Ok(execution)
     }
 
-    /// The same for many. It enqueues `events` first, and gives what [`ledger::update`] does.
+    /// Writes many, adds to `events` those that are to be enqueued with them, and gives what [`ledger::update`] does.
     pub(super) async fn record_all(
         &self,
         conn: &mut Db::Connection,
-        changes: &[Change<'_>],
+        changes: &[Change<'_, A>],
         settled_by: Option<&Actor>,
-        mut events: Vec<Sealed>,
+        events: &mut Vec<Sealed>,
     ) -> Result<HashMap<i64, DateTime<Utc>>, Error> {
         let changed = ledger::update::<A, Db>(conn, changes).await?;
         let made = Vec::from_iter(
@@ -71,7 +73,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         for draft in drafts {
             events.push(draft.seal().await?);
         }
-        self.outbox.insert(conn, &events).await.map(|()| changed)
+        Ok(changed)
     }
 
     /// Changes an execution in a recovery, which publishes no outcome.

@@ -11,7 +11,7 @@ use super::calls::TIME_TO_RECORD;
 use super::case::RuledProposal;
 use super::decision::DueCall;
 use super::holds::IfHookFails;
-use super::ledger::{self, OfKey};
+use super::ledger::{self, Change, OfKey};
 use super::{Attempt, Denial, GateState, Outcome, attempts};
 use crate::backoff::Backoff;
 use crate::publish::timers::table::{OURS, TimerRow, key_for, new_token};
@@ -84,7 +84,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
                 accounts::release::<Db>(&mut tx, vec![own.id]).await?;
                 if own.is_reserved {
                     // The proposal has not ended, so nothing is published.
-                    self.settle_holds(&mut tx, (own, true), answer, IfHookFails::Stop)
+                    self.settle_holds(&mut tx, &Change::new(own, answer), true, IfHookFails::Stop)
                         .await?;
                 }
                 ledger::give_back::<A, Db>(&mut tx, own).await?;

@@ -189,10 +189,6 @@ async fn a_bad_setting_fails_the_build_by_name(world: World) {
         ),
         (gate().budget(daily(1).sliding(SOON)), "from a second"),
         (
-            gate().deadline(std::time::Duration::ZERO),
-            "`deadline` is zero",
-        ),
-        (
             gate().resolver(NeverArrived, Actor::ai_agent("helper"), HOUR),
             "an AI agent",
         ),

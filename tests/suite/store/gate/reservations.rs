@@ -202,6 +202,12 @@ async fn a_running_consumer_calls_again_and_resolves_by_itself(world: World) {
         .await
         .unwrap();
     assert_eq!(interventions[0].actor, "service:resolver");
+    let timers = bank.world.outbox.timers(Page::first(9)).await.unwrap();
+    let next_run = timers
+        .iter()
+        .find(|it| it.key.contains("resolver"))
+        .unwrap();
+    assert!(next_run.due_at > chrono::Utc::now() - HOUR, "{next_run:?}");
 }
 
 async fn the_key_of_a_try_changes_only_after_a_definite_failure(world: World) {

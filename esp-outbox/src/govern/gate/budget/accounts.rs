@@ -9,6 +9,7 @@ use chrono::{DateTime, Utc};
 use esp_core::Error;
 
 use super::rule::Claim;
+use crate::consume::handler::HandlerError;
 use crate::govern::gate::denial::Denied;
 use crate::govern::gate::{Denial, rules};
 use crate::store::database::{Arg, Column, Database, Sql, sql};
@@ -33,7 +34,7 @@ pub(in crate::govern::gate) struct Draw<'a> {
 
 impl<'a> Accounts<'a> {
     /// Reads the accounts of `claims`. If the transaction `may_start_over` and all have ample room, it
-    /// locks none, and [`close`](Self::close) finds out whether that was right.
+    /// locks none, and [`write_draws`](Self::write_draws) finds out whether that was right.
     pub(in crate::govern::gate) async fn open<Db: Database>(
         conn: &mut Db::Connection,
         claims: &[&Claim],
@@ -129,14 +130,20 @@ impl<'a> Accounts<'a> {
         }
     }
 
-    /// Writes the draws. `false` means that others have used the room meanwhile: roll back.
-    pub(in crate::govern::gate) async fn close<Db: Database>(
-        self,
+    /// Writes the draws that are new. It fails if others have used the room meanwhile.
+    pub(in crate::govern::gate) async fn write_draws<Db: Database>(
+        &mut self,
         conn: &mut Db::Connection,
-    ) -> Result<bool, Error> {
-        let totals = write::<Db>(conn, &self.draws).await?;
+    ) -> Result<(), HandlerError> {
+        let draws = std::mem::take(&mut self.draws);
+        let totals = write::<Db>(conn, &draws)
+            .await
+            .map_err(HandlerError::ours)?;
         let is_within = |it: &Draw<'_>| totals.get(&it.claim.account) <= Some(&it.claim.limit);
-        Ok(self.is_locked || self.draws.iter().all(is_within))
+        match self.is_locked || draws.iter().all(is_within) {
+            true => Ok(()),
+            false => Err(HandlerError::retry("others used up a budget meanwhile")),
+        }
     }
 }
 

@@ -151,21 +151,24 @@ pub(in crate::govern::gate) async fn insert<A: Action, Db: Database>(
 }
 
 /// An execution's next state.
-pub(in crate::govern::gate) struct Change<'a> {
+pub(in crate::govern::gate) struct Change<'a, A> {
     pub(in crate::govern::gate) execution: &'a Execution,
     pub(in crate::govern::gate) outcome: &'a Outcome,
     pub(in crate::govern::gate) settled_by: Option<&'a str>,
     /// Moves its deadline to this long from now.
     pub(in crate::govern::gate) time_allowed: Option<Duration>,
+    /// If it is at hand, which saves decoding the execution's ruling.
+    pub(in crate::govern::gate) action: Option<&'a A>,
 }
 
-impl<'a> Change<'a> {
+impl<'a, A> Change<'a, A> {
     pub(in crate::govern::gate) fn new(execution: &'a Execution, outcome: &'a Outcome) -> Self {
         Self {
             execution,
             outcome,
             settled_by: None,
             time_allowed: None,
+            action: None,
         }
     }
 }
@@ -174,7 +177,7 @@ impl<'a> Change<'a> {
 /// of those rows, with their deadlines.
 pub(in crate::govern::gate) async fn update<A: Action, Db: Database>(
     conn: &mut Db::Connection,
-    changes: &[Change<'_>],
+    changes: &[Change<'_, A>],
 ) -> Result<HashMap<i64, DateTime<Utc>>, Error> {
     // Without `ANY`, a plan from when the table was empty may read a whole index.
     const UPDATE: Sql = sql!(

@@ -11,7 +11,7 @@ use crate::govern::gate::barrier::log::{CLOCK_SKEW, read_since};
 use crate::govern::gate::case::Case;
 use crate::govern::gate::holds::IfHookFails;
 use crate::govern::gate::input::Received;
-use crate::govern::gate::ledger::{self, OfKey};
+use crate::govern::gate::ledger::{self, Change, OfKey};
 use crate::govern::gate::rules::{self, Uses};
 use crate::govern::gate::unsent::unsent_kind;
 use crate::govern::gate::{Denial, Execution, GateState, Outcome, attempts};
@@ -87,8 +87,8 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         let drafts = self
             .settle_holds(
                 conn,
-                (&known, is_reserved),
-                &outcome,
+                &Change::new(&known, &outcome),
+                is_reserved,
                 IfHookFails::LogConflict,
             )
             .await?;
