@@ -61,7 +61,7 @@ pub(super) async fn log<A: Action, Db: Database>(
         // A retraction has no business key of its own.
         "VALUES ($1, $2, $3, $4, $5, coalesce($6, CASE WHEN $4 = 'conflict' THEN"
         "(SELECT max(business_key) FILTER (WHERE executor = $1 AND action = $2 AND proposal_source = $7)"
-"FROM esp_executions WHERE proposal_id = $8) END), $7, $8, $9, $10) RETURNING" ATTEMPT_COLUMNS);
+        "FROM esp_executions WHERE proposal_id = $8) END), $7, $8, $9, $10) RETURNING" ATTEMPT_COLUMNS);
     let action = A::CONTRACT.name();
     // Like the log line, before the commit: one conflict too many is better than one that is missed.
     let labels = [("action", action), ("denial", denial.as_str())];

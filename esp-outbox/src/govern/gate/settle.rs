@@ -49,7 +49,8 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         Ok(execution)
     }
 
-    /// Writes many, adds to `events` those that are to be enqueued with them, and gives what [`ledger::update`] does.
+    /// Writes many, adds to `events` those that are to be enqueued with them, and gives what
+    /// [`ledger::update`] does.
     pub(super) async fn record_all(
         &self,
         conn: &mut Db::Connection,
