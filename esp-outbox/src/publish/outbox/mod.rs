@@ -47,6 +47,8 @@ impl<Db: Database> Outbox<Db> {
     /// Other transactions that enqueue for the same subject wait until this one ends, which is
     /// what keeps a subject in order. So enqueue late, just before the commit.
     ///
+    /// Dropping this future does not cancel its statement, so roll back after a time-out.
+    ///
     /// # Errors
     ///
     /// After [`Invalid`](esp_core::ErrorKind::Invalid) or [`Config`](esp_core::ErrorKind::Config)
