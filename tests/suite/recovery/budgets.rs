@@ -421,9 +421,8 @@ async fn a_stored_action_that_cannot_be_read_in_a_recovery_is_a_conflict_and_the
         .unwrap()
         .try_into()
         .unwrap();
-    let by = esp_outbox::Authorisation::new(Actor::service("operator"), "The provider says so.");
     bank.gate
-        .settle(&pending, Outcome::committed("paid"), &by)
+        .settle(&pending, Outcome::committed("paid"), &operator())
         .await
         .unwrap();
     bank.outcomes().await;

@@ -108,8 +108,8 @@ impl<Db: Database> Outbox<Db> {
     pub async fn timers(&self, page: Page) -> Result<Vec<Timer>, Error> {
         const LIST: Sql = sql!(
             // A resolver's timer is never removed: each run moves it on.
-        "SELECT id, key, kind, CASE purpose WHEN 'resolve' THEN next_at ELSE due_at END, failure"
-        "FROM esp_timers WHERE id > $1 ORDER BY id LIMIT $2"
+            "SELECT id, key, kind, CASE purpose WHEN 'resolve' THEN next_at ELSE due_at END, failure"
+            "FROM esp_timers WHERE id > $1 ORDER BY id LIMIT $2"
         );
         let args = [page.after.into(), page.size.into()];
         let timers = LIST.list(self.pool(), &args, |mut row| {
