@@ -97,6 +97,24 @@ groups:
         labels: { severity: page }
         annotations: { summary: "The outside calls of {{ $labels.action }} cannot be sent" }
 
+      - alert: EspProposalsUnanswered
+        expr: max by (job, action) (esp_proposals_unanswered) > 0
+        for: 5m
+        labels: { severity: page }
+        annotations: { summary: "Proposals of {{ $labels.action }} get no answer" }
+
+      - alert: EspTokenKeysUnavailable
+        expr: increase(esp_token_key_failures_total[10m]) > 0
+        for: 15m
+        labels: { severity: page }
+        annotations: { summary: "The keys that sign agents' tokens cannot be fetched" }
+
+      - alert: EspPoliciesStale
+        expr: max by (job, action) (esp_policies_stale) > 0
+        for: 1m
+        labels: { severity: page }
+        annotations: { summary: "The changed policies on {{ $labels.action }} are refused, and the old ones still rule" }
+
       - alert: EspTimersOverdue
         expr: max by (job, kind) (esp_timers_overdue) > 0
         for: 2m

@@ -30,6 +30,9 @@ const TOPICS: &[&str] = &[
     "timers",
 ];
 
+/// These need the feature `integrations` as well.
+const INTEGRATIONS: &[&str] = &["agents", "policies"];
+
 fn main() -> Result<(), Box<dyn Error>> {
     let read = |file: &str| {
         println!("cargo::rerun-if-changed={file}");
@@ -40,7 +43,11 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let tutorial = read("../docs/tutorial.md")?;
     let mut doctests = doctest("tutorial", &tutorial, "use super::page as shop;");
-    for topic in TOPICS {
+    let has_integrations = env::var_os("CARGO_FEATURE_INTEGRATIONS").is_some();
+    for topic in TOPICS
+        .iter()
+        .chain(INTEGRATIONS.iter().filter(|_| has_integrations))
+    {
         let page = read(&format!("../docs/{topic}.md"))?;
         doctests += &doctest(topic, &page, &format!("{assumed}\nuse assumed::*;"));
     }

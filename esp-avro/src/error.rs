@@ -29,6 +29,8 @@ pub(crate) enum Cause {
     Datum(&'static str),
     #[error("{0}")]
     Unmatched(&'static str),
+    #[error("{0}")]
+    Json(String),
     #[error("the value is out of range for {0}")]
     OutOfRange(&'static str),
     #[error("too large: encoding takes {size} bytes, and the limit is {limit}")]

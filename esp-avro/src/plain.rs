@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use crate::binary::Input;
 use crate::error::{Cause, in_field};
-use crate::schema::{Logical, Node, NodeId, Primitive};
+use crate::schema::{Logical, Model, Node, NodeId, Primitive};
 use crate::types::{decimal_units, time_from_ticks};
 use crate::{Error, Limits, Schema};
 
@@ -42,6 +42,8 @@ pub(crate) enum Style {
     Whole,
     /// Whole, and with no regard to logical types.
     Raw,
+    /// Whole, and with the variants' short names.
+    Form,
 }
 
 pub(crate) fn write(
@@ -50,12 +52,22 @@ pub(crate) fn write(
     limits: &Limits,
     style: Style,
 ) -> Result<String, Error> {
-    let mut input = Input::new(datum, writer.model(), limits);
+    write_part(writer.model(), writer.model().root, datum, limits, style)
+}
+
+pub(crate) fn write_part(
+    model: &Model,
+    node: NodeId,
+    datum: &[u8],
+    limits: &Limits,
+    style: Style,
+) -> Result<String, Error> {
+    let mut input = Input::new(datum, model, limits);
     let mut json = Json {
         text: String::new(),
         style,
     };
-    json.value(writer.model().root, &mut input)?;
+    json.value(node, &mut input)?;
     input.finish().map(|()| json.text)
 }
 
@@ -128,12 +140,18 @@ impl Json {
             }
             Node::Union(branches) => {
                 let branch = *input.choose(branches)?;
-                let is_record = |id: &&NodeId| matches!(model[**id], Node::Record(_));
-                match &model[branch] {
+                match (
+                    model.variant_name(branches, branch),
+                    model[branch].identity(),
+                ) {
                     // Records can have the same fields, and then only the name says which it is.
-                    Node::Record(record) if branches.iter().filter(is_record).count() > 1 => {
+                    (Some(short), Some(identity)) => {
                         self.put('{')?;
-                        self.member(Some(record.identity.name.full()))?;
+                        self.member(Some(if self.style == Style::Form {
+                            short
+                        } else {
+                            identity.name.full()
+                        }))?;
                         self.value(branch, input)?;
                         self.put('}')
                     }

@@ -29,10 +29,10 @@ pub use consume::handler::{
 pub use consume::key_files::KeyFiles;
 pub use consume::positions::StoredPosition;
 pub use evidence::{archive, reconciliation};
-pub use govern::gate;
 pub use govern::ruler::approvals::Approver;
 pub use govern::ruler::escalations::Escalation;
 pub use govern::ruler::{Evaluator, Ruler};
+pub use govern::{gate, proposer};
 pub use operate::interventions::Intervention;
 pub use operate::status::{Paused, Status, Tally};
 pub use publish::outbox::Outbox;

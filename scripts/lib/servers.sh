@@ -6,6 +6,7 @@
 servers_library=$(dirname "${BASH_SOURCE[0]}")
 source "$servers_library/packages.sh"
 source "$servers_library/maven.sh"
+source "$servers_library/node.sh"
 source "$servers_library/ports.sh"
 source "$servers_library/process.sh"
 source "$servers_library/certificates.sh"
@@ -15,6 +16,7 @@ source "$servers_library/postgres.sh"
 source "$servers_library/pgbouncer.sh"
 source "$servers_library/connect.sh"
 source "$servers_library/remote.sh"
+source "$servers_library/oidc.sh"
 
 # servers_build NAME...: builds the jars that these servers run.
 servers_build() {

@@ -430,11 +430,25 @@ fn the_manual_lists_every_metric_and_the_alerts_use_no_other() {
     let names = |text: &'static str| -> BTreeSet<_> {
         let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
         words
-            .filter(|it| it.starts_with("esp_") && !["esp_core", "esp_outbox"].contains(it))
+            .filter(|it| {
+                it.starts_with("esp_") && !["esp_avro", "esp_core", "esp_outbox"].contains(it)
+            })
             .collect()
     };
     let mut emitted = names(include_str!("../../esp-outbox/src/telemetry/names.rs"));
     emitted.extend(names(include_str!("../../esp-kafka/src/consumer/watch.rs")));
+    emitted.extend(names(include_str!(
+        "../../integrations/esp-cedar/src/watch.rs"
+    )));
+    emitted.extend(names(include_str!(
+        "../../integrations/esp-mcp/src/http.rs"
+    )));
+    emitted.extend(names(include_str!(
+        "../../integrations/esp-mcp/src/offer.rs"
+    )));
+    emitted.extend(names(include_str!(
+        "../../integrations/esp-oauth/src/keys.rs"
+    )));
     assert_eq!(names(include_str!("../../docs/observability.md")), emitted);
     let alerted = names(include_str!("../../docs/alerts.yml"));
     assert!(

@@ -22,6 +22,7 @@ pub type Db = sqlx::Postgres;
 pub type Place = String;
 
 pub const AGE_THE_INBOX: &str = "UPDATE esp_inbox SET handled_at = now() - interval '1 year'";
+pub const AGE_THE_PROPOSALS: &str = "UPDATE esp_proposals SET updated_at = updated_at - interval '31 days', ended_at = ended_at - interval '31 days'";
 pub const AGE_THE_LEASES: &str = "UPDATE esp_dead_letters SET due_at = due_at - interval '5 s'";
 /// Copies the outbox's last row this many times.
 pub const MULTIPLY: &str = "INSERT INTO esp_outbox (lane, topic, key, headers, value)

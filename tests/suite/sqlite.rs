@@ -15,6 +15,7 @@ pub type Db = sqlx::Sqlite;
 pub type Place = TempDir;
 
 pub const AGE_THE_INBOX: &str = "UPDATE esp_inbox SET handled_at = 0";
+pub const AGE_THE_PROPOSALS: &str = "UPDATE esp_proposals SET updated_at = updated_at - 31 * 86400000000, ended_at = ended_at - 31 * 86400000000";
 pub const AGE_THE_LEASES: &str = "UPDATE esp_dead_letters SET due_at = due_at - 5000000";
 /// Copies the outbox's last row this many times.
 pub const MULTIPLY: &str = "WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < $1)

@@ -1,6 +1,7 @@
 //! Measures esp beside its peers and the bare limit. Run it with `scripts/bench`.
 
 mod arrivals;
+mod bookings;
 mod build;
 mod chart;
 mod codec;
@@ -68,6 +69,8 @@ enum Group {
     Consumer,
     Effect,
     Gate,
+    Cedar,
+    ToolCall,
     Timers,
     Backlog,
     Inbox,
@@ -104,6 +107,8 @@ impl Bench {
             Group::Consumer => consume::beside_a_loop(self).await,
             Group::Effect => consume::effect::measure(self).await,
             Group::Gate => consume::gate::measure(self).await,
+            Group::Cedar => consume::ruler::measure(self).await,
+            Group::ToolCall => latency::of_a_tool_call(self).await,
             Group::Timers => timers::measure(self).await,
             Group::Backlog => drain::of_a_larger_backlog(self).await,
             Group::Inbox => consume::with_a_larger_inbox(self).await,

@@ -23,7 +23,7 @@ pub(super) fn fill(model: &mut Model, defaults: &[Declared]) -> Result<(), Error
     // Whether a record fits a union's default depends on which of its fields have defaults, so
     // all are marked before any is worked out.
     for declared in defaults {
-        declared.set(model, Value::Null);
+        declared.set(model, (Value::Null, Vec::new()));
     }
     for declared in defaults {
         if let Node::Record(record) = &model[declared.record] {
@@ -36,17 +36,19 @@ pub(super) fn fill(model: &mut Model, defaults: &[Declared]) -> Result<(), Error
 }
 
 impl Declared {
-    fn set(&self, model: &mut Model, value: Value) {
+    fn set(&self, model: &mut Model, (value, datum): (Value, Vec<u8>)) {
         if let Node::Record(record) = &mut model[self.record] {
-            record.fields[self.field].default = Some(value);
+            let field = &mut record.fields[self.field];
+            (field.default, field.default_datum) = (Some(value), Some(datum));
         }
     }
 
-    fn constant(&self, model: &Model, node: NodeId) -> Result<Value, Error> {
+    fn constant(&self, model: &Model, node: NodeId) -> Result<(Value, Vec<u8>), Error> {
         let evaluate = || {
             let (mut datum, limits) = (Vec::new(), Limits::default());
             (self.write)(&mut Output::new(&mut datum, &limits))?;
-            as_default(node, &mut Input::new(&datum, model, &limits))
+            let value = as_default(node, &mut Input::new(&datum, model, &limits))?;
+            Ok::<_, Error>((value, datum))
         };
         let value = evaluate()?;
         if value != evaluate()? {

@@ -251,6 +251,7 @@ impl Builder {
             doc: decl.doc.map(str::to_owned),
             node,
             default: self.is_optional(node).then_some(Value::Null),
+            default_datum: None,
             sensitive: scope.sensitive,
             unit: decl.unit.map(str::to_owned),
             connect_name: None,

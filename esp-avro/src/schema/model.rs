@@ -72,6 +72,8 @@ pub struct Field {
     /// Unchecked in a parsed schema: a writer's defaults play no part in reading, and registries
     /// hold many that do not fit their type.
     pub default: Option<Value>,
+    /// The encoding of a default that a Rust type declares.
+    pub default_datum: Option<Vec<u8>>,
     pub sensitive: bool,
     pub unit: Option<String>,
     /// What Kafka Connect calls its type, or that of its items. It is read, and never written.
@@ -119,6 +121,25 @@ impl Model {
         self.reachable().flat_map(|node| match node {
             Node::Record(record) => record.fields.as_slice(),
             _ => &[],
+        })
+    }
+
+    /// What JSON calls a branch of a union that has several records: its simple name, unless another has it too.
+    pub(crate) fn variant_name(&self, branches: &[NodeId], branch: NodeId) -> Option<&str> {
+        let name_of = |id: &NodeId| match &self[*id] {
+            Node::Record(record) => Some(&record.identity.name),
+            _ => None,
+        };
+        let name = name_of(&branch)?;
+        let mut others = branches
+            .iter()
+            .filter(|it| **it != branch)
+            .filter_map(name_of)
+            .peekable();
+        others.peek()?;
+        Some(match others.any(|it| it.simple() == name.simple()) {
+            true => name.full(),
+            false => name.simple(),
         })
     }
 

@@ -165,6 +165,7 @@ impl<'j> Parser<'j> {
                 doc: doc(field),
                 node: in_field(node, name)?,
                 default: field.get("default").cloned(),
+                default_datum: None,
                 // A mark that is misspelt, such as `"true"`, must not expose the field.
                 sensitive: !matches!(
                     field.get("sensitive"),

@@ -16,6 +16,7 @@ mod codec;
 mod comparison;
 mod derive;
 mod encoding;
+mod json_form;
 mod logical;
 mod oracle;
 mod plain;

@@ -19,8 +19,8 @@ Examples:
   esp status --max-lag 5s --json
 
 Exit status 1 says that something needs a person: a late or parked row, a dead letter, an
-execution in doubt, a call that cannot be sent, an overdue timer, a consumer that has long been
-paused, or a recovery within the last hour.";
+execution in doubt, a call that cannot be sent, an unanswered proposal, an overdue timer, a
+consumer that has long been paused, or a recovery within the last hour.";
 
 /// How long a recovery counts as a finding. It is listed for a day.
 const RECENT: Duration = Duration::from_secs(3600);
@@ -78,6 +78,10 @@ impl OnDatabase for Status {
                 "Outside calls cannot be sent: see `esp denials --denial not-sent`.",
             ),
             (
+                !status.unanswered.is_empty(),
+                "Proposals get no answer: see the runbook's EspProposalsUnanswered.",
+            ),
+            (
                 !status.overdue_timers.is_empty(),
                 "Timers are overdue: see `esp timers`, and the runbook's EspTimersOverdue.",
             ),
@@ -104,6 +108,7 @@ impl OnDatabase for Status {
             ("executions in doubt", &status.in_doubt),
             ("pending executions", &status.pending_executions),
             ("unsent calls", &status.unsent),
+            ("unanswered proposals", &status.unanswered),
             ("overdue timers", &status.overdue_timers),
             ("escalations", &status.escalations),
             ("forgotten records", &status.recovering),

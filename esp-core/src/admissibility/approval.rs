@@ -83,6 +83,12 @@ impl Person {
     }
 }
 
+impl From<Person> for String {
+    fn from(person: Person) -> Self {
+        person.0
+    }
+}
+
 /// One person's approval of a proposal.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Data, Serialize, Deserialize)]
 #[data(name = "esp.Approval")]

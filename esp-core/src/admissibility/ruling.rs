@@ -231,6 +231,11 @@ impl Ruling {
         self.verdict
     }
 
+    /// The people who must [approve](Self::once_approved) it.
+    pub fn quorum(&self) -> Option<&Quorum> {
+        self.once_approved.as_ref().map(|(quorum, _)| quorum)
+    }
+
     /// The reason.
     pub fn reason(&self) -> &str {
         &self.reason

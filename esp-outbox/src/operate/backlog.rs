@@ -66,6 +66,7 @@ fn report(status: &Status, raised: &mut Raised) {
         (STORED_LETTERS, "consumer", &status.dead_letters, count),
         (IN_DOUBT, "action", &status.in_doubt, count),
         (PENDING, "action", &status.pending_executions, count),
+        (UNANSWERED, "action", &status.unanswered, count),
         (UNSENT, "action", &status.unsent, count),
         (OVERDUE_TIMERS, "kind", &status.overdue_timers, count),
         (ESCALATIONS, "type", &status.escalations, count),

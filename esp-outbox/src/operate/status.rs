@@ -29,6 +29,8 @@ pub struct Status {
     pub pending_executions: Vec<Tally>,
     /// Proposals that wait for a person, by type.
     pub escalations: Vec<Tally>,
+    /// A proposer's proposals that have been with the ruler or the gate for over a minute, by action.
+    pub unanswered: Vec<Tally>,
     /// Admitted actions whose outside call could not be sent, and will be tried again, by action.
     pub unsent: Vec<Tally>,
     /// Timers that were due over a minute ago, by kind.
@@ -83,6 +85,10 @@ impl<Db: Database> Outbox<Db> {
             "SELECT consumer, CAST(sum(catch_up_to - next_offset) AS bigint), min(stored_at)"
             "FROM esp_positions WHERE next_offset < catch_up_to GROUP BY 1 ORDER BY 1"
         );
+        const UNANSWERED: Sql = sql!(
+            "SELECT action, count(*), min(updated_at) FROM esp_proposals WHERE ended_at IS NULL AND state = 'pending'"
+            "AND updated_at < (SELECT" NOW "-" (DURATION "60000000") ") GROUP BY 1 ORDER BY 1"
+        );
         const UNSENT: Sql = sql!(
             "SELECT substr(kind, 10), count(*), min(due_at) FROM esp_timers"
             "WHERE kind > 'esp:call ' AND kind < 'esp:call!' GROUP BY 1 ORDER BY 1"
@@ -117,7 +123,8 @@ impl<Db: Database> Outbox<Db> {
             escalations: self
                 .tally(tally!("proposal_type", "escalated_at", "esp_escalations"))
                 .await?,
-            unsent: self.tally(&UNSENT).await?,
+            unanswered: self.tally(&UNANSWERED).await?,
+unsent: self.tally(&UNSENT).await?,
             overdue_timers: self.tally(tally!(
                 "kind", "due_at", "esp_timers WHERE purpose <> 'resolve' AND due_at < (SELECT" NOW "-" (DURATION "60000000") ")"
             )).await?,

@@ -42,6 +42,7 @@ names! {
         RECOVERING = "esp_consumer_recovering_records": "Offsets that are yet to be read again because the database forgot them",
         IN_DOUBT = "esp_executions_in_doubt": "Executions of which nobody knows whether they took effect",
         PENDING = "esp_executions_pending": "Executions that another system has yet to finish",
+        UNANSWERED = "esp_proposals_unanswered": "Proposals of which their proposer has heard nothing for over a minute",
         UNSENT = "esp_calls_unsent": "Admitted actions whose outside call could not be sent, and will be tried again",
         OVERDUE_TIMERS = "esp_timers_overdue": "Timers that were due over a minute ago",
         ESCALATIONS = "esp_escalations": "Proposals that wait for a person",

@@ -3,78 +3,20 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use esp_bench_codec::order::{OrderManagement, OrderPlaced};
-use esp_core::signing::{Key, Keyring, PrivateKey, Signer};
-use esp_core::{Access, Action, Actor, ActorKind, Context, Envelope, Event, Producer, Product};
-use esp_core::{
-    AdmissibilityOutcome, Deployment, ExecutionOutcome, ProposalEnd, ProposedAction, Ruling,
-};
-use esp_outbox::gate::{Budget, Check, Gate, Outcome, OutsidePermit, Permit};
-use esp_outbox::{Evaluator, HandlerError, Ruler};
-use futures_util::future::try_join_all;
-use sqlx::{PgConnection, Postgres};
+use esp_outbox::HandlerError;
+use esp_outbox::gate::{Budget, Outcome, OutsidePermit};
+use sqlx::Postgres;
 use tokio_util::sync::CancellationToken;
-use uuid::Uuid;
 
 use super::effect::{Service, effects};
 use super::{builder, by_hand, filled, project, time};
 use crate::Bench;
+use crate::bookings::{AdmitAll, Book, Ended, Parties, book};
 use crate::figure::{Figure, Goal};
-use crate::orders::{SUBJECTS, in_bulk};
+use crate::orders::SUBJECTS;
 use crate::rounds::{alternate, reach};
 use crate::store::{Engine, Store};
 use crate::topics::Topics;
-
-/// Books an order.
-#[derive(Action)]
-#[action(executor = OrderManagement, name = "com.acme.order.book")]
-struct Book {
-    #[action(subject, key)]
-    order_id: Uuid,
-    placed: OrderPlaced,
-}
-
-#[derive(Context)]
-#[context(name = "sales", team = "Sales", contact = "sales@example.com")]
-struct Sales;
-
-/// The orders that the sales agent would like to book.
-#[derive(Product)]
-#[product(owner = Sales, topic = "sales.proposals", ordered_by = "order", proposals)]
-#[product(retention = "30d", classification = internal)]
-struct Proposals;
-
-/// The sales agent proposes to book an order.
-#[derive(Event)]
-#[event(product = Proposals, class = ProposedAction, name = "com.acme.booking.proposed", version = "1.0")]
-struct Proposed(ProposedAction<Book>);
-
-/// Every ruling on a booking.
-#[derive(Product)]
-#[product(owner = Sales, topic = "sales.rulings", ordered_by = "order")]
-#[product(retention = "30d", classification = internal)]
-struct Rulings;
-
-/// The sales policy has ruled on a booking.
-#[derive(Event)]
-#[event(product = Rulings, class = AdmissibilityOutcome, name = "com.acme.booking.ruled", version = "1.0")]
-struct Ruled(AdmissibilityOutcome<Book>);
-
-/// How each booking ended.
-#[derive(Product)]
-#[product(owner = OrderManagement, topic = "orders.bookings", ordered_by = "order")]
-#[product(retention = "30d", classification = internal)]
-struct Bookings;
-
-/// We tried to book an order, and know how that ended.
-#[derive(Event)]
-#[event(product = Bookings, class = ExecutionOutcome, name = "com.acme.booking.settled", version = "1.0")]
-struct Settled(ExecutionOutcome<Book>);
-
-/// A proposal to book an order has ended.
-#[derive(Event)]
-#[event(product = Bookings, class = ExecutionOutcome, name = "com.acme.booking.ended", version = "1.0")]
-struct Ended(ProposalEnd<Book>);
 
 #[derive(Debug, Clone, Copy)]
 enum Side {
@@ -94,18 +36,10 @@ pub(crate) async fn measure(bench: &Bench) -> Result<Vec<Figure>> {
     use Side::*;
     let events = bench.events(SUBJECTS);
     let (mut topics, _) = filled(bench, events * 3).await?;
-    let deployment = rule_on_bookings(&mut topics, events).await?;
-    let executor = Producer::builder(&deployment, Actor::service("orders"));
-    let executor = executor
-        .publishes::<Settled>()
-        .publishes::<Ended>()
-        .start()
-        .await?;
+    let parties = Parties::new(&mut topics).await?;
+    rule_on_bookings(&topics, &parties, events).await?;
     let gate = |store: &Store, shares| {
-        let gate = Gate::builder::<Settled>(&store.outbox, &executor)
-            .proposals::<Proposed>()
-            .rulings::<Ruled>(["policy"])
-            .recheck(async |_: &Book, _: Check<'_, Book, Postgres>| Ok(()));
+        let gate = parties.gate(store);
         if shares {
             gate.share_transactions()
         } else {
@@ -116,7 +50,7 @@ pub(crate) async fn measure(bench: &Bench) -> Result<Vec<Figure>> {
     let run = async |side| {
         let store: Store = Store::create().await?;
         store.settle().await?;
-        let consumer = builder(&store, &deployment);
+        let consumer = builder(&store, &parties.deployment);
         let sample = match side {
             ByHand => by_hand::run(&topics, &store, events * 2).await?,
             Effects => effects(&topics, events * 3, SUBJECTS).await?,
@@ -207,73 +141,12 @@ pub(crate) async fn measure(bench: &Bench) -> Result<Vec<Figure>> {
     ])
 }
 
-async fn book(mut permit: Permit<'_, Book, Postgres>) -> Result<(), HandlerError> {
-    let placed = &permit.action().placed;
-    Ok(Postgres::insert_order(permit.db(), placed).await?)
-}
-
-struct AdmitAll;
-
-impl Evaluator<Proposed, Postgres> for AdmitAll {
-    async fn evaluate(
-        &self,
-        _: &Envelope<Proposed>,
-        _: &mut PgConnection,
-    ) -> Result<Ruling, HandlerError> {
-        Ok(Ruling::admissible(
-            "sales/1",
-            "It is in stock.",
-            Duration::from_secs(3600),
-        ))
-    }
-}
-
-/// Fills a topic with signed rulings on signed proposals, and returns the deployment that trusts them.
-async fn rule_on_bookings(topics: &mut Topics<'_>, events: u32) -> Result<Deployment> {
-    topics.add::<Proposals>().await?;
-    topics.add::<Rulings>().await?;
-    let (agents, policys) = (
-        PrivateKey::generate_ed25519()?,
-        PrivateKey::generate_ed25519()?,
-    );
-    let deployment = topics.deployment().keyring(Keyring::new(vec![
-        Key::new(
-            agents.public_key().clone(),
-            "agent",
-            "sales",
-            [ActorKind::AiAgent],
-        ),
-        Key::new(
-            policys.public_key().clone(),
-            "policy",
-            "sales",
-            [ActorKind::Service],
-        ),
-    ]));
-    let agent = Producer::<Sales>::builder(&deployment, Actor::ai_agent("agent")).signer(agents);
-    let agent = agent.publishes::<Proposed>().start().await?;
-    let policy = Producer::<Sales>::builder(&deployment, Actor::service("policy")).signer(policys);
-    let policy = policy.publishes::<Ruled>().start().await?;
-
-    let publisher = topics.stack.kafka().publisher()?;
-    let propose = |number| {
-        let placed = OrderPlaced::sample(number, events);
-        let order_id = placed.order_id;
-        let proposal = ProposedAction::new(Book { order_id, placed }, "The customer agreed.");
-        agent.event(Proposed(proposal)).publish(&publisher)
-    };
-    for numbers in in_bulk(events) {
-        try_join_all(numbers.map(propose)).await?;
-    }
-
+/// Fills a topic with signed rulings on signed proposals.
+async fn rule_on_bookings(topics: &Topics<'_>, parties: &Parties, events: u32) -> Result<()> {
+    parties.propose(topics, events).await?;
     let (store, stop): (Store, _) = (Store::create().await?, CancellationToken::new());
-    let ruler = Ruler::new::<Ruled>(&store.outbox, &policy, Access::default(), AdmitAll)?;
-    time(
-        topics.stack,
-        builder(&store, &deployment).assess(ruler).build()?,
-        events,
-    )
-    .await?;
+    time(topics.stack, parties.ruler(&store, AdmitAll)?, events).await?;
+    let publisher = topics.stack.kafka().publisher()?;
     let relay = tokio::spawn(
         store
             .outbox
@@ -287,5 +160,5 @@ async fn rule_on_bookings(topics: &mut Topics<'_>, events: u32) -> Result<Deploy
     reach(events, Duration::from_millis(100), sent).await?;
     stop.cancel();
     relay.await?;
-    store.remove().await.map(|()| deployment)
+    store.remove().await
 }

@@ -3,6 +3,7 @@
 mod by_hand;
 pub(crate) mod effect;
 pub(crate) mod gate;
+pub(crate) mod ruler;
 mod timed;
 
 use std::sync::Arc;

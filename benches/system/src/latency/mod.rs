@@ -1,5 +1,6 @@
 //! From a commit to the consumer's handler.
 
+mod agent;
 mod outbox;
 mod peers;
 mod traffic;
@@ -17,6 +18,7 @@ use crate::topics::Topics;
 enum Side {
     Replicas(usize),
     AfterDeadRows(u32),
+    Agent,
     Bare,
     Debezium,
 }
@@ -37,11 +39,12 @@ impl Delays {
 }
 
 async fn run(bench: &Bench, side: Side, load: Load) -> Result<Vec<f64>> {
-    let topics = Topics::create(&bench.stack, 6).await?;
+    let mut topics = Topics::create(&bench.stack, 6).await?;
     let (orders, traffic) = (Orders::new(&topics, SUBJECTS).await?, Traffic::new(load));
     let delays = match side {
         Side::Replicas(count) => outbox::delays(&topics, orders, traffic, (count, 0)).await?,
         Side::AfterDeadRows(rows) => outbox::delays(&topics, orders, traffic, (1, rows)).await?,
+        Side::Agent => agent::delays(&mut topics, traffic).await?,
         Side::Bare => peers::bare(&topics, orders, traffic).await?,
         Side::Debezium => peers::debezium(&topics, orders, traffic).await?,
     };
@@ -131,5 +134,15 @@ pub(crate) async fn under_a_snapshot(bench: &Bench) -> Result<Vec<Figure>> {
         delays
             .figure("snapshot-p50", &delays.p50)
             .goal(Goal::AtMost(3.0)),
+    ])
+}
+
+pub(crate) async fn of_a_tool_call(bench: &Bench) -> Result<Vec<Figure>> {
+    let (sides, beside) = ([Side::Agent, ONE_REPLICA], "commit to handler");
+    let delays = compare(bench, 5, sides, beside, load(bench, 5, 12)).await?;
+    Ok(vec![
+        delays
+            .figure("tool-call-p50", &delays.p50)
+            .goal(Goal::AtMost(5.0)),
     ])
 }

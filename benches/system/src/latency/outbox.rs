@@ -22,13 +22,13 @@ use crate::store::{Engine, Store};
 use crate::topics::Topics;
 
 /// One relay for each outbox, with the shards shared out.
-struct Relays {
+pub(super) struct Relays {
     stop: CancellationToken,
     running: JoinSet<()>,
 }
 
 impl Relays {
-    async fn start(stack: &Stack, replicas: &[Outbox<Postgres>]) -> Result<Self> {
+    pub(super) async fn start(stack: &Stack, replicas: &[Outbox<Postgres>]) -> Result<Self> {
         const SETTLED: &str = "SELECT count(*) FROM esp_relays r, (SELECT count(*) AS n FROM esp_relays) all_of
             WHERE (n = 1 OR listens) AND (SELECT count(*) FROM esp_shards s WHERE s.relay = r.relay) >= 64 / n";
         let (stop, mut running) = (CancellationToken::new(), JoinSet::new());
@@ -50,7 +50,7 @@ impl Relays {
         Ok(Self { stop, running })
     }
 
-    async fn stop(self) {
+    pub(super) async fn stop(self) {
         self.stop.cancel();
         self.running.join_all().await;
     }

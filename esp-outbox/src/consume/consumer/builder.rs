@@ -12,7 +12,7 @@ use sqlx::Pool;
 
 use super::counts::Counters;
 use super::sequence::{self, OnGap, Sequenced};
-use super::state::Tuning;
+use super::state::{Chore, Tuning};
 use super::{Consumer, ConsumerState};
 use crate::backoff::{Backoff, bounded};
 use crate::consume::gate_step::GateStep;
@@ -39,6 +39,7 @@ struct Parts<Db: Database> {
     handlers: Vec<Erased<Db>>,
     gates: Vec<Arc<dyn GateStep<Db>>>,
     timers: TimerJobs,
+    chores: Vec<Chore>,
     sequenced: Sequenced,
     tuning: Tuning,
 }
@@ -84,6 +85,7 @@ impl<Db: Database> ConsumerBuilder<Db> {
             handlers: Vec::new(),
             gates: Vec::new(),
             timers: TimerJobs::default(),
+            chores: Vec::new(),
             sequenced: Sequenced::new(),
             tuning,
         };
@@ -155,6 +157,24 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
     ) -> Self {
         self.parts.timers.0.extend(handler.timers_to_fire().0);
         self.add::<I>(|state| Erased::assessment(handler, state, |_, drafts| drafts))
+    }
+
+    /// Lends `state` to the handlers that `add` adds, and to no others.
+    pub(crate) fn with_state<T: Send + Sync + 'static>(
+        self,
+        state: T,
+        add: impl FnOnce(ConsumerBuilder<Db, T>) -> ConsumerBuilder<Db, T>,
+    ) -> Self {
+        let own = Arc::clone(&self.state);
+        Self {
+            parts: add(self.state(state)).parts,
+            state: own,
+        }
+    }
+
+    pub(crate) fn add_chore(mut self, chore: Chore) -> Self {
+        self.parts.chores.push(chore);
+        self
     }
 
     /// `subscribe` adds the gate's routes, and gives the class of each.
@@ -292,6 +312,7 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
             handlers,
             gates,
             timers,
+            chores,
             sequenced,
             tuning,
         } = self.parts;
@@ -313,6 +334,7 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
             handlers: handlers.into(),
             gates,
             timers,
+            chores,
             sequenced,
             replaying: None,
             tuning,

@@ -51,6 +51,11 @@ async fn tend<Db: Database>(consumer: &ConsumerState<Db>) -> Infallible {
                 );
             }
         }
+        for chore in &consumer.chores {
+            if let Err(error) = chore().await {
+                tracing::warn!(consumer = consumer.name, "cannot tidy up: {error:#}");
+            }
+        }
         tokio::time::sleep(INTERVAL).await;
     }
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use esp_core::__private::{Emission, Opened, Opener, in_replay};
 use esp_core::transport::{History, Range};
 use esp_core::{Draft, ReplayMode};
+use futures_util::future::BoxFuture;
 use tokio::sync::Notify;
 
 use super::elsewhere::HandledElsewhere;
@@ -29,6 +30,7 @@ pub(super) struct ConsumerState<Db: Database> {
     pub(super) handlers: Arc<[Erased<Db>]>,
     pub(super) gates: Vec<Arc<dyn GateStep<Db>>>,
     pub(super) timers: TimerJobs,
+    pub(super) chores: Vec<Chore>,
     pub(super) sequenced: Sequenced,
     pub(super) tuning: Tuning,
     pub(super) counters: counts::Counters,
@@ -136,3 +138,7 @@ pub(super) struct Replaying {
     pub(super) live_name: String,
     pub(super) only_retractions: bool,
 }
+
+/// Tidying up that a higher floor has a consumer do whenever it purges its inbox.
+pub(crate) type Chore =
+    Arc<dyn Fn() -> BoxFuture<'static, Result<(), esp_core::Error>> + Send + Sync>;

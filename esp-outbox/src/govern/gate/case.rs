@@ -164,6 +164,13 @@ impl<A: Action> Clone for RuledProposal<A> {
     }
 }
 
+/// A refusal's detail without the name of whoever refused, which is not for the proposal's caller.
+pub(crate) fn without_ruler(detail: &str) -> &str {
+    detail
+        .split_once(" ruled NOT_ADMISSIBLE: ")
+        .map_or(detail, |(_, reason)| reason)
+}
+
 pub(super) fn because_of_verdict<A: Action>(denial: Denial, ruling: &Ruling<A>) -> Denied {
     let (actor, outcome) = (ruling.metadata().actor(), ruling.content());
     let (verdict, reason) = (outcome.verdict(), outcome.reason());

@@ -50,7 +50,7 @@ impl ExecutionState {
     }
 
     /// The state that an outcome's event tells of. A later release may know more of them.
-    pub(super) fn told_by(status: ExecutionStatus) -> Self {
+    pub(crate) fn told_by(status: ExecutionStatus) -> Self {
         let endings = [
             Self::Committed,
             Self::Failed,

@@ -19,7 +19,9 @@ mod timeout;
 
 pub(crate) use arg::{Arg, Column};
 pub use driver::Database;
-pub(crate) use driver::{Dialect, Driver};
+pub(crate) use driver::Dialect;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+pub(crate) use driver::Driver;
 pub(crate) use fault::{classify, fault};
 pub(crate) use pooled::{Planning, SqlBySize, sql_by_size};
 pub(crate) use row::Row;

@@ -16,6 +16,7 @@ tests![
     a_window_slides_or_begins_anew,
     no_odd_amount_gets_round_a_budget,
     a_budget_goes_by_the_signer_unless_that_is_trusted_with_its_actors,
+    a_persons_budget_is_one_whichever_agent_acts_for_them,
     a_bad_setting_fails_the_build_by_name,
     only_the_limit_of_a_budget_may_change_under_its_name,
 ];
@@ -168,6 +169,31 @@ async fn a_budget_goes_by_the_signer_unless_that_is_trusted_with_its_actors(worl
         let proposal = signer
             .event(proposed("a", &case.to_string(), 100))
             .actor(Actor::ai_agent(actor));
+        let ruling = bank.rule(&record_of(proposal).await, admissible()).await;
+        assert_eq!(bank.submit(&ruling).await, denial, "{case}");
+    }
+}
+
+async fn a_persons_budget_is_one_whichever_agent_acts_for_them(world: World) {
+    let budget = daily(100).per_person_of(["helper"]);
+    let bank = desk(world, |gate| gate.budget(budget).in_database(pay).unwrap()).await;
+    let tries = [
+        ("x", Some("clerk"), None),
+        ("y", Some("Clerk"), OVER),
+        ("x", Some("other"), None),
+        ("x", None, None),
+        ("x", None, OVER),
+    ];
+    for (case, (actor, person, denial)) in tries.into_iter().enumerate() {
+        let proposal = bank
+            .world
+            .support
+            .event(proposed("a", &case.to_string(), 100))
+            .actor(Actor::ai_agent(actor));
+        let proposal = person
+            .map(Actor::human)
+            .iter()
+            .fold(proposal, |it, person| it.on_behalf_of(person));
         let ruling = bank.rule(&record_of(proposal).await, admissible()).await;
         assert_eq!(bank.submit(&ruling).await, denial, "{case}");
     }

@@ -9,6 +9,7 @@ mod forgeries;
 mod ledger;
 mod mishaps;
 mod outside;
+mod proposer;
 mod read_ahead;
 mod repeats;
 pub mod reservations;

@@ -182,6 +182,7 @@ impl<Db: Database> Replay<'_, Db> {
             handlers: Arc::clone(&live.handlers),
             gates: live.gates.clone(),
             timers: Default::default(),
+            chores: Vec::new(),
             sequenced: live.sequenced.clone(),
             tuning: live.tuning,
             counters: Counters::new(&live.name, Some(mode)),

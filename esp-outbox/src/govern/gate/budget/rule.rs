@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use chrono::{DateTime, Datelike, Days, FixedOffset, NaiveTime, TimeDelta, Timelike, Utc};
-use esp_core::__private::stable_id;
+use esp_core::__private::{Person, stable_id};
 use esp_core::{Action, Metadata};
 
 use crate::govern::gate::Denial;
@@ -36,6 +36,8 @@ enum Holder<A> {
     Everyone,
     /// With the signers whose word is taken for their actors.
     Signer(Vec<String>),
+    /// The same, and for the people behind them.
+    Person(Vec<String>),
     Field(Box<dyn Fn(&A) -> String + Send + Sync>),
 }
 
@@ -112,6 +114,13 @@ impl<A: Action> Budget<A> {
         self
     }
 
+    /// The same, but gives one to each person on whose behalf these signers' actors propose, whichever actor that is.
+    /// An actor that acts for nobody has its own.
+    pub fn per_person_of(mut self, signers: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.holder = Holder::Person(signers.into_iter().map(Into::into).collect());
+        self
+    }
+
     /// Gives a limit to each subject.
     pub fn per_subject(self) -> Self {
         self.per(A::subject)
@@ -178,6 +187,10 @@ impl<A: Action> Budget<A> {
                     BTreeSet::from_iter(trusted)
                 )
             }
+            Holder::Person(trusted) => format!(
+                "each signer, and each person of {:?}",
+                BTreeSet::from_iter(trusted)
+            ),
             Holder::Field(_) => "each value of a field".into(),
         };
         let window = match self.window {
@@ -228,7 +241,14 @@ impl<A: Action> Budget<A> {
             Holder::Signer(trusted) if trusted.iter().any(|it| it == signer) => {
                 [signer.into(), proposal.actor().to_string()]
             }
-            Holder::Signer(_) => [signer.into(), String::new()],
+            Holder::Person(trusted) if trusted.iter().any(|it| it == signer) => {
+                match proposal.on_behalf_of() {
+                    // Whichever of those signers it comes through.
+                    Some(person) => [String::new(), Person::of(&person).into()],
+                    None => [signer.into(), proposal.actor().to_string()],
+                }
+            }
+            Holder::Signer(_) | Holder::Person(_) => [signer.into(), String::new()],
             Holder::Field(field) => [String::new(), field(action)],
         }
     }

@@ -1,0 +1,89 @@
+//! A type's values as plain JSON, for callers that have neither the type nor Avro.
+
+mod read;
+mod scalar;
+mod schema;
+
+use std::fmt;
+
+use serde_json::Value;
+
+use crate::binary::Output;
+use crate::plain::{self, Style};
+use crate::{Data, Error, Limits, Reader, Schema, encode};
+
+/// Reads, writes and describes a `T` as the JSON that a person or a model would write.
+///
+/// Decimals, times, UUIDs and bytes are strings, and a variant with data is an object with one key.
+/// `docs/data-types.md` gives each form.
+///
+/// ```
+/// let form = esp_avro::JsonForm::<Vec<u32>>::new()?;
+/// assert_eq!(form.schema()["items"]["type"], "integer");
+/// assert_eq!(form.write(&form.read("[1, 2.0]")?)?, "[1,2]");
+/// assert_eq!(form.read("[1, 2.5]").unwrap_err().field(), Some("[1]"));
+/// # Ok::<(), esp_avro::Error>(())
+/// ```
+pub struct JsonForm<T> {
+    schema: Schema,
+    reader: Reader<T>,
+    limits: Limits,
+}
+
+impl<T: Data> JsonForm<T> {
+    /// The form of `T`. Keep it, for it takes a while to make.
+    ///
+    /// # Errors
+    ///
+    /// As [`Schema::of`].
+    pub fn new() -> Result<Self, Error> {
+        let schema = Schema::of::<T>()?;
+        Ok(Self {
+            reader: Reader::new(&schema)?,
+            schema,
+            limits: Limits::default(),
+        })
+    }
+
+    /// Its JSON Schema, in draft 2020-12, with the doc comments as descriptions. Only a type that holds
+    /// itself is a `$ref`.
+    #[must_use]
+    pub fn schema(&self) -> Value {
+        schema::of(self.schema.model())
+    }
+
+    /// Reads a value. No number is rounded, except to fit a float.
+    ///
+    /// # Errors
+    ///
+    /// If `json` is no `T`, or has a key twice or one that `T` lacks. The error names the field and says
+    /// what it takes.
+    pub fn read(&self, json: &str) -> Result<T, Error> {
+        let mut datum = Vec::new();
+        read::to_datum(
+            self.schema.model(),
+            json,
+            &mut Output::new(&mut datum, &self.limits),
+        )?;
+        self.reader.read(&datum, &self.limits)
+    }
+
+    /// Writes a value whole, with its sensitive fields. Equal values give the same text.
+    ///
+    /// # Errors
+    ///
+    /// As [`encode`].
+    pub fn write(&self, value: &T) -> Result<String, Error> {
+        let mut datum = Vec::new();
+        encode(value, &mut datum, usize::MAX, &self.limits)?;
+        plain::write(&self.schema, &datum, &self.limits, Style::Form)
+    }
+}
+
+impl<T> fmt::Debug for JsonForm<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("JsonForm")
+            .field(&std::any::type_name::<T>())
+            .finish()
+    }
+}

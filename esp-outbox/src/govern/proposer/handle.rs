@@ -1,0 +1,204 @@
+//! Making a proposal once, and waiting for what comes of it.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use esp_core::__private::avro::{self, JsonForm};
+use esp_core::__private::check_text;
+use esp_core::{Action, Draft, Ends, Error, ErrorKind, Event, OwnedBy, Producer, Product};
+use esp_core::{ProposedAction, Proposes, RulesOn, class};
+use tokio::time::timeout;
+
+use super::follow::{News, Subscribe, subscribe};
+use super::table::{self, Request};
+use super::{Caller, Proposal, Proposed, State};
+use crate::backoff::{Backoff, bounded};
+use crate::consume::consumer::ConsumerBuilder;
+use crate::publish::outbox::Outbox;
+use crate::store::database::{Database, Session};
+
+/// Proposes actions of type `A` for [`Caller`]s, and remembers each proposal until 30 days after its end.
+///
+/// It needs a relay, a consumer that [follows](crate::ConsumerBuilder::follow) it, and a gate that publishes
+/// [ends](crate::gate::GateBuilder::ends). It is cheap to clone.
+pub struct Proposer<A: Action, Db: Database> {
+    outbox: Outbox<Db>,
+    subscribe: Subscribe<Db>,
+    news: Arc<News>,
+    form: Arc<JsonForm<A>>,
+    draft: Arc<dyn Fn(ProposedAction<A>) -> Draft + Send + Sync>,
+    max_open: usize,
+}
+
+type Owner<E> = <<E as Event>::Product as Product>::Owner;
+
+impl<A: Action, Db: Database> Proposer<A, Db> {
+    /// A proposer whose proposals `producer` signs as `P`, and which hears of them by the rulings `R` and the ends `E`.
+    ///
+    /// # Errors
+    ///
+    /// [`Config`](ErrorKind::Config) if the producer does not publish `P`.
+    pub fn new<P, R, E>(outbox: &Outbox<Db>, producer: &Producer<Owner<P>>) -> Result<Self, Error>
+    where
+        P: Proposes<Action = A, Class = class::ProposedAction> + OwnedBy<Owner<P>>,
+        R: RulesOn<Action = A, Class: class::Fact>,
+        E: Ends<Action = A, Class: class::Fact>,
+    {
+        producer.check_publishes::<P>()?;
+        let (producer, form) = (producer.clone(), JsonForm::new());
+        Ok(Self {
+            outbox: outbox.clone(),
+            subscribe: subscribe::<R, E, Db>,
+            news: Arc::new(News::new()),
+            form: Arc::new(form.map_err(|error| Error::new(ErrorKind::Config, error.to_string()))?),
+            draft: Arc::new(move |proposal| producer.event(P::wrap(proposal)).erase()),
+            max_open: 100,
+        })
+    }
+
+    /// Sets how many of one actor's proposals may have no end yet, over all replicas. The default is 100.
+    #[must_use]
+    pub fn max_open(mut self, count: usize) -> Self {
+        self.max_open = count.max(1);
+        self
+    }
+
+    /// Enqueues a signed proposal, unless the caller has one under the action's business key.
+    ///
+    /// A repeat cannot be told from a wish to try again, so that takes `replaces`: the id of the earlier
+    /// proposal. It counts only if that one [is replaceable](State::is_replaceable). So whatever became
+    /// of a call, it is safe to make the same one again.
+    ///
+    /// # Errors
+    ///
+    /// [`Invalid`](ErrorKind::Invalid) if the proposal cannot be published. After any other, it may have been made.
+    pub async fn propose(
+        &self,
+        caller: &Caller,
+        action: A,
+        rationale: &str,
+        replaces: Option<&str>,
+    ) -> Result<Proposed<A>, Error> {
+        let invalid = |error: avro::Error| Error::new(ErrorKind::Invalid, error.to_string());
+        let request = Request::new(
+            &self.form,
+            caller,
+            &action,
+            self.form.write(&action).map_err(invalid)?,
+        );
+        let draft =
+            (self.draft)(ProposedAction::new(action, rationale)).actor(caller.actor.clone());
+        // The signer may be remote, so it is not called under the lock.
+        let sealed = [caller
+            .person
+            .iter()
+            .fold(draft, Draft::on_behalf_of)
+            .seal()
+            .await?];
+
+        let mut session = Session::open(self.outbox.pool()).await?;
+        let mut tx = session.begin().await?;
+        match request.lock::<Db>(&mut tx).await? {
+            Some(latest) if latest.state.is_replaceable() && replaces == Some(&latest.id) => {
+                request.retire_latest::<Db>(&mut tx).await?;
+            }
+            Some(latest) if request.repeats(&latest) => {
+                return tx.commit().await.map(|()| Proposed::Repeat(latest));
+            }
+            Some(latest) => return tx.commit().await.map(|()| Proposed::Conflict(latest)),
+            None => {}
+        }
+        let Some(proposal) = request
+            .insert::<Db>(&mut tx, &sealed[0].identity, self.max_open)
+            .await?
+        else {
+            return Ok(Proposed::TooManyOpen {
+                limit: self.max_open,
+            });
+        };
+        self.outbox.insert(&mut tx, &sealed).await?;
+        tx.commit().await?;
+        self.outbox.committed(&sealed);
+        Ok(Proposed::New(proposal))
+    }
+
+    /// The caller's own proposal with this id.
+    ///
+    /// # Errors
+    ///
+    /// If the database is unavailable.
+    pub async fn find(&self, caller: &Caller, id: &str) -> Result<Option<Proposal<A>>, Error> {
+        match check_text("id", id) {
+            Ok(()) => table::find(self.outbox.pool(), &self.form, caller, id).await,
+            Err(_) => Ok(None),
+        }
+    }
+
+    /// Waits until a proposal has ended or waits for people, or else for `at_most`. It gives the latest
+    /// state that it could read.
+    pub async fn wait(
+        &self,
+        caller: &Caller,
+        mut proposal: Proposal<A>,
+        at_most: Duration,
+    ) -> Proposal<A> {
+        /// For the commit that follows the news, and for news that another replica gets.
+        const POLL: Backoff = Backoff {
+            first: Duration::from_micros(500),
+            longest: Duration::from_millis(250),
+        };
+        /// With no news, the first look comes after about 30 ms.
+        const QUIET: u32 = 6;
+        let (news, mut polls) = (self.news.of(&proposal.id), QUIET);
+        let watch = async {
+            let mut heard = Box::pin(news.notified());
+            while !matches!(proposal.state, State::Ended(_) | State::Escalated) {
+                polls = polls.saturating_add(1);
+                if timeout(POLL.after(polls), &mut heard).await.is_ok() {
+                    (heard, polls) = (Box::pin(news.notified()), 0);
+                }
+                match self.find(caller, &proposal.id).await {
+                    Ok(Some(newer)) => proposal = newer,
+                    Ok(None) => {}
+                    Err(error) => tracing::debug!("cannot read a proposal's state: {error:#}"),
+                }
+            }
+        };
+        timeout(bounded(at_most), watch).await.ok();
+        proposal
+    }
+}
+
+impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
+    /// Reads the rulings and the ends of a proposer's proposals, for it to answer with. The consumer must be on
+    /// the proposer's database.
+    pub fn follow<A: Action>(self, proposer: &Proposer<A, Db>) -> Self {
+        let pool = proposer.outbox.pool().clone();
+        self.with_state(Arc::clone(&proposer.news), proposer.subscribe)
+            .add_chore(Arc::new(move || {
+                let pool = pool.clone();
+                Box::pin(async move { table::forget_old(&pool, A::CONTRACT.name()).await })
+            }))
+    }
+}
+
+impl<A: Action, Db: Database> Clone for Proposer<A, Db> {
+    fn clone(&self) -> Self {
+        Self {
+            outbox: self.outbox.clone(),
+            news: Arc::clone(&self.news),
+            form: Arc::clone(&self.form),
+            draft: Arc::clone(&self.draft),
+            ..*self
+        }
+    }
+}
+
+impl<A: Action, Db: Database> fmt::Debug for Proposer<A, Db> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Proposer")
+            .field("action", &A::CONTRACT.name())
+            .finish_non_exhaustive()
+    }
+}
