@@ -110,7 +110,7 @@ groups:
         annotations: { summary: "The keys that sign agents' tokens cannot be fetched" }
 
       - alert: EspPoliciesStale
-        expr: max by (job, action) (esp_policies_stale) > 0
+        expr: max by (job, action, path) (esp_policies_stale) > 0
         for: 1m
         labels: { severity: page }
         annotations: { summary: "The changed policies on {{ $labels.action }} are refused, and the old ones still rule" }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 use esp_cedar::{Policies, compare};
 use esp_core::transport::Range;
 use esp_core::{Actor, Ruling};
-use esp_outbox::{Approver, Consumer, Page};
+use esp_outbox::{Approver, Authorisation, Consumer, Page};
 
 use crate::contracts::{Refund, RefundProposed};
 use crate::risk::two_officers;
@@ -12,7 +12,8 @@ use crate::services::Services;
 
 pub(crate) const COMMANDS: &str = "\
     approve NAME   approves the oldest waiting refund, as that officer
-    refuse NAME    refuses it
+    refuse NAME    refuses it, and all else under its ticket
+    redrive        tries again the proposals that got no verdict
     compare FILE   lists the past proposals on which other policies would rule otherwise
     schema         prints what a policy can read
     status         says what has been paid, and which policies rule";
@@ -34,7 +35,8 @@ pub(crate) async fn obey(services: &Services, line: &str) -> Result<String> {
             }
             ("refuse", name) if !name.is_empty() => {
                 let refusal =
-                    Ruling::not_admissible("officers-mandate", "An officer sees no ground for it.");
+                    Ruling::not_admissible("officers-mandate", "An officer sees no ground for it.")
+                        .close_key();
                 services
                     .ruler
                     .decide(oldest().await?, refusal, &Actor::human(name))
@@ -48,6 +50,21 @@ pub(crate) async fn obey(services: &Services, line: &str) -> Result<String> {
                 compare::<RefundProposed, _>(reader, &log, Range::all(), current, candidate)
                     .await?
                     .to_string()
+            }
+            ("redrive", "") => {
+                let by = Authorisation::new(Actor::human("operator"), "The policies are mended.");
+                let letters = services
+                    .outbox
+                    .dead_letters("risk", Page::first(100))
+                    .await?;
+                let failed = Vec::from_iter(letters.iter().filter(|it| !it.waiting));
+                for letter in &failed {
+                    services
+                        .outbox
+                        .redrive_dead_letter("risk", letter.id, &by)
+                        .await?;
+                }
+                format!("{} will be ruled on again.", failed.len())
             }
             ("schema", "") => Policies::<Refund>::schema()?,
             ("status", "") => {

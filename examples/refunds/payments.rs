@@ -49,9 +49,10 @@ async fn is_refundable(
 ) -> Result<(), HandlerError> {
     let left =
         sqlx::query_scalar("SELECT refundable FROM payments WHERE id = $1").bind(&refund.payment);
-    match left.fetch_optional(cx.db()).await?.unwrap_or(0_i64) {
-        left if left >= refund.euros => Ok(()),
-        left => Err(HandlerError::reject(format!(
+    match left.fetch_optional(cx.db()).await? {
+        Some(left) if refund.euros <= left => Ok(()),
+        None::<i64> => Err(HandlerError::reject("there is no such payment")),
+        Some(left) => Err(HandlerError::reject(format!(
             "only {left} euros of the payment are left"
         ))),
     }

@@ -301,8 +301,10 @@ async fn a_policy_that_fails_or_a_number_that_does_not_fit_gives_no_verdict() {
     }
 
     let mut sandbox = Sandbox::new().await.unwrap();
-    ruled_by(Policies::load(POLICIES).await.unwrap(), &mut sandbox).await;
-    let followed = propose(&mut sandbox, [refund("1.00001")], None).await;
+    let overflow = r#"@id("o") forbid (principal, action, resource) when { context.proposed_at.toTime().toMilliseconds() + 9223372036854775807 + 1 > 0 };"#;
+    let (policies, _folder) = load::<NoFacts>(&format!("{ALL}{overflow}")).await;
+    ruled_by(policies, &mut sandbox).await;
+    let followed = propose(&mut sandbox, [refund("1")], None).await;
     assert!(followed.events::<Ruled>().unwrap().is_empty());
     assert_eq!(
         followed.dead_letters()[0].refusal.reason(),
@@ -327,8 +329,13 @@ async fn a_mistake_is_refused_with_its_file_and_line() {
         (when("context.action has iban"), "impossible"),
         (when("context.on_behalf_of == Person::\"x\""), "has"),
         (when("context.action.amount == decimal(\"1\")"), "decimal"),
+        (when("context.action.ticket == 1"), "not compatible"),
         (when("1 +"), "unexpected token"),
-        (when(&vec!["true"; 5000].join(" || ")), "depth"),
+        (
+            when(&vec!["true"; 5000].join(" || ")),
+            "write a long list as",
+        ),
+        (annotated("@id(“b”)"), "'“' is no plain quote"),
         (
             when(&format!("{}true{}", "(".repeat(5000), ")".repeat(5000))),
             "depth",
@@ -365,7 +372,8 @@ async fn a_mistake_is_refused_with_its_file_and_line() {
         assert!(
             error.kind() == ErrorKind::Config
                 && message.contains("b.cedar:3: ")
-                && message.contains(words),
+                && message.contains(words)
+                && !message.contains("policy0"),
             "{words}: {message}"
         );
     }
@@ -432,6 +440,8 @@ async fn files_are_read_as_editors_save_them_and_none_is_passed_over() {
         ("b.cedar", Vec::new(), "b.cedar: it is empty"),
         ("b.cedar", vec![b' '; 1 << 20], "over 1 MiB"),
         ("b.cedar.txt", ALL.into(), "must end in `.cedar`"),
+        ("b.ceder", ALL.into(), "must end in `.cedar`"),
+        ("a.cedar", b"// Nothing.".to_vec(), "no policy at all"),
     ] {
         let folder = folder(&[("a.cedar", ALL.as_bytes()), (name, &bytes)]);
         let error = Policies::<Refund>::load(folder.path()).await.unwrap_err();
@@ -600,6 +610,7 @@ async fn a_candidate_is_compared_over_the_archive_with_its_evidence_and_nothing_
         "current    ADMISSIBLE: Agents may refund.\n    candidate  NOT_ADMISSIBLE: It is in dispute.",
         "candidate  ESCALATE to 1 of \"officer\"",
         "no verdict: Cedar cannot hold",
+        "payment: \"payment-600\"",
         "4 of 5 proposals",
     ] {
         assert!(report.contains(words), "{report}");

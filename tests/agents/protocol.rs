@@ -1,18 +1,19 @@
 //! What the server answers, request by request. The sandbox moves only when it is told to.
 
-use std::future::pending;
 use std::time::Duration;
 
 use esp_core::{Actor, Envelope, ErrorKind};
 use esp_mcp::Server;
-use esp_outbox::Consumer;
 use esp_outbox::proposer::{Caller, Proposer};
+use esp_outbox::{Authorisation, Consumer, Page};
 use esp_testkit::Sandbox;
 use futures_util::future::join_all;
 use reqwest::{RequestBuilder, StatusCode};
 use serde_json::{Value, json};
 use sqlx::Sqlite;
-use tokio::net::TcpListener;
+use tokio::io::AsyncWriteExt;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::oneshot;
 
 use crate::bank::Office;
 use crate::contracts::*;
@@ -193,9 +194,14 @@ async fn a_tool_is_described_by_its_action_and_none_rules_or_executes() {
         "The customer's ticket."
     );
     assert_says(&action["properties"]["amount"]["description"], "In euros.");
+    let (open, closed) = (
+        tool["outputSchema"].to_string(),
+        r#""additionalProperties":false"#,
+    );
+    assert!(!open.contains(closed) && action.to_string().contains(closed));
     assert_eq!(
-        tool["outputSchema"]["properties"]["action"]["anyOf"][1],
-        *action
+        tool["outputSchema"]["properties"]["action"]["anyOf"][1]["properties"]["amount"],
+        action["properties"]["amount"]
     );
 }
 
@@ -227,6 +233,27 @@ async fn bad_arguments_name_their_field_and_make_no_proposal() {
         (
             format!(r#"{good},"to":{{"Account":{{}}}}"#),
             "`action.to.Account.iban`: it is required",
+        ),
+        (
+            good.replace(r#""t""#, r#""t ""#),
+            "`action.ticket`: an id may not begin or end with a space",
+        ),
+        (
+            good.replace(r#""t""#, r#"" ""#),
+            "`action.ticket`: an id may not begin",
+        ),
+        (
+            good.replace(r#""t""#, r#""t\u200b""#),
+            "invisible character U+200B",
+        ),
+        (good.replace(r#""t""#, r#""e\u0301""#), "form NFC"),
+        (
+            good.replace(r#""p""#, r#""p\u00a01""#),
+            "`action.payment`: an id may not have the invisible character U+00A0",
+        ),
+        (
+            format!(r#"{good},"to":{{"Account":"{{}}"}}"#),
+            "expected an object, and not a string",
         ),
         (format!(r#"{good},"approved":true"#), "no field `approved`"),
         (
@@ -286,6 +313,7 @@ async fn a_repeat_joins_however_it_is_spelt_and_other_arguments_are_a_conflict()
         [&json!(true), &json!("conflict"), &json!("10.500000")]
     );
     assert_says(&said["reason"], "its status is `executed`");
+    assert_says(&said["next"], "This call did nothing.");
     assert_eq!(
         (world.proposals().await, world.office.paid()),
         (1, vec!["t 10.5".into()])
@@ -313,6 +341,45 @@ async fn a_refusal_says_why_and_how_to_try_again() {
     mended["replaces"] = refused["proposal"].clone();
     assert_eq!(world.end_of(&mended).await["status"], "executed");
     assert_eq!((world.proposals().await, world.office.paid().len()), (2, 1));
+    let first = json!({ "proposal": refused["proposal"].as_str().unwrap().to_uppercase() });
+    assert_says(
+        &world.result("proposal_status", &first).await["structuredContent"]["next"],
+        "You have replaced it",
+    );
+}
+
+#[tokio::test]
+async fn a_number_that_no_policy_can_read_ends_its_proposal_and_holds_up_no_other() {
+    let mut world = World::new(|it| it).await;
+    let unfit = world.end_of(&refund("t", "1.00001")).await;
+    assert_eq!(unfit["status"], "withdrawn");
+    assert_says(
+        &unfit["reason"],
+        "cannot hold `context.action.amount` exactly",
+    );
+    let mut mended = refund("t", "1");
+    mended["replaces"] = unfit["proposal"].clone();
+    assert_eq!(world.end_of(&mended).await["status"], "executed");
+}
+
+#[tokio::test]
+async fn an_agent_is_not_told_who_dismissed_its_proposal() {
+    let mut world = World::new(|it| it).await;
+    world.end_of(&refund("t", "600")).await;
+    let waiting = world
+        .office
+        .ruler
+        .escalations(Page::first(1))
+        .await
+        .unwrap()
+        .remove(0);
+    let by = Authorisation::new(Actor::human("officer-1"), "The ticket is closed.");
+    world.office.ruler.dismiss(waiting.id, &by).await.unwrap();
+    let ended = world.end_of(&refund("t", "600")).await;
+    assert_eq!(
+        [&ended["status"], &ended["reason"]],
+        ["withdrawn", "The ticket is closed."]
+    );
 }
 
 #[tokio::test]
@@ -519,6 +586,7 @@ async fn requests_past_a_limit_are_refused_and_make_no_proposal() {
             "reserves",
         ),
         ("{".into(), 400, "cannot be read"),
+        (format!("[{}]", call("1")), 400, "it is a batch"),
     ] {
         let (got, refusal) = world.send(body).await;
         assert_eq!(got, status);
@@ -588,16 +656,22 @@ async fn a_bad_setting_fails_the_start() {
 }
 
 #[tokio::test]
-async fn with_no_tokens_it_answers_only_to_its_own_name() {
+async fn with_no_tokens_it_answers_only_to_its_own_name_and_no_client_holds_up_its_end() {
     let world = World::new(|it| it).await;
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}/mcp", listener.local_addr().unwrap());
     let server = Server::new().offer(&world.refunds, SCOPE);
-    tokio::spawn(server.danger_serve_without_tokens(
+    let (address, (stop, stopped)) = (listener.local_addr().unwrap(), oneshot::channel::<()>());
+    let serving = tokio::spawn(server.danger_serve_without_tokens(
         listener,
         Caller::new(Actor::ai_agent("a"), None),
-        pending(),
+        async { stopped.await.unwrap() },
     ));
+    let mut stalled = TcpStream::connect(address).await.unwrap();
+    stalled
+        .write_all(b"POST /mcp HTTP/1.1\r\nhost: 127")
+        .await
+        .unwrap();
     let list = || post(&url).body(message("tools/list", json!({})).to_string());
     assert_eq!(list().send().await.unwrap().status(), 200);
     assert_eq!(
@@ -609,4 +683,6 @@ async fn with_no_tokens_it_answers_only_to_its_own_name() {
             .status(),
         403
     );
+    stop.send(()).unwrap();
+    crate::wait::until("its end", async || serving.is_finished()).await;
 }

@@ -136,7 +136,12 @@ struct Members<'a>(BTreeMap<String, Option<&'a RawValue>>);
 
 fn members(json: &RawValue) -> Result<BTreeMap<String, Option<&RawValue>>, Error> {
     let members = serde_json::from_str::<Members<'_>>(json.get());
-    members.map(|it| it.0).map_err(|_| expected("an object"))
+    let what = if json.get().starts_with('"') {
+        "an object, and not a string"
+    } else {
+        "an object"
+    };
+    members.map(|it| it.0).map_err(|_| expected(what))
 }
 
 impl<'de> Deserialize<'de> for Members<'de> {

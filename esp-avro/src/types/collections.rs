@@ -76,7 +76,7 @@ fn read_items<'a, T>(
 }
 
 macro_rules! map_methods {
-    () => {
+    ($in_order:expr) => {
         fn avro_describe(schema: &mut Builder) -> Result<NodeId, Error> {
             let value = T::avro_describe(schema)?;
             Ok(schema.add(Node::Map(value)))
@@ -84,7 +84,7 @@ macro_rules! map_methods {
 
         #[inline]
         fn avro_encode(value: &Self, out: &mut Output<'_>) -> Result<(), Error> {
-            out.block(value.iter(), |_, (key, value), out| {
+            out.block($in_order(value), |_, (key, value), out| {
                 out.bytes(key.as_bytes());
                 T::avro_encode(value, out).map_err(Error::in_any_item)
             })
@@ -116,7 +116,7 @@ macro_rules! map_methods {
 }
 
 impl<S, T: Data<S>> Data<S> for BTreeMap<String, T> {
-    map_methods!();
+    map_methods!(Self::iter);
 }
 
 impl<S, T, H> Data<S> for HashMap<String, T, H>
@@ -124,5 +124,12 @@ where
     T: Data<S>,
     H: BuildHasher + Default + Send + Sync + 'static,
 {
-    map_methods!();
+    map_methods!(sorted);
+}
+
+/// So that equal maps have equal bytes, by which an action's repeats are known.
+fn sorted<T, H>(map: &HashMap<String, T, H>) -> std::vec::IntoIter<(&String, &T)> {
+    let mut entries = Vec::from_iter(map);
+    entries.sort_unstable_by_key(|it| it.0);
+    entries.into_iter()
 }

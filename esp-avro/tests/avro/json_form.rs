@@ -1,6 +1,6 @@
 //! Typed values as the JSON that a person or a model writes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Utc};
 use esp_avro::{Data, JsonForm};
@@ -193,4 +193,16 @@ fn the_schema_has_the_docs_the_forms_and_the_defaults() {
         order["$defs"]["com.acme.Tree"]["properties"]["left"]["anyOf"][1],
         json!({ "$ref": "#/$defs/com.acme.Tree" })
     );
+}
+
+#[test]
+fn equal_hash_maps_are_written_alike() {
+    let entries = || ('a'..='h').map(|key| (key.to_string(), 1_i64));
+    let hashed = JsonForm::<HashMap<String, i64>>::new()
+        .unwrap()
+        .write(&entries().collect());
+    let sorted = JsonForm::<BTreeMap<String, i64>>::new()
+        .unwrap()
+        .write(&entries().collect());
+    assert_eq!(hashed.unwrap(), sorted.unwrap());
 }

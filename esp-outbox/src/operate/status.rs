@@ -124,7 +124,7 @@ impl<Db: Database> Outbox<Db> {
                 .tally(tally!("proposal_type", "escalated_at", "esp_escalations"))
                 .await?,
             unanswered: self.tally(&UNANSWERED).await?,
-unsent: self.tally(&UNSENT).await?,
+            unsent: self.tally(&UNSENT).await?,
             overdue_timers: self.tally(tally!(
                 "kind", "due_at", "esp_timers WHERE purpose <> 'resolve' AND due_at < (SELECT" NOW "-" (DURATION "60000000") ")"
             )).await?,

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use esp_core::class::Proposal;
 use esp_core::transport::{History, Range};
-use esp_core::{Action, Actor, Envelope, Error, EventRef, Proposes, Ruling};
+use esp_core::{Action, Actor, Data, Envelope, Error, EventRef, Proposes, Ruling};
 use esp_outbox::{
     Assessment, ConsumerBuilder, Database, Evaluator, Handler, HandlerError, WouldHave,
 };
@@ -38,6 +38,8 @@ pub struct Difference {
     pub actor: Actor,
     /// Its action's business key.
     pub business_key: String,
+    /// The action's fields, but for the sensitive ones.
+    pub action: String,
     /// By the evaluator in use.
     pub current: Result<Ruling, String>,
     /// By the candidate.
@@ -102,16 +104,14 @@ impl<P: Proposes, Db: Database, C: Evaluator<P, Db>, N: Evaluator<P, Db>>
         proposal: &Envelope<P>,
         mut cx: Assessment<'_, Db>,
     ) -> Result<(), HandlerError> {
-        let current = self
-            .current
-            .evaluate(proposal, cx.db())
-            .await
-            .map_err(|it| it.to_string());
-        let candidate = self
-            .candidate
-            .evaluate(proposal, cx.db())
-            .await
-            .map_err(|it| it.to_string());
+        // An outage is no difference of opinion.
+        let answer = |evaluated: Result<Ruling, HandlerError>| match evaluated {
+            Err(error) if !error.is_rejection() => Err(error),
+            answer => Ok(answer.map_err(|it| it.to_string())),
+        };
+        let current = answer(self.current.evaluate(proposal, cx.db()).await)?;
+        let candidate = answer(self.candidate.evaluate(proposal, cx.db()).await)?;
+        let action = proposal.data().content().action();
         let mut found = self.found.lock().unwrap_or_else(PoisonError::into_inner);
         found.proposals += 1;
         match (&current, &candidate) {
@@ -121,7 +121,8 @@ impl<P: Proposes, Db: Database, C: Evaluator<P, Db>, N: Evaluator<P, Db>>
             _ => found.differences.push(Difference {
                 proposal: proposal.metadata().identity().clone(),
                 actor: proposal.metadata().actor().clone(),
-                business_key: proposal.data().content().action().key(),
+                business_key: action.key(),
+                action: format!("{:?}", fmt::from_fn(|f| Data::avro_show(action, f))),
                 current,
                 candidate,
             }),
@@ -145,10 +146,11 @@ impl fmt::Display for Comparison {
         for it in &self.differences {
             writeln!(
                 f,
-                "{}, proposed by {} as {}",
+                "{}, proposed by {} as {}\n    {}",
                 it.business_key,
                 it.actor,
-                it.proposal.id()
+                it.proposal.id(),
+                it.action
             )?;
             writeln!(
                 f,
@@ -166,10 +168,17 @@ impl fmt::Display for Comparison {
                 "Retention may have removed proposals from {topic} partition {partition}."
             )?;
         }
-        let differing = self.differences.len() as u64 + self.omitted;
+        if self.omitted > 0 {
+            writeln!(f, "{} more are not listed.", self.omitted)?;
+        }
+        let (differing, unread) = (
+            self.differences.len() as u64 + self.omitted,
+            self.unread.len(),
+        );
         write!(
             f,
-            "{differing} of {} proposals differ or have no verdict.",
+            "{differing} of {} proposals differ in verdict or quorum, or have no verdict. Times and reasons are not compared. \
+             {unread} more could not be read.",
             self.proposals
         )
     }

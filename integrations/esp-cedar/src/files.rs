@@ -7,6 +7,16 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 const MAX_BYTES: u64 = 1 << 20;
+/// How the names end of the files that may lie beside policies.
+const PASSED_OVER: [&str; 7] = [
+    ".md",
+    ".cedarschema",
+    "~",
+    "#",
+    ".bak",
+    ".orig",
+    "codeowners",
+];
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Source {
@@ -72,7 +82,7 @@ pub(crate) fn read(path: &Path) -> Result<Sources, String> {
     })
 }
 
-/// A `forbid` that was passed over would let things through, so what only looks like policies is an error.
+/// A `forbid` that was passed over would let things through, so an unknown file is an error.
 fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for entry in fs::read_dir(folder)? {
@@ -90,11 +100,13 @@ fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
                     "it holds the folder {name:?}, and folders are not read"
                 )));
             }
-            _ if name.ends_with(".cedar.txt") => {
-                return Err(io::Error::other(format!("{name:?} must end in `.cedar`")));
-            }
             _ if name.ends_with(".cedar") => paths.push(path),
-            _ => {}
+            _ if PASSED_OVER.iter().any(|it| name.ends_with(it)) => {}
+            _ => {
+                return Err(io::Error::other(format!(
+                    "{name:?} must end in `.cedar` if it has policies, and be moved if not"
+                )));
+            }
         }
     }
     paths.sort();

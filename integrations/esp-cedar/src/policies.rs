@@ -69,19 +69,19 @@ impl<A: Action, F: Data> Policies<A, F> {
     ///
     /// # Errors
     ///
-    /// A [rejection](HandlerError::reject) if a policy cannot be evaluated, Cedar cannot hold a number exactly, or
-    /// two roles are asked for. That is no verdict: in a consumer, the proposal waits as a dead letter.
+    /// There is no verdict if a policy cannot be evaluated, two roles are asked for, or Cedar cannot hold a number
+    /// exactly. That is a [dismissal](HandlerError::dismiss) if the number is the action's, and else a
+    /// [rejection](HandlerError::reject).
     pub fn rule<P: Proposes<Action = A>>(
         &self,
         proposal: &Envelope<P>,
         facts: &F,
     ) -> Result<Ruling, HandlerError> {
-        let request = self.model.request(
+        let (request, entities) = self.model.request(
             proposal.metadata(),
             proposal.data().content().action(),
             facts,
-        );
-        let (request, entities) = request.map_err(HandlerError::reject)?;
+        )?;
         self.watched
             .now()
             .set

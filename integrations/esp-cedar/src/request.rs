@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use cedar_policy::{Context, Entities, Entity, Request, RestrictedExpression as Expression};
 use chrono::{DateTime, Datelike, SecondsFormat, Utc};
 use esp_core::{Action, Data, Metadata};
+use esp_outbox::HandlerError;
 use serde_json::value::RawValue;
 
 use crate::schema::{Model, Part, uid};
@@ -17,6 +18,18 @@ impl<A: Action, F: Data> Model<A, F> {
         &self,
         event: &Metadata,
         action: &A,
+        facts: &F,
+    ) -> Result<(Request, Entities), HandlerError> {
+        // No change of policy would mend that, so as a dead letter it would hold up its subject for good.
+        let action = self.action.pair(action).map_err(HandlerError::dismiss)?;
+        self.request_about(event, action, facts)
+            .map_err(HandlerError::reject)
+    }
+
+    fn request_about(
+        &self,
+        event: &Metadata,
+        action: (String, Expression),
         facts: &F,
     ) -> Result<(Request, Entities), Fault> {
         let kind = |kind| {
@@ -38,7 +51,7 @@ impl<A: Action, F: Data> Model<A, F> {
 
         let proposed_at = datetime(event.recorded_at()).ok_or("its time is beyond Cedar's")?;
         let mut context = vec![
-            self.action.pair(action)?,
+            action,
             self.facts.pair(facts)?,
             ("proposed_at".into(), proposed_at),
         ];

@@ -40,7 +40,13 @@ impl Set {
         for source in &sources.files {
             stacker::grow(STACK_TO_COMPILE, || set.add(source, validator))?;
         }
-        Ok(set)
+        match sources.files.first().filter(|_| set.terms.is_empty()) {
+            Some(first) => Err(format!(
+                "{}: there is no policy at all: to refuse everything, write a `forbid`",
+                first.place(0)
+            )),
+            None => Ok(set),
+        }
     }
 
     fn add(&mut self, source: &Source, validator: &Validator) -> Result<(), String> {
@@ -133,18 +139,28 @@ fn explain(source: &Source, mistake: &dyn Diagnostic) -> (usize, String) {
     let label = mistake.labels().and_then(|mut it| it.next());
     let offset = label.as_ref().map_or(0, |it| it.offset());
     let message = mistake.to_string();
-    // Cedar's name for it is a number that means nothing to the reader.
-    let message = message
-        .strip_prefix("for policy `")
-        .and_then(|it| Some(it.split_once("`, ")?.1))
-        .unwrap_or(&message);
+    let character = source.text.get(offset..).and_then(|it| it.chars().next());
     let hints = [
         label.and_then(|it| it.label().map(String::from)),
         mistake.help().map(|it| it.to_string()),
+        character
+            .filter(|it| !it.is_ascii())
+            .map(|it| format!("{it:?} is no plain quote or space, so type it again")),
+        message
+            .contains("depth")
+            .then(|| "each `||` is a level, so write a long list as `[a, b].contains(x)`".into()),
     ];
-    let parts = [source.place(offset), message.into()]
+    // Cedar's name for the policy is a number that means nothing to the reader.
+    let unnumbered = |part: String| {
+        let rest = part
+            .strip_prefix("for policy `")
+            .and_then(|it| it.split_once(' '));
+        rest.map_or(&*part, |it| it.1).to_owned()
+    };
+    let parts = [source.place(offset), message]
         .into_iter()
-        .chain(hints.into_iter().flatten());
+        .chain(hints.into_iter().flatten())
+        .map(unnumbered);
     (
         offset,
         Vec::from_iter(parts)

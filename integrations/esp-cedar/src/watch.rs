@@ -77,6 +77,7 @@ impl Watched {
             )
         })?;
         let watched = Arc::new(Self(RwLock::new(Health { set, mistake: None })));
+        watcher.report(false);
         tokio::spawn(watcher.run(Arc::downgrade(&watched), sources));
         Ok(watched)
     }
@@ -98,6 +99,11 @@ struct Watcher {
 type Reading = Result<Sources, String>;
 
 impl Watcher {
+    fn report(&self, is_stale: bool) {
+        let path = self.path.display().to_string();
+        metrics::gauge!(STALE, "action" => self.action, "path" => path).set(u8::from(is_stale));
+    }
+
     async fn read(&self) -> Reading {
         let path = self.path.clone();
         blocking(move || files::read(&path)).await
@@ -113,7 +119,7 @@ impl Watcher {
         loop {
             tokio::time::sleep(INTERVAL).await;
             let Some(watched) = watched.upgrade() else {
-                return;
+                return self.report(false);
             };
             let before = std::mem::replace(&mut seen, self.read().await);
             // A file that is half written may be valid, and lack its last `forbid`.
@@ -135,7 +141,7 @@ impl Watcher {
                         "the changed policies are refused: {health}"
                     ),
                 }
-                metrics::gauge!(STALE, "action" => self.action).set(u8::from(!health.is_current()));
+                self.report(!health.is_current());
                 *watched.0.write().unwrap_or_else(PoisonError::into_inner) = health;
             }
         }

@@ -61,6 +61,7 @@ statuses! {
     Failed = "failed",
     Expired = "expired",
     Withdrawn = "withdrawn",
+    InDoubt = "in_doubt",
     Conflict = "conflict",
 }
 
@@ -75,6 +76,7 @@ pub(crate) enum Relation {
 impl Status {
     fn of<A>(proposal: &Proposal<A>) -> Self {
         match (proposal.state, proposal.execution) {
+            _ if proposal.denial.as_deref() == Some(Denial::Conflict.as_str()) => Self::InDoubt,
             (State::Escalated, _) => Self::AwaitingApproval,
             (State::LacksInformation, _) => Self::AwaitingInformation,
             (State::Ended(End::Executed), Some(ExecutionState::PartiallyCompleted)) => {
@@ -107,14 +109,16 @@ fn advice<A>(proposal: &Proposal<A>) -> String {
     let again = format!("call again with `replaces` set to \"{}\"", proposal.id);
     match (Status::of(proposal), proposal.denial.as_deref().and_then(Denial::from_label)) {
         (Status::Executed, _) => "It is done.".into(),
+        (Status::InDoubt, _) => "It may have been done. Tell a person, and do not propose it again.".into(),
         (Status::PartlyExecuted, _) => "Only some of it was done, and it cannot be proposed again. Tell a person.".into(),
         (Status::Undone, _) => "It was done, and later undone. It cannot be proposed again.".into(),
         (Status::AwaitingApproval, _) => format!("People must approve it, which may take days. Tell the user. {ask_later}"),
         (status, _) if status.is_open() => format!("It has not ended, and may still be done. {ask_later}"),
+        _ if proposal.is_replaced => "You have replaced it with a later proposal, which may have been executed. Send that one's call again to learn its status.".into(),
         (_, Some(Denial::AlreadyExecuted)) => "Another proposal has taken this business key, and may have been executed. Do not propose it again.".into(),
         (_, Some(Denial::KeyClosed)) => "Nothing was done, and nothing ever will be under this business key.".into(),
         (_, Some(Denial::OverBudget)) => format!("Nothing was done. Do not split it up: tell the user. Once the budget has room, {again}."),
-        (Status::Refused, _) => format!("Nothing was done. Tell the user the reason. Only if you can meet it, {again}."),
+        (Status::Refused, _) => format!("Nothing was done. Tell the user the reason, and do not look for a way round it. Only if the user then asks for it in a form that meets the reason, {again}."),
         _ => format!("This proposal did nothing. If the reason no longer holds, {again}."),
     }
 }
@@ -139,16 +143,18 @@ impl Reply {
         let (own, next) = (Status::of(&proposal), advice(&proposal));
         let (status, reason, next) = match relation {
             Relation::Own | Relation::Repeat => (own, proposal.detail, next),
-            Relation::Conflict => (
-                Status::Conflict,
-                format!(
-                    "This call made no proposal, because you have one under the business key {:?} with other arguments. \
-                     They are in `action`, and its status is `{}`.",
-                    proposal.business_key,
-                    own.label()
-                ),
-                format!("Of that earlier proposal: {next}"),
-            ),
+            Relation::Conflict => {
+                let which = match proposal.action {
+                    Some(_) => "with other arguments, which are in `action`",
+                    None => "from another version of this tool",
+                };
+                let (key, status, why) = (&proposal.business_key, own.label(), &proposal.detail);
+                (
+                    Status::Conflict,
+                    format!("You already have a proposal under the business key {key:?}, {which}, and its status is `{status}`. {why}").trim_end().into(),
+                    format!("This call did nothing. Do not make up another key for it. As for the earlier proposal: {next}"),
+                )
+            }
         };
         let summary = format!("{}: {reason}", status.label())
             .trim_end_matches([':', ' '])
@@ -205,7 +211,7 @@ impl Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::BadArguments(why) => write!(f, "Nothing was proposed. Mend the arguments and call again: {why}"),
+            Self::BadArguments(why) => write!(f, "This call did nothing. Mend the arguments and call again: {why}"),
             Self::TooManyOpen(limit) => write!(
                 f,
                 "Nothing was proposed, because you have {limit} proposals of this action that have not ended. Call again when some have."

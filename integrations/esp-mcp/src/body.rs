@@ -30,7 +30,14 @@ pub(crate) struct Message<'a> {
     params: Option<&'a RawValue>,
 }
 
-impl Message<'_> {
+impl<'a> Message<'a> {
+    pub(crate) fn parse(json: &'a [u8]) -> serde_json::Result<Self> {
+        match json.trim_ascii_start().first() {
+            Some(b'[') => Err(de::Error::custom("it is a batch, which MCP does not have")),
+            _ => serde_json::from_slice(json),
+        }
+    }
+
     pub(crate) fn call(&self) -> serde_json::Result<Option<Call>> {
         let params = self
             .params

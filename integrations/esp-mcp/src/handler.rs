@@ -69,7 +69,8 @@ impl Handler {
         let arguments = arguments.map_err(|_| {
             Failure::BadArguments("field `proposal`: expected a proposal's id, as a string".into())
         })?;
-        self.find(agent, &arguments.proposal).await
+        self.find(agent, &arguments.proposal.trim().to_ascii_lowercase())
+            .await
     }
 
     async fn task(&self, context: &Context, id: &str) -> Result<Reply, ErrorData> {
@@ -125,8 +126,13 @@ impl ServerHandler for Handler {
                 .into());
         }
         let offer = self.offers_to(agent).find(|it| it.tool.name == call.name);
-        let offer =
-            offer.ok_or_else(|| ErrorData::invalid_params("there is no such tool", None))?;
+        let offer = offer.ok_or_else(|| {
+            let names = Vec::from_iter(self.offers_to(agent).map(|it| &*it.tool.name)).join(", ");
+            ErrorData::invalid_params(
+                format!("there is no such tool, only {names} and {STATUS_TOOL}"),
+                None,
+            )
+        })?;
         let has_tasks = context
             .client_capabilities()
             .is_some_and(|it| it.supports_tasks());

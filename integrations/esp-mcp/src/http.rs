@@ -122,7 +122,7 @@ impl Endpoint {
         let is_too_fast = self.is_too_fast(agent.caller.actor());
         let body = timeout(BODY_TIMEOUT, to_bytes(body, self.limits.request_bytes)).await;
         let body = body.ok().and_then(Result::ok).ok_or(Refusal::Unread)?;
-        let message = serde_json::from_slice::<Message<'_>>(&body);
+        let message = Message::parse(&body);
         if is_too_fast {
             return Err(Refusal::TooFast(
                 message.ok().and_then(|it| it.id).map(ToOwned::to_owned),
@@ -155,12 +155,16 @@ impl Endpoint {
     }
 
     fn answer(&self, refusal: Refusal) -> (&'static str, Response) {
+        let code = match &refusal {
+            Refusal::Malformed(why) if !why.is_data() => ErrorCode::PARSE_ERROR,
+            _ => ErrorCode::INVALID_REQUEST,
+        };
         let error = |id: Option<Box<RawValue>>, why: String| {
             let id =
                 id.and_then(|it| serde_json::from_str::<rmcp::model::RequestId>(it.get()).ok());
             let message = format!("Nothing was done, because {why}.");
             Json(
-                json!({ "jsonrpc": "2.0", "id": id, "error": { "code": ErrorCode::INVALID_REQUEST, "message": message } }),
+                json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } }),
             )
         };
         match refusal {

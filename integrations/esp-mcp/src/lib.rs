@@ -22,6 +22,7 @@ mod answer;
 mod body;
 mod handler;
 mod http;
+mod ids;
 mod offer;
 mod server;
 

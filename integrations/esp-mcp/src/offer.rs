@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use crate::answer::{Answer, Failure, Relation, Reply};
+use crate::ids::check_ids;
 use crate::server::config;
 
 pub(crate) const STATUS_TOOL: &str = "proposal_status";
@@ -88,7 +89,7 @@ impl Offer {
             description,
             object(typed.arguments.schema()),
         )
-        .with_raw_output_schema(object(typed.answer.schema()))
+        .with_raw_output_schema(object(open_ended(typed.answer.schema())))
         .with_annotations(ToolAnnotations::new().read_only(false).idempotent(true));
         Ok(Self {
             tool,
@@ -135,6 +136,22 @@ pub(crate) fn status_tool(like: &Offer) -> Tool {
     .with_annotations(ToolAnnotations::new().read_only(true))
 }
 
+/// A client checks answers by the schema that it fetched once, and a newer replica's may have more keys.
+fn open_ended(mut schema: Value) -> Value {
+    if let Some(object) = schema.as_object_mut() {
+        object.retain(|key, value| key != "additionalProperties" || *value != false);
+    }
+    let inner = match &mut schema {
+        Value::Object(object) => Vec::from_iter(object.values_mut()),
+        Value::Array(items) => Vec::from_iter(items),
+        _ => Vec::new(),
+    };
+    for value in inner {
+        *value = open_ended(value.take());
+    }
+    schema
+}
+
 fn object(schema: Value) -> Arc<JsonObject> {
     Arc::new(schema.as_object().cloned().unwrap_or_default())
 }
@@ -163,6 +180,7 @@ impl<A: Action, Db: Database> Actions for Typed<A, Db> {
             .arguments
             .read(arguments)
             .map_err(|error| Failure::BadArguments(error.to_string()))?;
+        check_ids(&arguments.action).map_err(Failure::BadArguments)?;
         let proposed = self.proposer.propose(
             caller,
             arguments.action,

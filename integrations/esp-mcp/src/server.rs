@@ -12,6 +12,8 @@ use esp_oauth::Verifier;
 use esp_outbox::Database;
 use esp_outbox::proposer::{Caller, Proposer};
 use tokio::net::TcpListener;
+use tokio::sync::oneshot;
+use tokio::time::sleep;
 
 use crate::access::{Access, Resource};
 use crate::http::{self, Limits};
@@ -103,9 +105,16 @@ impl Server {
             Resource::parse(&format!("http://{address}/mcp"))?,
             Access::Open(caller),
         )?;
-        let served = axum::serve(listener, routes)
-            .with_graceful_shutdown(stop)
-            .await;
+        let (is_serving, stopped) = oneshot::channel::<()>();
+        let serving = axum::serve(listener, routes).with_graceful_shutdown(async {
+            stop.await;
+            drop(is_serving);
+        });
+        // A client that has sent half a request would hold it up for ever.
+        let served = tokio::select! {
+            served = serving.into_future() => served,
+            () = async { stopped.await.ok(); sleep(Duration::from_secs(2)).await } => Ok(()),
+        };
         served.map_err(|cause| {
             Error::new(ErrorKind::Unavailable, "cannot serve MCP").caused_by(cause)
         })

@@ -1,5 +1,6 @@
 //! An issuer's public keys, which it may change at any time.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, Header};
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::sync::{Mutex, MutexGuard};
+use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::{Instant, sleep_until};
 
 use crate::issuer::Endpoint;
@@ -81,13 +82,14 @@ impl KeySet {
 pub(crate) struct Keys {
     endpoint: Endpoint,
     set: RwLock<Arc<KeySet>>,
-    fetching: Mutex<LastFetch>,
+    fetching: Arc<Mutex<LastFetch>>,
+    /// Whether the last fetch failed. Then nobody whose key is known waits for the next.
+    is_down: AtomicBool,
 }
 
 struct LastFetch {
     began_at: Instant,
-    /// `None` if its request was dropped.
-    result: Option<Result<(), Error>>,
+    result: Result<(), Error>,
 }
 
 impl Keys {
@@ -104,12 +106,13 @@ impl Keys {
         }
         let fetching = Mutex::new(LastFetch {
             began_at: set.fetched_at,
-            result: Some(Ok(())),
+            result: Ok(()),
         });
         Ok(Self {
             endpoint,
             set: RwLock::new(Arc::new(set)),
-            fetching,
+            fetching: Arc::new(fetching),
+            is_down: AtomicBool::new(false),
         })
     }
 
@@ -119,37 +122,57 @@ impl Keys {
 
     /// The keys by which to judge a token. They are fetched again if they are older than `max_age`, or lack its key.
     pub(crate) async fn for_token(
-        &self,
+        self: &Arc<Self>,
         header: &Header,
         max_age: Duration,
     ) -> Result<Arc<KeySet>, Error> {
         let (arrived_at, set) = (Instant::now(), self.current());
-        let age = set.fetched_at.elapsed();
+        let (age, turn) = (set.fetched_at.elapsed(), Arc::clone(&self.fetching));
+        let is_down = || self.is_down.load(Relaxed);
         if set.candidates(header).next().is_none() || age > max_age.saturating_mul(GRACE) {
-            let mut last = self.fetching.lock().await;
+            let last = turn.lock_owned().await;
             // All who were waiting when a fetch began share its result.
-            match last.result.clone().filter(|_| last.began_at >= arrived_at) {
-                Some(result) => result?,
-                None => self.fetch(&mut last).await?,
+            match last.began_at >= arrived_at {
+                true => last.result.clone()?,
+                false => self.fetch(last).await?,
+            }
+        } else if age > max_age && !is_down() {
+            let last = turn.lock_owned().await;
+            if !is_down() && Arc::ptr_eq(&set, &self.current()) {
+                self.fetch(last).await.ok();
             }
         } else if age > max_age
-            && let Ok(mut last) = self.fetching.try_lock()
+            && let Ok(last) = turn.try_lock_owned()
             && last.began_at.elapsed() > (max_age / 10).max(BETWEEN_FETCHES)
         {
-            self.fetch(&mut last).await.ok();
+            drop(self.fetch(last));
         }
         Ok(self.current())
     }
 
-    async fn fetch(&self, last: &mut MutexGuard<'_, LastFetch>) -> Result<(), Error> {
-        sleep_until(last.began_at + BETWEEN_FETCHES).await;
-        (last.began_at, last.result) = (Instant::now(), None);
-        let fetched = KeySet::fetch(&self.endpoint).await.inspect_err(|error| {
-            metrics::counter!(FAILURES).increment(1);
-            tracing::warn!("cannot fetch the keys that sign tokens: {error:#}");
+    /// It runs as a task, or a client could keep a withdrawn key alive by hanging up.
+    fn fetch(
+        self: &Arc<Self>,
+        mut last: OwnedMutexGuard<LastFetch>,
+    ) -> impl Future<Output = Result<(), Error>> + use<> {
+        let keys = Arc::clone(self);
+        let task = tokio::spawn(async move {
+            sleep_until(last.began_at + BETWEEN_FETCHES).await;
+            last.began_at = Instant::now();
+            let fetched = KeySet::fetch(&keys.endpoint).await.inspect_err(|error| {
+                metrics::counter!(FAILURES).increment(1);
+                tracing::warn!("cannot fetch the keys that sign tokens: {error:#}");
+            });
+            last.result = fetched.map(|set| {
+                *keys.set.write().unwrap_or_else(PoisonError::into_inner) = Arc::new(set)
+            });
+            keys.is_down.store(last.result.is_err(), Relaxed);
+            last.result.clone()
         });
-        let result = fetched
-            .map(|set| *self.set.write().unwrap_or_else(PoisonError::into_inner) = Arc::new(set));
-        last.result.insert(result).clone()
+        async {
+            task.await.unwrap_or_else(|stopped| {
+                Err(Error::new(ErrorKind::Unavailable, stopped.to_string()))
+            })
+        }
     }
 }

@@ -19,6 +19,7 @@ type Cause = Box<dyn StdError + Send + Sync>;
 /// Its text is logged, and stored with a dead letter. Keep sensitive values out of it.
 pub struct HandlerError {
     pub(crate) next: Next,
+    pub(crate) dismisses: bool,
     cause: Cause,
 }
 
@@ -51,9 +52,25 @@ impl HandlerError {
         Self::new(Next::Reject, cause)
     }
 
+    /// From an [`Evaluator`](crate::Evaluator): the proposal itself is at fault, and can never be judged. The ruler
+    /// ends it as dismissed, with this text for its proposer, so that it holds up no other. As after a refusal, what the
+    /// evaluator wrote stays. Elsewhere it is a rejection.
+    pub fn dismiss(cause: impl Into<Cause>) -> Self {
+        Self {
+            dismisses: true,
+            ..Self::reject(cause)
+        }
+    }
+
+    /// Whether it says that another try would fail too.
+    pub fn is_rejection(&self) -> bool {
+        self.next == Next::Reject
+    }
+
     fn new(next: Next, cause: impl Into<Cause>) -> Self {
         Self {
             next,
+            dismisses: false,
             cause: cause.into(),
         }
     }

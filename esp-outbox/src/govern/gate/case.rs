@@ -6,7 +6,7 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use esp_core::registry::Schema;
 use esp_core::transport::Record;
-use esp_core::{Action, AdmissibilityOutcome, Metadata, Verdict};
+use esp_core::{Action, AdmissibilityOutcome, End, Metadata, ProposalEnd, Verdict};
 
 use super::denial::{Denied, Withdrawal};
 use super::execution::{About, Intent};
@@ -164,11 +164,22 @@ impl<A: Action> Clone for RuledProposal<A> {
     }
 }
 
-/// A refusal's detail without the name of whoever refused, which is not for the proposal's caller.
-pub(crate) fn without_ruler(detail: &str) -> &str {
-    detail
-        .split_once(" ruled NOT_ADMISSIBLE: ")
-        .map_or(detail, |(_, reason)| reason)
+/// What a proposal's caller may know of its end. The other details name rulers, approvers and signers.
+pub(crate) fn detail_for_caller<A: Action>(end: &ProposalEnd<A>) -> &str {
+    use Denial as D;
+    let after =
+        |text: &'static str, detail| str::split_once(detail, text).map_or(detail, |it| it.1);
+    match end.denial().map(Denial::from_label) {
+        Some(Some(D::NotAdmissible)) if end.end() == End::Dismissed => after(
+            " dismissed it: ",
+            after(" ruled NOT_ADMISSIBLE: ", end.detail()),
+        ),
+        Some(Some(D::NotAdmissible | D::KeyClosed)) => {
+            after(" ruled NOT_ADMISSIBLE: ", end.detail())
+        }
+        None | Some(Some(D::OverBudget | D::StateChanged | D::UnmetCondition)) => end.detail(),
+        Some(_) => "",
+    }
 }
 
 pub(super) fn because_of_verdict<A: Action>(denial: Denial, ruling: &Ruling<A>) -> Denied {

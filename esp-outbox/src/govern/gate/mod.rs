@@ -47,7 +47,7 @@ mod unsent;
 pub use attempts::Attempt;
 pub use budget::{Balance, Budget, Calendar};
 pub use builder::GateBuilder;
-pub(crate) use case::without_ruler;
+pub(crate) use case::detail_for_caller;
 pub use decision::Ending;
 pub use denial::Denial;
 pub use execution::{Execution, ExecutionState, Outcome};

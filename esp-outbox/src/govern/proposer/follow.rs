@@ -16,11 +16,11 @@ type Following<Db> = ConsumerBuilder<Db, Arc<News>>;
 pub(super) type Subscribe<Db> = fn(Following<Db>) -> Following<Db>;
 
 /// Tells those who wait in this process that news of their proposal is about to be committed.
-pub(super) struct News([Notify; 64]);
+pub(super) struct News(Vec<Notify>);
 
 impl News {
     pub(super) fn new() -> Self {
-        Self(std::array::from_fn(|_| Notify::new()))
+        Self(Vec::from_iter((0..1024).map(|_| Notify::new())))
     }
 
     pub(super) fn of(&self, proposal: &str) -> &Notify {

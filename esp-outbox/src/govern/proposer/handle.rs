@@ -8,6 +8,7 @@ use esp_core::__private::avro::{self, JsonForm};
 use esp_core::__private::check_text;
 use esp_core::{Action, Draft, Ends, Error, ErrorKind, Event, OwnedBy, Producer, Product};
 use esp_core::{ProposedAction, Proposes, RulesOn, class};
+use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::follow::{News, Subscribe, subscribe};
@@ -26,6 +27,8 @@ pub struct Proposer<A: Action, Db: Database> {
     outbox: Outbox<Db>,
     subscribe: Subscribe<Db>,
     news: Arc<News>,
+    /// However many callers wait, they take few of the pool's connections.
+    polling: Arc<Semaphore>,
     form: Arc<JsonForm<A>>,
     draft: Arc<dyn Fn(ProposedAction<A>) -> Draft + Send + Sync>,
     max_open: usize,
@@ -51,6 +54,7 @@ impl<A: Action, Db: Database> Proposer<A, Db> {
             outbox: outbox.clone(),
             subscribe: subscribe::<R, E, Db>,
             news: Arc::new(News::new()),
+            polling: Arc::new(Semaphore::new(2)),
             form: Arc::new(form.map_err(|error| Error::new(ErrorKind::Config, error.to_string()))?),
             draft: Arc::new(move |proposal| producer.event(P::wrap(proposal)).erase()),
             max_open: 100,
@@ -158,6 +162,7 @@ impl<A: Action, Db: Database> Proposer<A, Db> {
                 if timeout(POLL.after(polls), &mut heard).await.is_ok() {
                     (heard, polls) = (Box::pin(news.notified()), 0);
                 }
+                let _turn = self.polling.acquire().await;
                 match self.find(caller, &proposal.id).await {
                     Ok(Some(newer)) => proposal = newer,
                     Ok(None) => {}
@@ -188,6 +193,7 @@ impl<A: Action, Db: Database> Clone for Proposer<A, Db> {
         Self {
             outbox: self.outbox.clone(),
             news: Arc::clone(&self.news),
+            polling: Arc::clone(&self.polling),
             form: Arc::clone(&self.form),
             draft: Arc::clone(&self.draft),
             ..*self

@@ -96,6 +96,8 @@ pub struct Proposal<A> {
     pub proposed_at: DateTime<Utc>,
     /// When it was last heard of.
     pub updated_at: DateTime<Utc>,
+    /// Whether the caller has made a later one in its place.
+    pub is_replaced: bool,
 }
 
 /// What a call to [`propose`](super::Proposer::propose) came to. Only `New` has made a proposal.

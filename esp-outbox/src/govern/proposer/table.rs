@@ -8,14 +8,14 @@ use esp_core::{Action, Error, EventRef, ProposalEnd};
 use sqlx::Pool;
 
 use super::{Caller, Proposal, State};
-use crate::govern::gate::{ExecutionState, without_ruler};
+use crate::govern::gate::{ExecutionState, detail_for_caller};
 use crate::store::database::{Database, Row, Sql, fragment, lock_for_index_scans, sql};
 
 /// How long a proposal is remembered after its end. The gate's ledger never forgets.
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 
 fragment!(
-    COLUMNS = "id, business_key, data, state, execution, denial, detail, proposed_at, updated_at"
+    COLUMNS = "id, business_key, data, state, execution, denial, detail, proposed_at, updated_at, request"
 );
 
 fn read<A: Action, Db: Database>(
@@ -34,6 +34,7 @@ fn read<A: Action, Db: Database>(
         detail: row.get()?,
         proposed_at: row.get()?,
         updated_at: row.get()?,
+        is_replaced: row.nullable::<String>()?.is_none(),
     })
 }
 
@@ -160,10 +161,7 @@ pub(super) async fn note_end<A: Action, Db: Database>(
         "UPDATE esp_proposals SET state = $3, execution = $4, denial = $5, detail = $6,"
         "updated_at =" NOW ", ended_at =" NOW "WHERE id = $1 AND source = $2"
     );
-    let (denial, detail) = (
-        end.denial().map(one_line),
-        one_line(without_ruler(end.detail())),
-    );
+    let (denial, detail) = (end.denial().map(one_line), one_line(detail_for_caller(end)));
     let args = [
         end.proposal().id().into(),
         end.proposal().source().into(),

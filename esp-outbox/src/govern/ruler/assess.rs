@@ -80,7 +80,16 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
         let ruling = match self.foregone(conn, proposal).await? {
             Some(refusal) => refusal,
             None => match self.check_reads_all(proposal).await {
-                Ok(()) => (self.shared.evaluate)(proposal, conn).await?,
+                Ok(()) => match (self.shared.evaluate)(proposal, conn).await {
+                    Err(why) if why.dismisses => {
+                        tracing::warn!(
+                            "{} cannot be judged, and is dismissed: {why}",
+                            proposal.metadata().identity()
+                        );
+                        Ruling::undecided(End::Dismissed, why.to_string())
+                    }
+                    evaluated => evaluated?,
+                },
                 Err(error) if error.kind() == ErrorKind::Invalid => {
                     return Err(HandlerError::reject(error));
                 }
