@@ -31,7 +31,7 @@ const TOPICS: &[&str] = &[
 ];
 
 /// These need the feature `integrations` as well.
-const INTEGRATIONS: &[&str] = &["agents", "policies"];
+const INTEGRATIONS: &[&str] = &["agents", "console", "policies"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     let read = |file: &str| {

@@ -182,7 +182,11 @@ impl Json {
             (Primitive::Float, _) => self.float(f32::from_le_bytes(input.array()?)),
             (Primitive::Double, _) => self.float(f64::from_le_bytes(input.array()?)),
             (Primitive::Bytes, _) => self.bytes(input.bytes()?, logical),
-            (Primitive::String, _) => self.string(input.string()?),
+            (Primitive::String, _) => match input.string()? {
+                // The same string, spelt so that it cannot pass for a mask.
+                "<sensitive>" if self.style == Style::Masked => self.put(r#""\u003csensitive>""#),
+                text => self.string(text),
+            },
         }
     }
 

@@ -14,7 +14,7 @@ use crate::{Error, Limits, Product, ProductContract};
 /// limits. Contracts stay the same in every environment; this is what does not.
 #[derive(Clone, Default)]
 pub struct Deployment {
-    registry: Option<Arc<dyn SchemaRegistry>>,
+    pub(crate) registry: Option<Arc<dyn SchemaRegistry>>,
     fallbacks: Vec<Arc<dyn SchemaRegistry>>,
     pub(crate) keyring: Option<Keyring>,
     topic_prefix: String,

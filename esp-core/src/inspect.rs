@@ -9,9 +9,9 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use crate::open::{Unopened, fingerprint, look_up};
 use crate::registry::{SchemaId, SchemaRegistry};
-use crate::transport::Record;
+use crate::transport::{Headers, Record};
 use crate::wire::{Attribute, CloudEvent, MediaType, Reason, Refusal, framing};
-use crate::{Error, Limits};
+use crate::{Classification, Deployment, Error, Limits};
 
 /// A record's CloudEvents attributes, from either content mode. It may have none.
 pub fn attributes(record: &Record) -> Result<BTreeMap<String, String>, Refusal> {
@@ -49,6 +49,71 @@ pub async fn inspect(
     registry: Option<&impl SchemaRegistry>,
     show_sensitive: bool,
 ) -> Result<Inspected, Unopened> {
+    inspect_with(record, registry.map(|it| it as _), show_sensitive).await
+}
+
+/// A record's data, for people to read. Nothing in it has been verified.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Decoded {
+    /// Its CloudEvents attributes, by name.
+    pub attributes: BTreeMap<String, String>,
+    /// Its data as JSON, unless it has none or that is not text.
+    pub data: Option<String>,
+    /// Whether its sensitive fields are masked. Only an Avro schema says which those are.
+    pub is_masked: bool,
+}
+
+impl Deployment {
+    /// Decodes any CloudEvent with no Rust type for it, or says why it cannot.
+    ///
+    /// # Errors
+    ///
+    /// If the registry is unavailable, or is needed and not set.
+    pub async fn decode(&self, record: &Record) -> Result<Result<Decoded, Refusal>, Error> {
+        let is_masked = CloudEvent::parse(record).is_ok_and(|it| is_avro(&it));
+        Ok(
+            match inspect_with(record, self.registry.as_deref(), false).await {
+                Ok(it) => Ok(Decoded {
+                    attributes: it.attributes,
+                    data: it.data.map(|json| json.get().into()),
+                    is_masked,
+                }),
+                Err(unopened) => Err(unopened
+                    .into_refusal()?
+                    .unwrap_or_else(|| Refusal::new(Reason::BadData, "it cannot be read"))),
+            },
+        )
+    }
+}
+
+impl Classification {
+    /// What a record's headers say of it, if anything. It is `Restricted` if this release does not know the label,
+    /// or if the label would be inside its value.
+    pub fn claimed_by(headers: &Headers) -> Option<Self> {
+        let text = |name| headers.get(name).map(String::from_utf8_lossy);
+        match text("content-type")
+            .is_some_and(|it| it.to_lowercase().contains("application/cloudevents"))
+        {
+            true => Some(Self::Restricted),
+            false => text("ce_dataclassification")
+                .map(|it| Self::from_label(&it).unwrap_or(Self::Restricted)),
+        }
+    }
+}
+
+fn is_avro(event: &CloudEvent<'_>) -> bool {
+    let kind = event.get(Attribute::ContentType).unwrap_or_default();
+    !event.has_inline_data()
+        && !matches!(event.media_type(), None | Some(MediaType::Json))
+        && kind.to_lowercase().contains("avro")
+}
+
+async fn inspect_with(
+    record: &Record,
+    registry: Option<&dyn SchemaRegistry>,
+    show_sensitive: bool,
+) -> Result<Inspected, Unopened> {
     use Attribute::{ContentType, Id, Source, SpecVersion, Type};
     let event = CloudEvent::parse(record)?;
     let mut required = [Type, SpecVersion, Id, Source].into_iter();
@@ -72,7 +137,7 @@ pub async fn inspect(
         _ if event.has_inline_data() => Some(json(data)?),
         Some(MediaType::Json) => Some(json(framing::json_text(data))?),
         None => json(data).ok(),
-        _ if kind.contains("avro") => {
+        _ if is_avro(&event) => {
             (inspected.attributes).insert(ContentType.name().into(), MediaType::JSON.into());
             Some(json(
                 avro(&event, registry, show_sensitive).await?.as_bytes(),
@@ -98,7 +163,7 @@ fn json(text: &[u8]) -> Result<Box<RawValue>, Refusal> {
 
 async fn avro(
     event: &CloudEvent<'_>,
-    registry: Option<&impl SchemaRegistry>,
+    registry: Option<&dyn SchemaRegistry>,
     show_sensitive: bool,
 ) -> Result<String, Unopened> {
     let (id, datum) = framing::unframe(event.schema_id(), event.data()?)?;

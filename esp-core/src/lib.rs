@@ -72,6 +72,7 @@ pub use envelope::{Actor, ActorKind, Authority, Envelope, EventRef, Evidence, Me
 pub use error::{Error, ErrorKind};
 pub use esp_avro::Data;
 pub use esp_derive::{Action, Context, Data, Event, Product};
+pub use inspect::Decoded;
 pub use limits::Limits;
 pub use open::{Access, Foreign, ForeignEvent, ForeignFormat, ForeignId, ForeignRecord, Input};
 pub use produce::{AnyEvent, Draft, Producer, ProducerBuilder, Unpublished};

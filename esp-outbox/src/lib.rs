@@ -23,6 +23,7 @@ pub use consume::consumer::{
     Simulation, WouldHave,
 };
 pub use consume::dead_letters::DeadLetter;
+pub use consume::dead_letters::causes::{FoundLetter, LetterFilter, LetterGroup};
 pub use consume::handler::{
     Assessment, Effect, Handler, HandlerError, Projection, Reaction, Translation,
 };
@@ -34,9 +35,10 @@ pub use govern::ruler::escalations::Escalation;
 pub use govern::ruler::{Evaluator, Ruler};
 pub use govern::{gate, proposer};
 pub use operate::interventions::Intervention;
+pub use operate::remedies::Stuck;
 pub use operate::status::{Paused, Status, Tally};
 pub use publish::outbox::Outbox;
-pub use publish::outbox::parked::Parked;
+pub use publish::outbox::parked::{Parked, ParkedFilter, ParkedGroup};
 pub use publish::outbox::receipts::Receipt;
 pub use publish::relay::Relay;
 pub use publish::timers::events::Timer;
@@ -44,7 +46,7 @@ pub use publish::timers::firing::SetsTimers;
 #[doc(hidden)]
 pub use publish::timers::firing::TimerJobs;
 pub use store::database::Database;
-pub use store::intervention::Authorisation;
+pub use store::intervention::{Authorisation, Remedy};
 pub use store::migrations::{Migration, migrate, migrations};
 pub use store::page::Page;
 pub use store::recoveries::Recovery;

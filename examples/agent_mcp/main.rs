@@ -5,6 +5,8 @@
 #[path = "../refunds/contracts.rs"]
 mod contracts;
 mod desk;
+#[path = "../refunds/parties.rs"]
+mod parties;
 #[path = "../refunds/payments.rs"]
 mod payments;
 #[path = "../refunds/provider.rs"]

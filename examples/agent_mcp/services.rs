@@ -1,10 +1,10 @@
 //! Support, risk and payments, in one process on SQLite and the embedded cluster.
 
+use std::time::Duration;
+
 use anyhow::{Result, bail};
 use esp_cedar::Policies;
-use esp_core::ActorKind::{AiAgent, Human, Service};
-use esp_core::signing::{Key, Keyring, PrivateKey, Signer};
-use esp_core::{Access, Actor, Deployment, Envelope, Producer};
+use esp_core::{Access, Deployment, Envelope};
 use esp_examples::{Database, Servers};
 use esp_outbox::proposer::Proposer;
 use esp_outbox::{Consumer, Outbox, Ruler};
@@ -13,6 +13,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::contracts::*;
+use crate::parties::{self, Parties};
 use crate::payments;
 use crate::provider::Provider;
 
@@ -40,54 +41,16 @@ pub(crate) async fn start(stop: &CancellationToken) -> Result<(Services, Running
     esp_outbox::migrate(pool).await?;
     let outbox = Outbox::open(pool.clone()).await?;
 
-    let keys = [
-        PrivateKey::generate_ed25519()?,
-        PrivateKey::generate_ed25519()?,
-        PrivateKey::generate_ed25519()?,
-    ];
-    let [support, risk, payments] = keys;
-    let deployment = Deployment::new()
-        .registry(servers.stack.registry())
-        .keyring(Keyring::new(vec![
-            Key::new(
-                support.public_key().clone(),
-                "support",
-                "support",
-                [AiAgent],
-            ),
-            Key::new(risk.public_key().clone(), "risk", "risk", [Service, Human]),
-            Key::new(
-                payments.public_key().clone(),
-                "payments",
-                "payments",
-                [Service],
-            ),
-        ]));
-    for topic in [
-        deployment.topic_of::<RefundProposals>(),
-        deployment.topic_of::<RefundRetractions>(),
-        deployment.topic_of::<RefundRulings>(),
-        deployment.topic_of::<Refunds>(),
-    ] {
-        servers.stack.create_topic(&topic, 1).await?;
-    }
-
-    let support = Producer::builder(&deployment, Actor::ai_agent("support")).signer(support);
-    let support = support.publishes::<RefundProposed>().start().await?;
+    let Parties {
+        deployment,
+        support,
+        risk,
+        payments,
+    } = parties::meet(&servers.stack).await?;
     let refunds = Proposer::new::<RefundProposed, RefundRuled, RefundEnded>(&outbox, &support)?;
-
-    let risk = Producer::builder(&deployment, Actor::service("risk")).signer(risk);
-    let risk = risk.publishes::<RefundRuled>().start().await?;
     let policies = Policies::load(POLICIES).await?;
     let ruler = Ruler::new::<RefundRuled>(&outbox, &risk, Access::default(), policies.clone())?;
-
-    let executor = Producer::builder(&deployment, Actor::service("payments")).signer(payments);
-    let executor = executor
-        .publishes::<RefundSettled>()
-        .publishes::<RefundEnded>()
-        .start()
-        .await?;
-    let gate = payments::gate(&outbox, &executor, &provider)?;
+    let gate = payments::gate(&outbox, &payments, &provider, Duration::from_secs(30))?;
 
     let (kafka, mut running) = (servers.stack.kafka(), Running::new());
     let relay = outbox

@@ -11,11 +11,13 @@ pub(crate) struct Payments;
 #[derive(Action)]
 #[action(executor = Payments, name = "com.acme.refund.send")]
 pub(crate) struct Refund {
+    /// The card payment that is refunded.
     #[action(subject)]
     pub(crate) payment: String,
     /// A ticket earns one refund, however often that is proposed.
     #[action(key)]
     pub(crate) ticket: String,
+    /// How much goes back to the card.
     pub(crate) euros: i64,
 }
 

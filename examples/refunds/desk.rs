@@ -51,7 +51,7 @@ impl Desk {
             .publishes::<RefundEnded>()
             .start()
             .await?;
-        let gate = payments::gate(&outbox, &executor, &provider)?;
+        let gate = payments::gate(&outbox, &executor, &provider, Duration::from_secs(30))?;
         sandbox.add(
             &Consumer::builder("payments", &outbox, &deployment)
                 .execute(gate)

@@ -21,6 +21,7 @@ pub(crate) fn gate(
     outbox: &Outbox<Sqlite>,
     payments: &Producer<Payments>,
     provider: &Provider,
+    resolve_every: Duration,
 ) -> Result<Gate<Refund, Sqlite>, Error> {
     let daily = Budget::amount("daily-refunds", [("EUR", 2000)], |refund: &Refund| {
         ("EUR", refund.euros)
@@ -38,7 +39,7 @@ pub(crate) fn gate(
         .resolver(
             provider.clone(),
             Actor::service("payments-resolver"),
-            Duration::from_secs(30),
+            resolve_every,
         )
         .outside(async move |permit: OutsidePermit<'_, Refund>| send(&client, permit))
 }

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# An OpenID Connect provider, for the tests' agents. Needs node.sh, ports.sh, process.sh and state.sh.
+# An OpenID Connect provider, for the tests' agents and people. Needs node.sh, ports.sh, process.sh and state.sh.
 
 : "${state:?}"
 

@@ -51,9 +51,19 @@ packages_missing() {
     has_command shellcheck || echo shellcheck
 }
 
+packages_missing_for_a_browser() {
+    has_command chromium || echo chromium
+    has_command chromedriver || echo chromium-driver
+}
+
 packages_install() {
+    packages_install_by packages_missing
+}
+
+# packages_install_by FUNCTION: installs those that it prints.
+packages_install_by() {
     local missing apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
-    mapfile -t missing < <(packages_missing)
+    mapfile -t missing < <("$1")
     ((${#missing[@]} > 0)) || return 0
 
     local advice="install these Debian packages, or their equivalents: ${missing[*]}"

@@ -5,7 +5,7 @@ use std::time::Duration;
 use esp_cedar::Policies;
 use esp_core::{Access, Actor, Producer, Quorum};
 use esp_outbox::gate::{Budget, Check, Gate, Outcome, OutsidePermit};
-use esp_outbox::{Approver, Database, Outbox, Page, Ruler};
+use esp_outbox::{Approver, Database, HandlerError, Outbox, Page, Ruler};
 use rust_decimal::prelude::ToPrimitive;
 use std::sync::{Arc, Mutex};
 
@@ -50,7 +50,10 @@ impl<Db: Database> Office<Db> {
                     refund.ticket,
                     refund.amount.normalize()
                 ));
-                Ok(Outcome::committed("receipt 7"))
+                match refund.ticket.starts_with("unanswered") {
+                    true => Err(HandlerError::retry("the provider did not answer")),
+                    false => Ok(Outcome::committed("receipt 7")),
+                }
             });
         Self {
             ruler: Ruler::new::<Ruled>(outbox, risk, Access::default(), policies).unwrap(),

@@ -98,24 +98,24 @@ impl Program {
     }
 }
 
-struct Running(CancellationToken, JoinHandle<Result<(), esp_core::Error>>);
+pub struct Running(CancellationToken, JoinHandle<Result<(), esp_core::Error>>);
 
 /// Risk and payments run in this process, and support in others, behind one address.
-struct World {
-    stack: Stack,
-    name: String,
-    keys: Vec<String>,
-    deployment: Deployment,
-    outbox: Outbox<Postgres>,
-    office: Office<Postgres>,
+pub struct World {
+    pub stack: Stack,
+    pub name: String,
+    pub keys: Vec<String>,
+    pub deployment: Deployment,
+    pub outbox: Outbox<Postgres>,
+    pub office: Office<Postgres>,
     balancer: Proxy,
     url: String,
-    issuer: String,
+    pub issuer: String,
 }
 
 impl World {
     /// The gate is yet to be started.
-    async fn new() -> Self {
+    pub async fn new() -> Self {
         let (stack, name) = (
             Stack::real().await.unwrap(),
             format!("agents_{}", uuid::Uuid::new_v4().simple()),
@@ -200,7 +200,7 @@ impl World {
         world
     }
 
-    fn consume(
+    pub fn consume(
         &self,
         name: &str,
         add: impl FnOnce(ConsumerBuilder<Postgres>) -> ConsumerBuilder<Postgres>,
@@ -219,7 +219,7 @@ impl World {
         )
     }
 
-    fn start_gate(&self) -> Running {
+    pub fn start_gate(&self) -> Running {
         self.consume("payments", |it| it.execute(self.office.gate.clone()))
     }
 

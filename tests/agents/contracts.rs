@@ -105,6 +105,11 @@ pub fn keyring([support, risk, payments]: &[PrivateKey; 3]) -> Keyring {
             [AiAgent],
         ),
         Key::new(risk.public_key().clone(), "risk", "bank", [Service, Human]),
-        Key::new(payments.public_key().clone(), "payments", "bank", [Service]),
+        Key::new(
+            payments.public_key().clone(),
+            "payments",
+            "bank",
+            [Service, Human],
+        ),
     ])
 }

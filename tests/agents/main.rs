@@ -1,7 +1,8 @@
-//! Tests of the integrations that agents meet. They are apart from the suite, which must also build without Cedar.
+//! Tests of the integrations that agents and people meet. They are apart from the suite, which must also build without Cedar.
 
 mod bank;
 mod clients;
+mod console;
 mod contracts;
 mod issuer;
 mod policies;

@@ -84,6 +84,10 @@ impl Figure {
         Self { goal, ..self }
     }
 
+    pub(crate) fn ratio(&self) -> f64 {
+        self.ratio
+    }
+
     pub(crate) fn is_met(&self) -> Option<bool> {
         self.goal.map(|goal| goal.margin(self.ratio) >= 1.0)
     }

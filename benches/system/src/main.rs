@@ -5,6 +5,7 @@ mod bookings;
 mod build;
 mod chart;
 mod codec;
+mod console;
 mod consume;
 mod debezium;
 mod drain;
@@ -71,6 +72,7 @@ enum Group {
     Gate,
     Cedar,
     ToolCall,
+    Console,
     Timers,
     Backlog,
     Inbox,
@@ -109,6 +111,7 @@ impl Bench {
             Group::Gate => consume::gate::measure(self).await,
             Group::Cedar => consume::ruler::measure(self).await,
             Group::ToolCall => latency::of_a_tool_call(self).await,
+            Group::Console => console::measure(self).await,
             Group::Timers => timers::measure(self).await,
             Group::Backlog => drain::of_a_larger_backlog(self).await,
             Group::Inbox => consume::with_a_larger_inbox(self).await,

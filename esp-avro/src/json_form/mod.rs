@@ -74,9 +74,22 @@ impl<T: Data> JsonForm<T> {
     ///
     /// As [`encode`].
     pub fn write(&self, value: &T) -> Result<String, Error> {
+        self.write_in(Style::Form, value)
+    }
+
+    /// Writes a value for people to read, with `"<sensitive>"` for each sensitive field.
+    ///
+    /// # Errors
+    ///
+    /// As [`encode`].
+    pub fn write_masked(&self, value: &T) -> Result<String, Error> {
+        self.write_in(Style::Masked, value)
+    }
+
+    fn write_in(&self, style: Style, value: &T) -> Result<String, Error> {
         let mut datum = Vec::new();
         encode(value, &mut datum, usize::MAX, &self.limits)?;
-        plain::write(&self.schema, &datum, &self.limits, Style::Form)
+        plain::write(&self.schema, &datum, &self.limits, style)
     }
 }
 

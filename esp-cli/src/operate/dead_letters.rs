@@ -1,18 +1,18 @@
 //! `esp dead-letters`.
 
-use std::collections::BTreeMap;
-
 use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
 use clap::{Args, Subcommand};
-use esp_core::{Error, ErrorKind, EventRef, Reason};
-use esp_outbox::{Authorisation, Database, DeadLetter, Outbox, Page};
+use esp_core::{Error, EventRef, Reason};
+use esp_outbox::{
+    Authorisation, Database, DeadLetter, FoundLetter, LetterFilter, Outbox, Page, Remedy,
+};
 use serde::Serialize;
 use serde_json::json;
 use sqlx::Pool;
 
 use super::database::{DatabaseFlags, OnDatabase};
-use super::intervention::{Paging, Warrant, more};
+use super::intervention::{Chosen, Paging, done, more};
 use super::shown::Show;
 use super::table::{table, time};
 use crate::output::{Output, Verdict};
@@ -20,6 +20,7 @@ use crate::output::{Output, Verdict};
 const EXAMPLES: &str = "\
 Examples:
   esp dead-letters
+  esp dead-letters groups
   esp dead-letters show 17 --consumer billing
   esp dead-letters redrive --all --consumer billing --reason exhausted --by on-call --why 'Bug fixed'
   esp dead-letters discard 17 --consumer billing --by on-call --why 'Not ours'
@@ -43,15 +44,20 @@ pub(crate) struct DeadLetters {
     database: DatabaseFlags,
 }
 
-#[derive(Args, Clone, Copy)]
+#[derive(Args)]
 struct Filter {
     /// Only those with this reason, such as exhausted
     #[arg(long, global = true, value_parser = |label: &str| serde_json::from_value::<Reason>(label.into()))]
     reason: Option<Reason>,
+    /// Only those of this event type
+    #[arg(long = "type", value_name = "NAME", global = true)]
+    event_type: Option<String>,
 }
 
 #[derive(Subcommand)]
 enum Action {
+    /// Count them by consumer, reason and type
+    Groups,
     /// Decode one
     Show(Show),
     /// Have the consumer try them again, and then the events held behind them
@@ -60,22 +66,10 @@ enum Action {
     Discard(Chosen),
 }
 
-#[derive(Args)]
-struct Chosen {
-    /// Their ids
-    #[arg(required_unless_present = "all")]
-    ids: Vec<i64>,
-    /// Every one of the consumer's, or with --reason of that reason, except those that only wait their turn
-    #[arg(long, conflicts_with = "ids")]
-    all: bool,
-    #[command(flatten)]
-    warrant: Warrant,
-}
-
 #[derive(Serialize)]
-struct Row<'a> {
+struct Row {
     id: i64,
-    consumer: &'a str,
+    consumer: String,
     topic: String,
     partition: i32,
     offset: i64,
@@ -98,27 +92,25 @@ impl OnDatabase for DeadLetters {
             return self.list(&outbox, output).await;
         };
         self.paging.refuse()?;
-        let consumer = self.consumer.as_deref();
-        let consumer = consumer.context("say whose dead letters with --consumer")?;
+        let consumer = self
+            .consumer
+            .as_deref()
+            .context("say whose dead letters with --consumer");
         match action {
+            Action::Groups => self.groups(&outbox, output).await,
             Action::Show(show) => {
+                let consumer = consumer?;
                 let found = find(&outbox, consumer, show.id).await?;
                 let absent = || format!("{consumer:?} has no dead letter {}", show.id);
                 show.report(&found.with_context(absent)?.record, output)
                     .await
             }
             Action::Redrive(chosen) => {
-                let redrive = async |id, by: &Authorisation| {
-                    outbox.redrive_dead_letter(consumer, id, by).await
-                };
-                self.change(&outbox, consumer, chosen, ("redriven", redrive), output)
+                self.change(&outbox, consumer?, chosen, Remedy::Redrive, output)
                     .await
             }
             Action::Discard(chosen) => {
-                let discard = async |id, by: &Authorisation| {
-                    outbox.discard_dead_letter(consumer, id, by).await
-                };
-                self.change(&outbox, consumer, chosen, ("discarded", discard), output)
+                self.change(&outbox, consumer?, chosen, Remedy::Discard, output)
                     .await
             }
         }
@@ -137,17 +129,20 @@ async fn find<Db: Database>(
 }
 
 impl DeadLetters {
-    async fn read<Db: Database, U>(
-        &self,
-        outbox: &Outbox<Db>,
-        consumer: &str,
-        paging: Paging,
-        keep: impl Fn(DeadLetter) -> Option<U>,
-    ) -> Result<Vec<U>> {
-        let page = async |page| outbox.dead_letters(consumer, page).await;
-        let wanted = |it: &DeadLetter| self.filter.reason.is_none_or(|r| r == it.refusal.reason());
-        let keep = |letter| Some(letter).filter(wanted).and_then(&keep);
-        paging.read(page, |letter| letter.id, keep).await
+    fn filter(&self) -> LetterFilter {
+        let filter = self
+            .consumer
+            .iter()
+            .fold(LetterFilter::default(), LetterFilter::consumer);
+        let filter = self
+            .filter
+            .reason
+            .into_iter()
+            .fold(filter, LetterFilter::reason);
+        self.filter
+            .event_type
+            .iter()
+            .fold(filter, LetterFilter::event_type)
     }
 
     async fn change<Db: Database>(
@@ -155,54 +150,66 @@ impl DeadLetters {
         outbox: &Outbox<Db>,
         consumer: &str,
         chosen: &Chosen,
-        (done, change): (&str, impl AsyncFn(i64, &Authorisation) -> Result<(), Error>),
+        remedy: Remedy,
         output: Output,
     ) -> Result<Verdict> {
-        if !chosen.all {
-            ensure!(
-                self.filter.reason.is_none(),
-                "--reason goes with --all, not with ids"
-            );
+        if chosen.all {
+            let picked = outbox
+                .pick_dead_letters(&self.filter(), Page::first(usize::MAX))
+                .await?;
+            chosen.check_count(&picked)?;
             return chosen
                 .warrant
-                .apply(done, &chosen.ids, change, output)
+                .remedy_all(outbox, &picked, remedy, output)
                 .await;
         }
-        // An event that is only held is sound, so `--all` must never discard it.
-        let stuck = |letter: DeadLetter| (!letter.waiting).then_some((letter.id, letter.stored_at));
-        let listed = BTreeMap::from_iter(self.read(outbox, consumer, Paging::ALL, stuck).await?);
-        // A long list takes a while, and a database that goes back meanwhile gives its ids out again.
-        let change_listed = async |id, by: &Authorisation| match find(outbox, consumer, id).await? {
-            Some(found) if listed.get(&id) != Some(&found.stored_at) => {
-                let message = "it is no longer the dead letter that was listed: run this again";
-                Err(Error::new(ErrorKind::Conflict, message))
-            }
-            _ => change(id, by).await,
+        ensure!(
+            self.filter.reason.is_none(),
+            "--reason goes with --all, not with ids"
+        );
+        ensure!(
+            self.filter.event_type.is_none(),
+            "--type goes with --all, not with ids"
+        );
+        let change = async |id, by: &Authorisation| match remedy {
+            Remedy::Redrive => outbox.redrive_dead_letter(consumer, id, by).await,
+            _ => outbox.discard_dead_letter(consumer, id, by).await,
         };
-        let ids = Vec::from_iter(listed.keys().copied());
         chosen
             .warrant
-            .apply(done, &ids, change_listed, output)
+            .apply(done(remedy), &chosen.ids, change, output)
             .await
     }
 
+    async fn groups<Db: Database>(&self, outbox: &Outbox<Db>, output: Output) -> Result<Verdict> {
+        let groups = outbox
+            .dead_letter_groups(&self.filter(), usize::MAX)
+            .await?;
+        let cells = groups.iter().map(|it| {
+            [
+                it.consumer.clone(),
+                it.reason.to_string(),
+                it.event_type.clone(),
+                it.count.to_string(),
+                time(it.oldest),
+            ]
+        });
+        let text = table(
+            ["CONSUMER", "REASON", "TYPE", "COUNT", "OLDEST"],
+            cells,
+            "No dead letters.",
+        );
+        output.report(&json!({ "groups": groups }), text)?;
+        Ok(Verdict::findings_if(!groups.is_empty()))
+    }
+
     async fn list<Db: Database>(&self, outbox: &Outbox<Db>, output: Output) -> Result<Verdict> {
-        let consumers = match &self.consumer {
-            Some(consumer) => vec![consumer.clone()],
-            None => (outbox
-                .status()
-                .await?
-                .dead_letters
-                .into_iter()
-                .map(|it| it.name))
-            .collect(),
-        };
-        let mut rows = Vec::new();
-        for consumer in &consumers {
-            let row = |letter| Some(Row::new(consumer, letter));
-            rows.extend(self.read(outbox, consumer, self.paging, row).await?);
-        }
-        rows.sort_by_key(|row| row.id);
+        let filter = self.filter();
+        let page = async |page| outbox.find_dead_letters(&filter, page).await;
+        let mut rows = self
+            .paging
+            .read(page, |it| it.letter.id, |it| Some(Row::new(it)))
+            .await?;
         let after = self.paging.cut(&mut rows, |row| row.id);
 
         let heads = [
@@ -214,8 +221,12 @@ impl DeadLetters {
     }
 }
 
-impl<'a> Row<'a> {
-    fn new(consumer: &'a str, letter: DeadLetter) -> Self {
+impl Row {
+    fn new(
+        FoundLetter {
+            consumer, letter, ..
+        }: FoundLetter,
+    ) -> Self {
         Self {
             id: letter.id,
             consumer,
@@ -235,7 +246,7 @@ impl<'a> Row<'a> {
         let redriven = self.waiting && self.reason != Reason::Held;
         [
             self.id.to_string(),
-            self.consumer.into(),
+            self.consumer.clone(),
             time(self.stored_at),
             format!("{}/{}/{}", self.topic, self.partition, self.offset),
             self.subject.clone().unwrap_or("-".into()),

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::Args;
-use esp_outbox::gate::{Execution, ExecutionState};
+use esp_outbox::gate::{Execution, ExecutionState, Search};
 use esp_outbox::{Database, Outbox};
 use serde_json::{Value, json};
 use sqlx::Pool;
@@ -17,8 +17,8 @@ Examples:
   esp executions --unsettled
   esp executions --action com.acme.credit.issue --key case-7 --json
 
-Exit status 1 says that a listed one is in doubt. Only the service can settle it, with
-`Gate::settle` or a resolver, because that publishes the outcome under the service's name.";
+Exit status 1 says that a listed one is in doubt. Only the service can settle it, in its
+console or with `Gate::settle`, because that publishes the outcome under the service's name.";
 
 /// List what the gates of a service have executed
 #[derive(Args)]
@@ -33,6 +33,12 @@ pub(crate) struct Executions {
     /// Only those under this business key
     #[arg(long)]
     key: Option<String>,
+    /// Only those on this subject
+    #[arg(long)]
+    subject: Option<String>,
+    /// Only those in this state, such as in-doubt
+    #[arg(long, conflicts_with = "unsettled", value_parser = |label: &str| serde_json::from_value::<ExecutionState>(label.into()))]
+    state: Option<ExecutionState>,
     #[command(flatten)]
     paging: Paging,
     #[command(flatten)]
@@ -46,8 +52,20 @@ impl OnDatabase for Executions {
 
     async fn run<Db: Database>(self, pool: Pool<Db>, output: Output) -> Result<Verdict> {
         let outbox = Outbox::open(pool).await?;
-        let (action, key) = (self.action.as_deref(), self.key.as_deref());
-        let page = async |page| outbox.ledger(action, key, self.unsettled, page).await;
+        let search = self.action.iter().fold(Search::default(), Search::action);
+        let search = self
+            .subject
+            .iter()
+            .fold(self.key.iter().fold(search, Search::key), Search::subject);
+        let search = match self.unsettled {
+            true => search.states([
+                ExecutionState::Running,
+                ExecutionState::InDoubt,
+                ExecutionState::Pending,
+            ]),
+            false => search.states(self.state),
+        };
+        let page = async |page| outbox.ledger(&search, page).await;
         let mut rows = self.paging.read(page, |it| it.id, Some).await?;
         let after = self.paging.cut(&mut rows, |it| it.id);
 

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use esp_core::{Actor, Error};
-use esp_outbox::{Authorisation, Page};
+use esp_outbox::{Authorisation, Database, Outbox, Page, Remedy, Stuck};
 use serde_json::json;
 
 use crate::output::{Output, Verdict, progress};
@@ -22,11 +22,6 @@ pub(super) struct Paging {
 }
 
 impl Paging {
-    pub(super) const ALL: Self = Self {
-        limit: Some(u32::MAX),
-        after: None,
-    };
-
     fn limit(self) -> usize {
         self.limit.unwrap_or(100) as usize
     }
@@ -101,15 +96,107 @@ impl Warrant {
         change: impl AsyncFn(i64, &Authorisation) -> Result<(), Error>,
         output: Output,
     ) -> Result<Verdict> {
-        let by = self.authorisation();
-        let bar = progress(done, Some(ids.len() as u64));
-        for (count, id) in ids.iter().enumerate() {
-            let stopped = || format!("stopped at {id}, with {count} of {} {done}", ids.len());
-            change(*id, &by).await.with_context(stopped)?;
+        self.apply_to(
+            done,
+            ids,
+            |id| *id,
+            async |id, by| change(*id, by).await.map(|()| true),
+            output,
+        )
+        .await
+    }
+
+    /// The same for rows that were picked by a filter. It passes over one that is no longer stuck.
+    pub(super) async fn remedy_all<Db: Database>(
+        &self,
+        outbox: &Outbox<Db>,
+        picked: &[Stuck],
+        remedy: Remedy,
+        output: Output,
+    ) -> Result<Verdict> {
+        self.apply_to(
+            done(remedy),
+            picked,
+            Stuck::id,
+            async |it, by| outbox.remedy(it, remedy, by).await,
+            output,
+        )
+        .await
+    }
+
+    async fn apply_to<T>(
+        &self,
+        done: &str,
+        rows: &[T],
+        id: impl Fn(&T) -> i64,
+        change: impl AsyncFn(&T, &Authorisation) -> Result<bool, Error>,
+        output: Output,
+    ) -> Result<Verdict> {
+        let (by, mut changed, mut passed_over) = (self.authorisation(), Vec::new(), Vec::new());
+        let bar = progress(done, Some(rows.len() as u64));
+        for row in rows {
+            let stopped = || {
+                format!(
+                    "stopped at {}, with {} of {} {done}",
+                    id(row),
+                    changed.len(),
+                    rows.len()
+                )
+            };
+            match change(row, &by).await.with_context(stopped)? {
+                true => changed.push(id(row)),
+                false => passed_over.push(id(row)),
+            }
             bar.inc(1);
         }
         drop(bar);
-        output.report(&json!({ done: ids }), format_args!("{} {done}.", ids.len()))?;
+        let (mut data, mut text) = (
+            json!({ done: changed }),
+            format!("{} {done}.", changed.len()),
+        );
+        if !passed_over.is_empty() {
+            text += &format!(
+                " {} had changed since they were listed, and were left.",
+                passed_over.len()
+            );
+            data["passed_over"] = passed_over.into();
+        }
+        output.report(&data, text)?;
         Ok(Verdict::Clean)
+    }
+}
+
+pub(super) fn done(remedy: Remedy) -> &'static str {
+    if remedy == Remedy::Redrive {
+        "redriven"
+    } else {
+        "discarded"
+    }
+}
+
+/// Which rows to redrive or discard.
+#[derive(Args)]
+pub(super) struct Chosen {
+    /// Their ids
+    #[arg(required_unless_present = "all")]
+    pub(super) ids: Vec<i64>,
+    /// Every one that the filters take, except those that only wait their turn
+    #[arg(long, conflicts_with = "ids")]
+    pub(super) all: bool,
+    /// With --all: change nothing unless there are exactly this many
+    #[arg(long, value_name = "N", conflicts_with = "ids")]
+    count: Option<usize>,
+    #[command(flatten)]
+    pub(super) warrant: Warrant,
+}
+
+impl Chosen {
+    pub(super) fn check_count(&self, picked: &[Stuck]) -> Result<()> {
+        let found = picked.len();
+        ensure!(
+            self.count.is_none_or(|it| it == found),
+            "there are {found}, which is not --count, so nothing was changed"
+        );
+        Ok(())
     }
 }

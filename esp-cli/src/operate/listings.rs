@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::Args;
-use esp_outbox::gate::{Attempt, Denial};
+use esp_outbox::gate::{Attempt, Denial, Search};
 use esp_outbox::{Database, Outbox};
 use serde_json::{Value, json};
 use sqlx::Pool;
@@ -74,11 +74,6 @@ impl Denials {
     fn keeps(&self, it: &Attempt) -> bool {
         (!self.needs_person || it.denial.needs_a_person())
             && self.denial.is_none_or(|denial| denial == it.denial)
-            && self
-                .action
-                .as_ref()
-                .is_none_or(|action| *action == it.action)
-            && (self.key.is_none() || self.key == it.business_key)
     }
 }
 
@@ -89,8 +84,12 @@ impl OnDatabase for Denials {
 
     async fn run<Db: Database>(self, pool: Pool<Db>, output: Output) -> Result<Verdict> {
         let outbox = Outbox::open(pool).await?;
+        let search = self.key.iter().fold(
+            self.action.iter().fold(Search::default(), Search::action),
+            Search::key,
+        );
         let rows = self.listing.paging.read(
-            async |page| outbox.denials(page).await,
+            async |page| outbox.denials(&search, page).await,
             |it| it.id,
             |it| {
                 self.keeps(&it).then(|| Listed {

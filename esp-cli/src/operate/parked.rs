@@ -1,15 +1,15 @@
 //! `esp parked`.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use chrono::{DateTime, Utc};
 use clap::{Args, Subcommand};
-use esp_outbox::{Authorisation, Database, Outbox, Page};
+use esp_outbox::{Authorisation, Database, Outbox, Page, ParkedFilter, Remedy};
 use serde::Serialize;
 use serde_json::json;
 use sqlx::Pool;
 
 use super::database::{DatabaseFlags, OnDatabase};
-use super::intervention::{Paging, Warrant, more};
+use super::intervention::{Chosen, Paging, done, more};
 use super::shown::Show;
 use super::table::{table, time};
 use crate::output::{Output, Verdict};
@@ -18,6 +18,7 @@ const EXAMPLES: &str = "\
 Examples:
   esp parked
   esp parked redrive 41 --by on-call --why 'The topic takes larger records now'
+  esp parked redrive --all --topic orders --count 12 --by on-call --why 'The ACL is back'
   esp parked show 41 --raw > 41.json && esp parked discard 41 --by on-call --why 'Sent by hand'
 
 Exit status 1 says that the list is not empty.";
@@ -28,6 +29,12 @@ Exit status 1 says that the list is not empty.";
 pub(crate) struct Parked {
     #[command(subcommand)]
     action: Option<Action>,
+    /// Only those for this topic
+    #[arg(long, value_name = "NAME", global = true)]
+    topic: Option<String>,
+    /// Only those whose reason has this text in it
+    #[arg(long, value_name = "TEXT", global = true)]
+    reason: Option<String>,
     #[command(flatten)]
     paging: Paging,
     #[command(flatten)]
@@ -36,21 +43,14 @@ pub(crate) struct Parked {
 
 #[derive(Subcommand)]
 enum Action {
+    /// Count them by topic and reason
+    Groups,
     /// Decode one
     Show(Show),
     /// Put them back in the outbox, in front of the rows that waited
     Redrive(Chosen),
     /// Give them up for good, and let the rows behind them go
     Discard(Chosen),
-}
-
-#[derive(Args)]
-struct Chosen {
-    /// Their ids
-    #[arg(required = true)]
-    ids: Vec<i64>,
-    #[command(flatten)]
-    warrant: Warrant,
 }
 
 #[derive(Serialize)]
@@ -74,7 +74,29 @@ impl OnDatabase for Parked {
             self.paging.refuse()?;
         }
         match &self.action {
-            None => list(&outbox, self.paging, output).await,
+            None => list(&outbox, &self.filter(), self.paging, output).await,
+            Some(Action::Groups) => {
+                ensure!(
+                    self.filter() == ParkedFilter::default(),
+                    "the groups take no filter"
+                );
+                let groups = outbox.parked_groups(usize::MAX).await?;
+                let cells = groups.iter().map(|it| {
+                    [
+                        it.topic.clone(),
+                        it.count.to_string(),
+                        time(it.oldest),
+                        it.reason.clone(),
+                    ]
+                });
+                let text = table(
+                    ["TOPIC", "COUNT", "OLDEST", "REASON"],
+                    cells,
+                    "Nothing is parked.",
+                );
+                output.report(&json!({ "groups": groups }), text)?;
+                Ok(Verdict::findings_if(!groups.is_empty()))
+            }
             Some(Action::Show(show)) => {
                 let found = outbox.parked(Page::first(1).after(show.id - 1)).await?;
                 let found = found.first().filter(|parked| parked.id == show.id);
@@ -82,20 +104,60 @@ impl OnDatabase for Parked {
                 show.report(&found.with_context(absent)?.record, output)
                     .await
             }
-            Some(Action::Redrive(Chosen { ids, warrant })) => {
-                let redrive = async |id, by: &Authorisation| outbox.redrive_parked(id, by).await;
-                warrant.apply("redriven", ids, redrive, output).await
+            Some(Action::Redrive(chosen)) => {
+                self.change(&outbox, chosen, Remedy::Redrive, output).await
             }
-            Some(Action::Discard(Chosen { ids, warrant })) => {
-                let discard = async |id, by: &Authorisation| outbox.discard_parked(id, by).await;
-                warrant.apply("discarded", ids, discard, output).await
+            Some(Action::Discard(chosen)) => {
+                self.change(&outbox, chosen, Remedy::Discard, output).await
             }
         }
     }
 }
 
+impl Parked {
+    fn filter(&self) -> ParkedFilter {
+        let filter = self
+            .topic
+            .iter()
+            .fold(ParkedFilter::default(), ParkedFilter::topic);
+        self.reason.iter().fold(filter, ParkedFilter::reason)
+    }
+
+    async fn change<Db: Database>(
+        &self,
+        outbox: &Outbox<Db>,
+        chosen: &Chosen,
+        remedy: Remedy,
+        output: Output,
+    ) -> Result<Verdict> {
+        if chosen.all {
+            let picked = outbox
+                .pick_parked(&self.filter(), Page::first(usize::MAX))
+                .await?;
+            chosen.check_count(&picked)?;
+            return chosen
+                .warrant
+                .remedy_all(outbox, &picked, remedy, output)
+                .await;
+        }
+        ensure!(
+            self.filter() == ParkedFilter::default(),
+            "--topic and --reason go with --all, not with ids"
+        );
+        let change = async |id, by: &Authorisation| match remedy {
+            Remedy::Redrive => outbox.redrive_parked(id, by).await,
+            _ => outbox.discard_parked(id, by).await,
+        };
+        chosen
+            .warrant
+            .apply(done(remedy), &chosen.ids, change, output)
+            .await
+    }
+}
+
 async fn list<Db: Database>(
     outbox: &Outbox<Db>,
+    filter: &ParkedFilter,
     paging: Paging,
     output: Output,
 ) -> Result<Verdict> {
@@ -109,7 +171,7 @@ async fn list<Db: Database>(
             enqueued_at: parked.enqueued_at,
         })
     };
-    let page = async |page| outbox.parked(page).await;
+    let page = async |page| outbox.find_parked(filter, page).await;
     let mut rows = paging.read(page, |parked| parked.id, row).await?;
     let after = paging.cut(&mut rows, |row| row.id);
 

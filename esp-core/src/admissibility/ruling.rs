@@ -204,6 +204,11 @@ impl Ruling {
     }
 
     #[doc(hidden)]
+    pub fn grounds(&self) -> (&BTreeMap<String, String>, &[Evidence]) {
+        (&self.context, &self.evidence)
+    }
+
+    #[doc(hidden)]
     pub fn wait(&self) -> Option<Duration> {
         self.wait
     }

@@ -3,4 +3,5 @@
 mod backlog;
 pub(crate) mod interventions;
 mod open;
+pub(crate) mod remedies;
 pub(crate) mod status;

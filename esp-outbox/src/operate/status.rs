@@ -80,6 +80,40 @@ impl<Db: Database> Outbox<Db> {
     ///
     /// If the database is unavailable.
     pub async fn status(&self) -> Result<Status, Error> {
+        self.status_with(
+            self.tally(tally!("consumer", "stored_at", "esp_dead_letters"))
+                .await?,
+        )
+        .await
+    }
+
+    /// The same, but it counts each [group](Self::dead_letter_groups) of dead letters only up to `count_to`.
+    ///
+    /// # Errors
+    ///
+    /// If the database is unavailable.
+    pub async fn quick_status(&self, count_to: usize) -> Result<Status, Error> {
+        let groups = self
+            .dead_letter_groups(&Default::default(), count_to)
+            .await?;
+        let tallies = groups
+            .chunk_by(|a, b| a.consumer == b.consumer)
+            .filter_map(|groups| {
+                let (count, oldest) = (
+                    groups.iter().map(|it| it.count).sum(),
+                    groups.iter().map(|it| it.oldest).min()?,
+                );
+                Some(Tally {
+                    name: groups.first()?.consumer.clone(),
+                    count,
+                    oldest,
+                })
+                .filter(|_| count > 0)
+            });
+        self.status_with(tallies.collect()).await
+    }
+
+    async fn status_with(&self, dead_letters: Vec<Tally>) -> Result<Status, Error> {
         const RELAYS: Sql = sql!("SELECT" NOW ", count(*) FROM esp_relays WHERE expires_at >" NOW);
         const RECOVERING: Sql = sql!(
             "SELECT consumer, CAST(sum(catch_up_to - next_offset) AS bigint), min(stored_at)"
@@ -104,9 +138,7 @@ impl<Db: Database> Outbox<Db> {
             parked: self
                 .tally(tally!("topic", "enqueued_at", "esp_parked"))
                 .await?,
-            dead_letters: self
-                .tally(tally!("consumer", "stored_at", "esp_dead_letters"))
-                .await?,
+            dead_letters,
             in_doubt: self
                 .tally(tally!(
                     "action", "started_at", "esp_executions WHERE state IN ('running', 'in-doubt')"

@@ -12,6 +12,16 @@ pub struct Authorisation {
     pub(crate) reason: String,
 }
 
+/// What an operator does about a dead letter or a parked event.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Remedy {
+    /// Have it tried again, and then what waits behind it.
+    Redrive,
+    /// Give it up for good, and let what waits behind it go.
+    Discard,
+}
+
 impl Authorisation {
     /// `actor` takes responsibility, for `reason`, which cannot be blank.
     pub fn new(actor: Actor, reason: impl Into<String>) -> Self {
@@ -27,8 +37,18 @@ impl Authorisation {
         operation: &str,
         target: &str,
     ) -> Result<(), Error> {
+        self.record_on::<Db>(conn, operation, target, None).await
+    }
+
+    pub(crate) async fn record_on<Db: Database>(
+        &self,
+        conn: &mut Db::Connection,
+        operation: &str,
+        target: &str,
+        proposal: Option<&str>,
+    ) -> Result<(), Error> {
         const INSERT: Sql = sql!(
-            "INSERT INTO esp_interventions (operation, target, actor, reason) VALUES ($1, $2, $3, $4)"
+            "INSERT INTO esp_interventions (operation, target, actor, reason, proposal_id) VALUES ($1, $2, $3, $4, $5)"
         );
         refuse_in_replay()?;
         let unusable = |text: &str| text.trim().is_empty() || text.contains('\0');
@@ -40,7 +60,14 @@ impl Authorisation {
         INSERT
             .run::<Db>(
                 conn,
-                &[operation, target, &actor, &self.reason].map(Into::into),
+                &[
+                    Some(operation),
+                    Some(target),
+                    Some(&actor),
+                    Some(&self.reason),
+                    proposal,
+                ]
+                .map(Into::into),
             )
             .await
     }

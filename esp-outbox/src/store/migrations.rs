@@ -45,6 +45,7 @@ const ALL: &[(i64, &str, Sql)] = &[
     migration!(8, "0008_subject_locks"),
     migration!(9, "0009_payments"),
     migration!(10, "0010_proposals"),
+    migration!(11, "0011_search"),
 ];
 
 /// One step of the schema, for those who apply migrations with a tool of their own.

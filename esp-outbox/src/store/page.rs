@@ -18,4 +18,13 @@ impl Page {
     pub fn after(self, id: i64) -> Self {
         Self { after: id, ..self }
     }
+
+    /// Where it starts in a listing that has the newest first.
+    pub(crate) fn before(self) -> i64 {
+        if self.after == 0 {
+            i64::MAX
+        } else {
+            self.after
+        }
+    }
 }

@@ -1,8 +1,9 @@
 //! Ids that look the same as another one. A model copies them from documents, and the gate compares bytes.
 
 use esp_core::Action;
+use icu_properties::CodePointSetData;
+use icu_properties::props::DefaultIgnorableCodePoint;
 use unicode_normalization::is_nfc;
-use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
 
 /// Such a business key would be paid a second time, and such a subject would pass a policy that names it.
 pub(crate) fn check_ids<A: Action>(action: &A) -> Result<(), String> {
@@ -15,7 +16,8 @@ pub(crate) fn check_ids<A: Action>(action: &A) -> Result<(), String> {
 
 fn fault(id: &str) -> Option<String> {
     let is_unseen = |it: &char| {
-        it.general_category() == GeneralCategory::Format || (it.is_whitespace() && *it != ' ')
+        CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(*it)
+            || (it.is_whitespace() && *it != ' ')
     };
     match id.chars().find(is_unseen) {
         Some(unseen) => Some(format!(

@@ -5,21 +5,34 @@ use std::time::Duration;
 
 use esp_core::{Error, ErrorKind};
 use reqwest::redirect::Policy;
-use reqwest::{Client, Url};
+use reqwest::{Client, Response, Url};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_BYTES: usize = 1 << 20;
 
-/// A URL that is safe to take keys from.
+pub(crate) type Fault = Box<dyn std::error::Error + Send + Sync>;
+
+/// A URL that is safe to take keys from, or to send a secret to.
 pub(crate) struct Endpoint {
-    url: Url,
-    client: Client,
+    pub(crate) url: Url,
+    pub(crate) client: Client,
+}
+
+/// What an issuer says of itself.
+#[derive(Deserialize)]
+pub(crate) struct Metadata {
+    issuer: String,
+    pub(crate) jwks_uri: String,
+    #[cfg(feature = "sign-in")]
+    pub(crate) authorization_endpoint: Option<String>,
+    #[cfg(feature = "sign-in")]
+    pub(crate) token_endpoint: Option<String>,
 }
 
 impl Endpoint {
-    fn new(text: &str) -> Result<Self, Error> {
+    pub(crate) fn new(text: &str) -> Result<Self, Error> {
         let refuse = |why: &str| Error::new(ErrorKind::Config, format!("the URL {text:?} {why}"));
         let url = Url::parse(text).map_err(|cause| refuse("is not valid").caused_by(cause))?;
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
@@ -51,13 +64,8 @@ impl Endpoint {
         })
     }
 
-    /// Finds where an issuer publishes its keys, by OpenID Connect's metadata or else by RFC 8414's.
-    pub(crate) async fn of_keys(issuer: &str) -> Result<Self, Error> {
-        #[derive(Deserialize)]
-        struct Metadata {
-            issuer: String,
-            jwks_uri: String,
-        }
+    /// Reads an issuer's metadata, from OpenID Connect's place or else from RFC 8414's.
+    pub(crate) async fn describe(issuer: &str) -> Result<Metadata, Error> {
         let mut at = Self::new(issuer)?;
         let path = at.url.path().trim_end_matches('/').to_owned();
         at.url
@@ -77,26 +85,30 @@ impl Endpoint {
             );
             return Err(Error::new(ErrorKind::Config, message));
         }
-        Self::new(&metadata.jwks_uri)
+        Ok(metadata)
     }
 
     pub(crate) async fn get<T: DeserializeOwned>(&self) -> Result<T, Error> {
         let read = async {
-            let mut response = self.client.get(self.url.clone()).send().await?;
+            let response = self.client.get(self.url.clone()).send().await?;
             if !response.status().is_success() {
                 return Err(format!("it answers {}", response.status()).into());
             }
-            let mut body = Vec::new();
-            while let Some(chunk) = response.chunk().await? {
-                body.extend(chunk);
-                if body.len() > MAX_BYTES {
-                    return Err(format!("it has over {MAX_BYTES} bytes").into());
-                }
-            }
-            Ok::<_, Box<dyn std::error::Error + Send + Sync>>(serde_json::from_slice(&body)?)
+            Ok::<_, Fault>(serde_json::from_slice(&body_of(response).await?)?)
         };
         read.await.map_err(|cause| {
             Error::new(ErrorKind::Unavailable, format!("cannot read {}", self.url)).caused_by(cause)
         })
     }
+}
+
+pub(crate) async fn body_of(mut response: Response) -> Result<Vec<u8>, Fault> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        body.extend(chunk);
+        if body.len() > MAX_BYTES {
+            return Err(format!("it has over {MAX_BYTES} bytes").into());
+        }
+    }
+    Ok(body)
 }

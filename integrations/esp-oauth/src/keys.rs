@@ -96,7 +96,7 @@ impl Keys {
     pub(crate) async fn of(issuer: &str) -> Result<Self, Error> {
         metrics::describe_counter!(FAILURES, "Failures to fetch the keys of the tokens' issuer");
         metrics::counter!(FAILURES).increment(0);
-        let endpoint = Endpoint::of_keys(issuer).await?;
+        let endpoint = Endpoint::new(&Endpoint::describe(issuer).await?.jwks_uri)?;
         let set = KeySet::fetch(&endpoint).await?;
         if set.keys.is_empty() {
             return Err(Error::new(

@@ -89,8 +89,10 @@ impl Verifier {
     /// [`Forbidden`](ErrorKind::Forbidden) if it does not pass, with a message that quotes none of it.
     /// [`Unavailable`](ErrorKind::Unavailable) if that depends on keys which cannot be fetched.
     pub async fn verify(&self, token: &str) -> Result<Token, Error> {
-        let refuse =
-            |why: &str| Error::new(ErrorKind::Forbidden, format!("the token is refused: {why}"));
+        Token::read(&self.claims(token).await?, &self.names).map_err(|why| refuse(&why))
+    }
+
+    pub(crate) async fn claims(&self, token: &str) -> Result<Value, Error> {
         if token.len() > MAX_TOKEN_BYTES {
             return Err(refuse("it has over 16 KiB"));
         }
@@ -110,9 +112,7 @@ impl Verifier {
             let why = match jsonwebtoken::decode::<Value>(token, key, &validation)
                 .map_err(|it| it.into_kind())
             {
-                Ok(verified) => {
-                    return Token::read(&verified.claims, &self.names).map_err(|why| refuse(&why));
-                }
+                Ok(verified) => return Ok(verified.claims),
                 Err(Fault::ExpiredSignature) => "it has expired".into(),
                 Err(Fault::ImmatureSignature) => "it is not valid yet".into(),
                 Err(Fault::InvalidIssuer) => "it is from another issuer".into(),
@@ -126,6 +126,10 @@ impl Verifier {
         }
         Err(refuse("none of the issuer's keys has signed it"))
     }
+}
+
+pub(crate) fn refuse(why: &str) -> Error {
+    Error::new(ErrorKind::Forbidden, format!("the token is refused: {why}"))
 }
 
 impl fmt::Debug for Verifier {

@@ -1,4 +1,5 @@
-// An OpenID Connect provider on loopback, at the port that is its argument. Anybody can sign in under any name.
+// An OpenID Connect provider on loopback, at the port that is its argument. Anybody can sign in under any name,
+// whose first word is their role.
 import Provider from 'oidc-provider';
 
 const port = Number(process.argv[2]);
@@ -20,7 +21,17 @@ const provider = new Provider(`http://127.0.0.1:${port}`, {
       token_endpoint_auth_method: 'none',
       redirect_uris: ['http://127.0.0.1/callback'],
     },
+    {
+      client_id: 'console',
+      client_secret: 'test',
+      // Such a client may come back to any port.
+      application_type: 'native',
+      redirect_uris: ['http://127.0.0.1/ops/console/callback'],
+    },
   ],
+  claims: { openid: ['sub'], profile: ['roles'] },
+  conformIdTokenClaims: false,
+  findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, roles: [sub.split('-')[0]] }) }),
   features: {
     clientCredentials: { enabled: true },
     resourceIndicators: {

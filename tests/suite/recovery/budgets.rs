@@ -164,7 +164,7 @@ impl Fleet {
         let mut ledger = bank
             .world
             .outbox
-            .ledger(None, None, false, Page::first(999))
+            .ledger(&Default::default(), Page::first(999))
             .await
             .unwrap();
         ledger.retain(|it| it.state == ExecutionState::Committed);

@@ -74,7 +74,7 @@ pub(super) async fn delays(topics: &mut Topics<'_>, traffic: Arc<Traffic>) -> Re
         JsonForm::new()?,
     );
     let call = |number: u32| {
-        let action = form.write(&Book::sample(number, traffic.events()));
+        let action = form.write(&Book::sample(number, traffic.events() + 1));
         let request = client
             .post(&url)
             .bearer_auth(&token)
@@ -95,6 +95,8 @@ pub(super) async fn delays(topics: &mut Topics<'_>, traffic: Arc<Traffic>) -> Re
             Ok(())
         }
     };
+    // The gate takes seconds to start, and the system is to be idle.
+    call(traffic.events()).await?;
     let delays = traffic.offer(call).await?;
 
     stop.cancel();
@@ -103,7 +105,7 @@ pub(super) async fn delays(topics: &mut Topics<'_>, traffic: Arc<Traffic>) -> Re
         .await
         .into_iter()
         .collect::<Result<(), _>>()?;
-    orders.check_orders(traffic.events()).await?;
+    orders.check_orders(traffic.events() + 1).await?;
     for (relay, store) in relays.into_iter().zip(stores) {
         relay.stop().await;
         store.remove().await?;

@@ -148,6 +148,27 @@ impl<Db: Database> Service<Db> {
             .concat();
         assert_eq!((letters.len(), &rest["more_after"]), (3, &Value::Null));
 
+        let groups = self.json(1, "dead-letters groups");
+        let counts = [0, 1].map(|at| {
+            [
+                &groups["groups"][at]["reason"],
+                &groups["groups"][at]["count"],
+            ]
+        });
+        assert_eq!(json!(counts), json!([["held", 1], ["rejected", 3]]));
+        let of_type = format!(
+            "dead-letters --type {}",
+            groups["groups"][0]["event_type"].as_str().unwrap()
+        );
+        assert_eq!(
+            self.json(1, &of_type)["dead_letters"]
+                .as_array()
+                .unwrap()
+                .len(),
+            4
+        );
+        self.json(0, "dead-letters --type other");
+
         let third = &letters.iter().find(|it| it["subject"] == "3").unwrap()["id"];
         let of = |args: &str| format!("dead-letters {args} --consumer {}", self.shop.topic);
         assert_eq!(
@@ -162,6 +183,7 @@ impl<Db: Database> Service<Db> {
             format!("discard {third}"),
             format!("--reason unsigned discard {third} --by on-call --why junk"),
             "--limit 1 discard --all --by on-call --why junk".into(),
+            "discard --all --count 4 --by on-call --why junk".into(),
         ] {
             ends(2, &mut self.esp(&of(&unclear)));
         }
@@ -354,9 +376,20 @@ async fn parked_events_are_listed_discarded_and_redriven() {
         .configure_topic(topic, &[("max.message.bytes", "20000")])
         .await
         .unwrap();
-    service.json(
-        0,
-        &format!("parked redrive {first} --by on-call --why larger"),
+    assert_eq!(service.json(1, "parked groups")["groups"][0]["count"], 1);
+    let all = |filter: &str| {
+        service.json(
+            0,
+            &format!("parked redrive --all {filter} --by on-call --why larger"),
+        )
+    };
+    assert_eq!(
+        [all("--topic other"), all("--reason other")],
+        [(); 2].map(|()| json!({ "redriven": [] }))
+    );
+    assert_eq!(
+        all(&format!("--topic {topic} --count 1")),
+        json!({ "redriven": [first] })
     );
     until(async || status().await.pending.is_empty()).await;
 

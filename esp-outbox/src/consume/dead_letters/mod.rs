@@ -2,6 +2,7 @@
 
 #[macro_use]
 mod letter;
+pub(crate) mod causes;
 mod operator;
 pub(crate) mod queue;
 

@@ -2,10 +2,11 @@
 
 use esp_core::{Error, ErrorKind};
 
+use super::causes::Version;
 use super::{DeadLetter, queue};
 use crate::publish::outbox::Outbox;
-use crate::store::database::{Database, Session, Sql, sql};
-use crate::store::intervention::Authorisation;
+use crate::store::database::{Database, Session, Sql, fragment, sql};
+use crate::store::intervention::{Authorisation, Remedy};
 use crate::store::page::Page;
 
 impl<Db: Database> Outbox<Db> {
@@ -34,9 +35,7 @@ impl<Db: Database> Outbox<Db> {
         id: i64,
         by: &Authorisation,
     ) -> Result<(), Error> {
-        const MARK: Sql = sql!(
-            "UPDATE esp_dead_letters SET waiting = true WHERE consumer = $1 AND id = $2 RETURNING" LETTER_COLUMNS);
-        self.intervene(&MARK, "redrive-dead-letter", consumer, id, by)
+        self.remedy_letter((consumer, id, None), Remedy::Redrive, by)
             .await
     }
 
@@ -52,24 +51,40 @@ impl<Db: Database> Outbox<Db> {
         id: i64,
         by: &Authorisation,
     ) -> Result<(), Error> {
-        const DELETE: Sql = sql!(
-            "DELETE FROM esp_dead_letters WHERE consumer = $1 AND id = $2 RETURNING" LETTER_COLUMNS);
-        self.intervene(&DELETE, "discard-dead-letter", consumer, id, by)
+        self.remedy_letter((consumer, id, None), Remedy::Discard, by)
             .await
     }
 
-    async fn intervene(
+    /// Given a version, it takes only that, and only while it is stuck.
+    pub(crate) async fn remedy_letter(
         &self,
-        change: &Sql,
-        operation: &str,
-        consumer: &str,
-        id: i64,
+        (consumer, id, version): (&str, i64, Option<Version>),
+        remedy: Remedy,
         by: &Authorisation,
     ) -> Result<(), Error> {
+        fragment!(
+            CHOSEN = "consumer = $1 AND id = $2 AND ($3 IS NULL OR stored_at = $3 AND redrives = $4 AND NOT waiting)"
+        );
+        const MARK: Sql = sql!(
+            "UPDATE esp_dead_letters SET waiting = true, redrives = redrives + 1 WHERE" CHOSEN "RETURNING" LETTER_COLUMNS);
+        const DELETE: Sql = sql!(
+            "DELETE FROM esp_dead_letters WHERE" CHOSEN "RETURNING" LETTER_COLUMNS);
+        let (change, operation) = match remedy {
+            Remedy::Redrive => (&MARK, "redrive-dead-letter"),
+            Remedy::Discard => (&DELETE, "discard-dead-letter"),
+        };
         let mut session = Session::open(self.pool()).await?;
         let mut tx = session.begin().await?;
         let row = change
-            .row::<Db>(&mut tx, &[consumer.into(), id.into()])
+            .row::<Db>(
+                &mut tx,
+                &[
+                    consumer.into(),
+                    id.into(),
+                    version.map(|it| it.0).into(),
+                    version.map(|it| it.1).into(),
+                ],
+            )
             .await?;
         let absent = || {
             Error::new(

@@ -64,6 +64,8 @@ pub struct Content {
     pub attributes: BTreeMap<String, String>,
     /// Its data, as one line of JSON.
     pub data: String,
+    /// Whether its sensitive fields are masked. Only an Avro schema says which those are.
+    pub is_masked: bool,
     /// The principal whose signature was verified when it was archived.
     pub signed_by: Option<String>,
 }

@@ -156,6 +156,7 @@ impl<'a, Db: Database> Trace<'a, Db> {
             step.content = Some(Content {
                 attributes: shown.attributes,
                 data: shown.data.map_or("null".into(), |data| data.get().into()),
+                is_masked: registry.is_some() && !self.show_sensitive,
                 signed_by,
             });
             step.links = self.links(step.entry).await?;

@@ -6,9 +6,9 @@ use esp_core::{Action, Error, EventRef};
 use super::denial::Denied;
 use super::execution::About;
 use super::ledger::{reference, scoped};
-use super::{Denial, Gate};
+use super::{Denial, Gate, Search};
 use crate::publish::outbox::Outbox;
-use crate::store::database::{Database, Row, Sql, fragment, sql};
+use crate::store::database::{Database, Planning, Row, Sql, fragment, sql};
 use crate::store::page::Page;
 
 /// Something that was put before the gate and got no permit. It names only what was verified.
@@ -135,12 +135,24 @@ impl<A: Action, Db: Database> Gate<A, Db> {
 }
 
 impl<Db: Database> Outbox<Db> {
-    /// Lists what every gate has turned away, for a tool that has none of their types.
-    #[doc(hidden)]
-    pub async fn denials(&self, page: Page) -> Result<Vec<Attempt>, Error> {
-        const LIST: Sql =
-            sql!("SELECT" ATTEMPT_COLUMNS "FROM esp_attempts WHERE id > $1 ORDER BY id LIMIT $2");
-        LIST.list(self.pool(), &[page.after.into(), page.size.into()], read)
+    /// Searches what every gate has turned away.
+    ///
+    /// # Errors
+    ///
+    /// If the database is unavailable.
+    pub async fn denials(&self, search: &Search, page: Page) -> Result<Vec<Attempt>, Error> {
+        let ways: &[Sql; 2] = match search {
+            _ if search.subject.is_some() || !search.states.is_empty() => return Ok(Vec::new()),
+            Search { key: Some(_), .. } => {
+                &both_ways!("SELECT" ATTEMPT_COLUMNS "FROM esp_attempts WHERE business_key = $4")
+            }
+            Search {
+                proposal: Some(_), ..
+            } => &both_ways!("SELECT" ATTEMPT_COLUMNS "FROM esp_attempts WHERE proposal_id = $5"),
+            _ => &both_ways!("SELECT" ATTEMPT_COLUMNS "FROM esp_attempts WHERE true"),
+        };
+        let (list, args) = search.statement(ways, page);
+        list.list_with(Planning::Afresh, self.pool(), &args, read)
             .await
     }
 }

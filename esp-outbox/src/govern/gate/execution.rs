@@ -41,6 +41,11 @@ labels!(ExecutionState {
 });
 
 impl ExecutionState {
+    /// Whether an execution can be [settled](super::Gate::settle) from this state to that.
+    pub fn may_become(self, next: Self) -> bool {
+        super::rules::may_settle(self, next)
+    }
+
     pub(super) fn is_unsettled(self) -> bool {
         matches!(self, Self::Running | Self::InDoubt | Self::Pending)
     }
@@ -206,6 +211,11 @@ pub(super) struct About {
 }
 
 impl Execution {
+    /// How closely its proposal and its ruling are held.
+    pub fn classification(&self) -> Classification {
+        self.classification
+    }
+
     /// Takes in a change that was written to its row.
     pub(super) fn set(&mut self, outcome: Outcome, settled_by: Option<String>) {
         (self.state, self.detail, self.settled_by) = (outcome.state, outcome.detail, settled_by);

@@ -11,6 +11,9 @@
 // application's code there, and `outside` after the commit. Whenever an execution changes, `holds`
 // moves its budgets and its reservation with it, and `ends` tells the proposer.
 
+#[macro_use]
+mod search;
+
 mod attempts;
 mod barrier;
 mod budget;
@@ -25,6 +28,7 @@ mod ends;
 mod entry;
 mod execute;
 mod execution;
+mod grounds;
 mod handle;
 mod holds;
 mod input;
@@ -51,7 +55,9 @@ pub(crate) use case::detail_for_caller;
 pub use decision::Ending;
 pub use denial::Denial;
 pub use execution::{Execution, ExecutionState, Outcome};
+pub use grounds::Grounds;
 pub use handle::Gate;
 pub use permit::{Check, Execute, OutsidePermit, Permit, Settling};
+pub use search::Search;
 pub use settle::Resolver;
 use state::GateState;

@@ -168,7 +168,10 @@ impl<A: Action, Db: Database> GateState<A, Db> {
     }
 
     /// The same for one that is decoded already.
-    async fn carried_proposal(&self, ruling: &Ruling<A>) -> Result<Option<Proposal<A>>, Error> {
+    pub(super) async fn carried_proposal(
+        &self,
+        ruling: &Ruling<A>,
+    ) -> Result<Option<Proposal<A>>, Error> {
         Ok(
             match self.peek(&ruling.content().proposal_record()).await? {
                 Some(Received::Proposal(proposal)) => Some(proposal),

@@ -180,8 +180,13 @@ impl<A: Action, Db: Database> Gate<A, Db> {
             A::CONTRACT.name(),
             current.business_key
         );
-        by.record::<Db>(&mut tx, "settle-execution", &target)
-            .await?;
+        by.record_on::<Db>(
+            &mut tx,
+            "settle-execution",
+            &target,
+            Some(current.proposal.id()),
+        )
+        .await?;
         let settled = self
             .shared
             .record(&mut tx, current, outcome, Some(&by.actor))
@@ -189,6 +194,27 @@ impl<A: Action, Db: Database> Gate<A, Db> {
         tx.commit().await?;
         self.shared.outbox.wake().notify_one();
         Ok(settled)
+    }
+
+    /// Whether it was built with a [`resolver`](super::GateBuilder::resolver).
+    pub fn has_resolver(&self) -> bool {
+        self.shared.resolver.is_some()
+    }
+
+    /// Runs that resolver without waiting for its time, and records who asked. It returns how many it settled.
+    ///
+    /// # Errors
+    ///
+    /// [`Config`](ErrorKind::Config) if it has none, and as for [`resolve`](Self::resolve).
+    pub async fn run_resolver(&self, by: &Authorisation) -> Result<usize, Error> {
+        let resolver = self.shared.resolver.as_ref();
+        let resolver =
+            resolver.ok_or_else(|| Error::new(ErrorKind::Config, "this gate has no resolver"))?;
+        let mut session = Session::open(self.shared.outbox.pool()).await?;
+        by.record::<Db>(session.conn()?, "run-resolver", A::CONTRACT.name())
+            .await?;
+        session.finish();
+        self.resolve(resolver, &resolver.actor).await
     }
 
     /// Asks `resolver` about each execution that is pending, or in doubt and past its deadline, and

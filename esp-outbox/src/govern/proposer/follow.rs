@@ -3,9 +3,10 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
+use esp_core::__private::one_line;
 use esp_core::class::Fact;
-use esp_core::{Ends, Envelope, RulesOn, Verdict};
-use tokio::sync::Notify;
+use esp_core::{Ends, Envelope, ExecutionStatus, RulesOn, Verdict};
+use tokio::sync::watch;
 
 use super::{State, table};
 use crate::consume::consumer::ConsumerBuilder;
@@ -15,15 +16,23 @@ use crate::store::database::Database;
 type Following<Db> = ConsumerBuilder<Db, Arc<News>>;
 pub(super) type Subscribe<Db> = fn(Following<Db>) -> Following<Db>;
 
-/// Tells those who wait in this process that news of their proposal is about to be committed.
-pub(super) struct News(Vec<Notify>);
+/// Tells those who wait in this process that news of their proposal is about to be committed. Proposals
+/// share channels, so news can be another's, or be overwritten.
+pub(super) struct News(Vec<watch::Sender<Option<Executed>>>);
+
+/// An execution stands whether or not our note of it commits, so nobody need wait for that.
+#[derive(Clone)]
+pub(super) struct Executed {
+    pub(super) proposal: String,
+    pub(super) detail: String,
+}
 
 impl News {
     pub(super) fn new() -> Self {
-        Self(Vec::from_iter((0..1024).map(|_| Notify::new())))
+        Self(Vec::from_iter((0..1024).map(|_| watch::Sender::new(None))))
     }
 
-    pub(super) fn of(&self, proposal: &str) -> &Notify {
+    pub(super) fn of(&self, proposal: &str) -> &watch::Sender<Option<Executed>> {
         let mut hasher = DefaultHasher::new();
         proposal.hash(&mut hasher);
         &self.0[hasher.finish() as usize % self.0.len()]
@@ -51,7 +60,7 @@ async fn note_ruling<R: RulesOn, Db: Database>(
     };
     table::note_ruling::<Db>(cx.db(), ruling.proposal(), state, reason).await?;
     if state == State::Escalated {
-        cx.state().of(ruling.proposal().id()).notify_waiters();
+        cx.state().of(ruling.proposal().id()).send_replace(None);
     }
     Ok(())
 }
@@ -61,7 +70,19 @@ async fn note_end<E: Ends, Db: Database>(
     mut cx: Projection<'_, Db, Arc<News>>,
 ) -> Result<(), HandlerError> {
     let end = event.data().content();
+    let (id, is_executed) = (
+        end.proposal().id(),
+        end.status() == Some(ExecutionStatus::Committed),
+    );
+    if is_executed {
+        cx.state().of(id).send_replace(Some(Executed {
+            proposal: id.into(),
+            detail: one_line(end.detail()),
+        }));
+    }
     table::note_end::<_, Db>(cx.db(), end).await?;
-    cx.state().of(end.proposal().id()).notify_waiters();
+    if !is_executed {
+        cx.state().of(id).send_replace(None);
+    }
     Ok(())
 }

@@ -4,9 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use chrono::Utc;
 use esp_core::__private::avro::{self, JsonForm};
 use esp_core::__private::check_text;
-use esp_core::{Action, Draft, Ends, Error, ErrorKind, Event, OwnedBy, Producer, Product};
+use esp_core::{Action, Draft, End, Ends, Error, ErrorKind, Event, OwnedBy, Producer, Product};
 use esp_core::{ProposedAction, Proposes, RulesOn, class};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
@@ -16,6 +17,7 @@ use super::table::{self, Request};
 use super::{Caller, Proposal, Proposed, State};
 use crate::backoff::{Backoff, bounded};
 use crate::consume::consumer::ConsumerBuilder;
+use crate::govern::gate::ExecutionState;
 use crate::publish::outbox::Outbox;
 use crate::store::database::{Database, Session};
 
@@ -152,15 +154,21 @@ impl<A: Action, Db: Database> Proposer<A, Db> {
             first: Duration::from_micros(500),
             longest: Duration::from_millis(250),
         };
-        /// With no news, the first look comes after about 30 ms.
-        const QUIET: u32 = 6;
-        let (news, mut polls) = (self.news.of(&proposal.id), QUIET);
+        /// With no news, the first look comes after about 60 ms.
+        const QUIET: u32 = 7;
+        let (mut news, mut polls) = (self.news.of(&proposal.id).subscribe(), QUIET);
         let watch = async {
-            let mut heard = Box::pin(news.notified());
             while !matches!(proposal.state, State::Ended(_) | State::Escalated) {
                 polls = polls.saturating_add(1);
-                if timeout(POLL.after(polls), &mut heard).await.is_ok() {
-                    (heard, polls) = (Box::pin(news.notified()), 0);
+                if timeout(POLL.after(polls), news.changed()).await.is_ok() {
+                    polls = 0;
+                    let executed = news.borrow_and_update().clone();
+                    if let Some(executed) = executed.filter(|it| it.proposal == proposal.id) {
+                        (proposal.state, proposal.execution) =
+                            (State::Ended(End::Executed), Some(ExecutionState::Committed));
+                        (proposal.detail, proposal.updated_at) = (executed.detail, Utc::now());
+                        return;
+                    }
                 }
                 let _turn = self.polling.acquire().await;
                 match self.find(caller, &proposal.id).await {

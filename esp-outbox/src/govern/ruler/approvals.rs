@@ -3,7 +3,7 @@
 use chrono::SubsecRound;
 use esp_core::__private::{Person, one_line};
 use esp_core::transport::Record;
-use esp_core::{Actor, ActorKind, Approval, Error, ErrorKind, Proposes};
+use esp_core::{Action, Actor, ActorKind, Approval, Error, ErrorKind, Proposes};
 
 use super::Ruler;
 use super::escalations::{forbidden, record_answer};
@@ -79,7 +79,7 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
         record_answer::<Db>(
             &mut tx,
             &entry,
-            "approved",
+            &format!("approved {}", proposal.data().content().action().key()),
             &Authorisation::new(person.clone(), reason),
         )
         .await?;

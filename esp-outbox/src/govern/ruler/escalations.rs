@@ -1,11 +1,13 @@
 //! Listing, deciding and dismissing the proposals that wait for a person.
 
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, Utc};
 use esp_core::__private::Person;
 use esp_core::transport::Record;
 use esp_core::{
-    Actor, ActorKind, Approval, End, Envelope, Error, ErrorKind, Event, Proposes, Quorum, Refusal,
-    Ruling, Verdict,
+    Action, Actor, ActorKind, Approval, Classification, End, Envelope, Error, ErrorKind, Event,
+    Evidence, Proposes, Quorum, Refusal, Ruling, Verdict,
 };
 
 use super::Ruler;
@@ -33,9 +35,20 @@ pub struct Escalation<P: Event> {
     pub quorum: Option<Quorum>,
     /// Who has approved so far.
     pub approvals: Vec<Approval>,
+    /// What the evaluator went by. Release 0.1 did not keep it.
+    pub context: BTreeMap<String, String>,
+    /// What it cited. Release 0.1 did not keep it.
+    pub evidence: Vec<Evidence>,
+    /// How closely all of this is held.
+    pub classification: Classification,
 }
 
 impl<P: Proposes, Db: Database> Ruler<P, Db> {
+    /// How closely its rulings are held, which carry their proposals.
+    pub fn classification(&self) -> Classification {
+        self.shared.classification
+    }
+
     /// Lists the proposals that wait for a person.
     ///
     /// # Errors
@@ -45,6 +58,8 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
         let mut escalations = Vec::new();
         for entry in self.entries(page).await? {
             let (quorum, approvals) = entry.terms.map(|it| (it.quorum, it.approvals)).unzip();
+            let (context, evidence) = entry.grounds;
+            let claimed = Classification::claimed_by(entry.record.headers());
             escalations.push(Escalation {
                 id: entry.id,
                 proposal: self.open(&entry.record).await?,
@@ -53,6 +68,9 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
                 deadline: entry.deadline,
                 quorum,
                 approvals: approvals.unwrap_or_default(),
+                context,
+                evidence,
+                classification: claimed.into_iter().fold(self.classification(), Ord::max),
             });
         }
         Ok(escalations)
@@ -97,7 +115,16 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
             self.check_open(&mut tx, &entry, &proposal).await?;
         }
         let authorisation = Authorisation::new(by.clone(), ruling.reason());
-        record_answer::<Db>(&mut tx, &entry, &format!("ruled {verdict}"), &authorisation).await?;
+        record_answer::<Db>(
+            &mut tx,
+            &entry,
+            &format!(
+                "ruled {verdict} on {}",
+                proposal.data().content().action().key()
+            ),
+            &authorisation,
+        )
+        .await?;
         self.stop_waiting(&mut tx, &entry.proposal).await?;
         let draft = self.follow_up(&mut tx, &proposal, ruling).await?;
         self.publish(tx, draft.actor(by.clone())).await
@@ -165,7 +192,13 @@ pub(super) async fn record_answer<Db: Database>(
         entry.id,
         entry.proposal.id()
     );
-    by.record::<Db>(conn, "decide-escalation", &target).await
+    by.record_on::<Db>(
+        conn,
+        "decide-escalation",
+        &target,
+        Some(entry.proposal.id()),
+    )
+    .await
 }
 
 pub(super) fn forbidden(message: String) -> Error {

@@ -61,6 +61,7 @@ pub(super) struct RulerState<P, Db: Database> {
     pub(super) outbox: Outbox<Db>,
     pub(super) opener: Opener,
     pub(super) ruling_type: &'static str,
+    pub(super) classification: esp_core::Classification,
     /// Of its timers.
     pub(super) kind: String,
     /// How often it has looked for those that are due.
@@ -117,6 +118,7 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
             opener: opener
                 .map_err(|error| error.during(format!("cannot rule on {}", P::CONTRACT.name())))?,
             ruling_type: R::CONTRACT.name(),
+            classification: R::CONTRACT.product().classification(),
             kind: format!("{OURS}ruler {} {}", R::CONTRACT.name(), P::CONTRACT.name()),
             polls: AtomicU32::new(0),
             evaluate: Box::new(move |proposal, db| {

@@ -1,11 +1,12 @@
 //! The table of proposals that wait for people.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use esp_core::__private::{ApprovalTerms, Person, avro, one_line, stable_id};
 use esp_core::transport::Record;
-use esp_core::{Envelope, Error, ErrorKind, EventRef, Proposes, Ruling};
+use esp_core::{Envelope, Error, ErrorKind, EventRef, Evidence, Proposes, Ruling};
 
 use super::Ruler;
 use crate::publish::outbox::Outbox;
@@ -25,6 +26,7 @@ pub struct Entry {
     pub escalated_at: DateTime<Utc>,
     pub deadline: DateTime<Utc>,
     pub terms: Option<ApprovalTerms>,
+    pub grounds: (BTreeMap<String, String>, Vec<Evidence>),
 }
 
 pub(super) enum Queued {
@@ -34,7 +36,7 @@ pub(super) enum Queued {
 }
 
 fragment!(
-    ENTRY_COLUMNS = "id, proposal_type, proposal_source, proposal_id, topic, key, headers, value, reason, escalated_at, deadline, terms"
+    ENTRY_COLUMNS = "id, proposal_type, proposal_source, proposal_id, topic, key, headers, value, reason, escalated_at, deadline, terms, grounds"
 );
 fragment!(OF_RULER = "ruling_type = $1 AND proposal_type = $2");
 
@@ -47,7 +49,13 @@ fn read<Db: Database>(mut row: Row<Db>) -> Result<Entry, Error> {
         .nullable::<String>()?
         .map(|json| serde_json::from_str(&json));
     let terms = terms.transpose().map_err(unusable_terms)?;
+    let grounds = row
+        .nullable::<String>()?
+        .map(|json| serde_json::from_str(&json))
+        .transpose()
+        .map_err(unusable_terms)?;
     Ok(Entry {
+        grounds: grounds.unwrap_or_default(),
         id,
         proposal_type,
         proposal,
@@ -110,12 +118,12 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
         // does not go back with the database, as a sequence would.
         const INSERT: Sql = sql!(
             "INSERT INTO esp_escalations (id, ruling_type, proposal_type, proposal_source, proposal_id,"
-            "reason, request, deadline, topic, key, headers, value) VALUES ("
+            "reason, request, deadline, grounds, topic, key, headers, value) VALUES ("
             ["greatest(CAST(date_part('epoch', clock_timestamp()) * 1e6 AS bigint)"
                 | "max(CAST(unixepoch('subsec') * 1e6 AS INTEGER)"]
-            ", (SELECT coalesce(max(id), 0) + 1 FROM esp_escalations)), $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)"
+            ", (SELECT coalesce(max(id), 0) + 1 FROM esp_escalations)), $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)"
             "ON CONFLICT (ruling_type, proposal_source, proposal_id) DO UPDATE"
-            "SET reason = $5 RETURNING" ENTRY_COLUMNS
+            "SET reason = $5, grounds = $8 RETURNING" ENTRY_COLUMNS
         );
         let (event, request) = (proposal.metadata().identity(), request(proposal)?);
         advisory_lock::<Db>(conn, &request).await?;
@@ -135,7 +143,8 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
         }
         let reason = one_line(ruling.reason());
         let texts = [event.source(), event.id(), &reason, &request].map(Into::into);
-        let rest = [deadline.into()];
+        let grounds = serde_json::to_string(&ruling.grounds()).map_err(unusable_terms)?;
+        let rest = [deadline.into(), grounds.as_str().into()];
         let args = self.scoped(
             texts
                 .into_iter()

@@ -13,6 +13,7 @@ use super::firing::{SetsTimers, TimerJobs, TimerWork};
 use super::table::{self, OURS, TimerRow, Wanted, new_token};
 use crate::publish::outbox::Outbox;
 use crate::store::database::{Database, Session, Sql, sql};
+use crate::store::intervention::Authorisation;
 use crate::store::page::Page;
 
 const LEASE: Duration = Duration::from_secs(5);
@@ -98,6 +99,36 @@ impl<Db: Database> Outbox<Db> {
     pub async fn cancel_timer(&self, tx: &mut Db::Connection, key: &str) -> Result<bool, Error> {
         check_key(key)?;
         table::cancel::<Db>(tx, key).await
+    }
+
+    /// Cancels a scheduled event for an operator, and records that.
+    ///
+    /// # Errors
+    ///
+    /// [`NotFound`](ErrorKind::NotFound) if it has fired, or was moved or cancelled, since `seen` was listed.
+    /// [`Invalid`](ErrorKind::Invalid) if it is one of the library's own.
+    pub async fn cancel_timer_by_hand(
+        &self,
+        seen: &Timer,
+        by: &Authorisation,
+    ) -> Result<(), Error> {
+        check_key(&seen.key)?;
+        let mut session = Session::open(self.pool()).await?;
+        let mut tx = session.begin().await?;
+        let current = table::lock::<Db>(&mut tx, &seen.key).await?;
+        if current.is_none_or(|it| (it.due, &it.kind) != (seen.due_at, &seen.kind)) {
+            return Err(Error::new(
+                ErrorKind::NotFound,
+                "the timer has fired, or was moved or cancelled",
+            ));
+        }
+        table::cancel::<Db>(&mut tx, &seen.key).await?;
+        let target = format!(
+            "timer {} of {}, due at {}",
+            seen.key, seen.kind, seen.due_at
+        );
+        by.record::<Db>(&mut tx, "cancel-timer", &target).await?;
+        tx.commit().await
     }
 
     /// Lists the timers that have yet to fire, with those of rulers and gates.

@@ -18,6 +18,8 @@ pub struct Balance {
     pub used: i64,
     /// The limit.
     pub limit: i64,
+    /// What the proposal would draw.
+    pub asked: i64,
 }
 
 impl<A: Action, Db: Database> Gate<A, Db> {
@@ -47,6 +49,7 @@ impl<A: Action, Db: Database> Gate<A, Db> {
             balances.push(Balance {
                 used: accounts.used(&claim),
                 limit: claim.limit,
+                asked: claim.amount,
                 budget: claim.budget,
                 currency: claim.currency,
             });

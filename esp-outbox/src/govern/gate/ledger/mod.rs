@@ -4,7 +4,9 @@
 mod scope;
 mod declared;
 mod facts;
+#[macro_use]
 mod read;
+mod search;
 mod write;
 
 pub(super) use declared::{check_budgets, check_key_fields};

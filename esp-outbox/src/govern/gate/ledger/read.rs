@@ -19,7 +19,7 @@ fragment!(EXECUTION_COLUMNS =
     "deadline, classification, correlation_id, is_forgotten, is_reserved," FAILURES_BEFORE
 );
 
-fn read<Db: Database>(mut row: Row<Db>) -> Result<Execution, Error> {
+pub(super) fn read<Db: Database>(mut row: Row<Db>) -> Result<Execution, Error> {
     let id = row.get()?;
     let [executor, action, business_key]: [String; 3] = [row.get()?, row.get()?, row.get()?];
     let stored = row.parse(|state: String| ExecutionState::from_label(&state))?;
@@ -179,32 +179,5 @@ impl<Db: Database> Outbox<Db> {
         AGE.list(self.pool(), &[time.into()], |_| Ok(()))
             .await
             .map(drop)
-    }
-
-    /// Lists the executions of every gate, for a tool that has none of their types.
-    #[doc(hidden)]
-    pub async fn ledger(
-        &self,
-        action: Option<&str>,
-        business_key: Option<&str>,
-        only_unsettled: bool,
-        page: Page,
-    ) -> Result<Vec<Execution>, Error> {
-        const LIST: Sql = sql!(
-            "SELECT" EXECUTION_COLUMNS "FROM esp_executions WHERE ($1 IS NULL OR action = $1)"
-            "AND ($2 IS NULL OR business_key = $2)"
-            "AND (NOT $3 OR state IN ('running', 'in-doubt', 'pending'))"
-            "AND id > $4 ORDER BY id LIMIT $5"
-        );
-        let (after, size) = (page.after.into(), page.size.into());
-        let args = [
-            action.into(),
-            business_key.into(),
-            only_unsettled.into(),
-            after,
-            size,
-        ];
-        LIST.list_with(Planning::Afresh, self.pool(), &args, read::<Db>)
-            .await
     }
 }
