@@ -41,11 +41,6 @@ labels!(ExecutionState {
 });
 
 impl ExecutionState {
-    /// Whether an execution can be [settled](super::Gate::settle) from this state to that.
-    pub fn may_become(self, next: Self) -> bool {
-        super::rules::may_settle(self, next)
-    }
-
     pub(super) fn is_unsettled(self) -> bool {
         matches!(self, Self::Running | Self::InDoubt | Self::Pending)
     }

@@ -104,6 +104,13 @@ pub(super) fn has_expired(
     ruling.is_none_or(passed) || proposal.is_some_and(passed)
 }
 
+impl ExecutionState {
+    /// Whether an execution can be [settled](super::Gate::settle) from this state to that.
+    pub fn may_become(self, next: Self) -> bool {
+        may_settle(self, next)
+    }
+}
+
 /// Whether a resolver or an operator may move an execution between these states.
 pub(super) fn may_settle(from: ExecutionState, to: ExecutionState) -> bool {
     use ExecutionState as S;
