@@ -21,6 +21,7 @@ const TOPICS: &[&str] = &[
     "gate",
     "observability",
     "outbox",
+    "personal-data",
     "reconciliation",
     "recovery",
     "replay",

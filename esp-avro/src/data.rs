@@ -1,5 +1,6 @@
 //! The trait between a Rust type and its Avro form.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use crate::Error;
@@ -14,12 +15,14 @@ use crate::schema::{Builder, NodeId};
 /// `String` keys have it already.
 ///
 /// Leave the parameter out. It carries a field's `scale` and `precision` to the `Decimal` inside
-/// it, so that a decimal with no scale does not compile.
+/// it, so that a decimal with no scale does not compile. Likewise it carries `person` to a
+/// [`Personal`](crate::Personal).
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be event data here",
     label = "this type has no Avro form, or the field's `scale` does not suit it",
     note = "for a type of your own, add `#[derive(Data)]` and `#[data(name = \"com.acme.Name\")]`",
-    note = "a field that holds a `Decimal` needs `scale = N`, and no other field may have it"
+    note = "a field that holds a `Decimal` needs `scale = N`, and no other field may have it",
+    note = "a field that holds a `Personal` needs `person = ..`, naming the field with that person's id"
 )]
 pub trait Data<Scale = ()>: Sized + Send + Sync + 'static {
     /// Adds this type to a schema.
@@ -82,6 +85,12 @@ pub trait Data<Scale = ()>: Sized + Send + Sync + 'static {
     #[inline]
     fn avro_absent() -> Result<Self, Error> {
         Err(Step::misapplied())
+    }
+
+    /// Its text as a person's id: a string or an integer, as it is on the wire.
+    #[doc(hidden)]
+    fn avro_id(_value: &Self) -> Option<Cow<'_, str>> {
+        None
     }
 
     /// With the next method, lets `Vec<u8>` be Avro `bytes` without specialisation.

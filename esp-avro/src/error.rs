@@ -31,6 +31,8 @@ pub(crate) enum Cause {
     Unmatched(&'static str),
     #[error("{0}")]
     Json(String),
+    #[error("it was encrypted for the field `{0}`")]
+    OtherField(String),
     #[error("the value is out of range for {0}")]
     OutOfRange(&'static str),
     #[error("too large: encoding takes {size} bytes, and the limit is {limit}")]

@@ -19,6 +19,9 @@
 //! # Ok::<(), esp_avro::Error>(())
 //! ```
 
+#[macro_use]
+mod types;
+
 mod binary;
 mod connect;
 mod data;
@@ -26,18 +29,19 @@ mod encode;
 mod error;
 mod json_form;
 mod limits;
+mod personal;
 mod plain;
 mod reader;
 mod redacted;
 mod resolve;
 mod schema;
-mod types;
 
 pub use data::Data;
 pub use encode::encode;
 pub use error::Error;
 pub use json_form::JsonForm;
 pub use limits::Limits;
+pub use personal::Personal;
 pub use reader::Reader;
 pub use redacted::Redacted;
 #[doc(hidden)]
@@ -48,9 +52,16 @@ pub use types::OrPlain;
 /// What the derive's output and the other esp crates refer to. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
+    pub use std::borrow::Cow;
+
     pub use crate::binary::{Input, Output};
     pub use crate::connect::to_connect_json;
     pub use crate::error::in_field;
+    pub use crate::json_form::{Plaintext, Unencrypted};
+    pub use crate::personal::{
+        Ciphertext, HoldsPersonal, OfPerson, check_place, ciphertexts, from_plaintext,
+        plaintext_to_json, to_plaintext,
+    };
     pub use crate::plain::{to_json, to_json_padded};
     pub use crate::redacted::Sensitive;
     pub use crate::resolve::{Step, StepId};

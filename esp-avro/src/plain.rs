@@ -55,6 +55,8 @@ pub(crate) enum Style {
     Raw,
     /// Whole, and with the variants' short names.
     Form,
+    /// Whole, but for the ciphertexts of personal fields.
+    NoCiphertexts,
 }
 
 impl Style {
@@ -148,6 +150,9 @@ impl Json {
                 })?;
                 self.put('}')
             }
+            node if self.style != Style::Raw && model.personal(node).is_some() => {
+                self.personal(id, input)
+            }
             Node::Record(record) => {
                 self.put('{')?;
                 input.enter()?;
@@ -187,6 +192,19 @@ impl Json {
         }
     }
 
+    /// As serde writes it, so that a tool finds it in one form.
+    fn personal(&mut self, id: NodeId, input: &mut Input<'_>) -> Result<(), Error> {
+        let ciphertext = input.clone().string();
+        input.skip(id)?;
+        match self.style {
+            Style::Masked | Style::NoCiphertexts => self.string("<personal>"),
+            _ => self.put(format_args!(
+                r#"{{"ciphertext":{}}}"#,
+                Value::from(ciphertext?)
+            )),
+        }
+    }
+
     fn primitive(
         &mut self,
         primitive: Primitive,
@@ -211,6 +229,7 @@ impl Json {
             (Primitive::String, _) => match input.string()? {
                 // The same string, spelt so that it cannot pass for a mask.
                 "<sensitive>" if self.style == Style::Masked => self.put(r#""\u003csensitive>""#),
+                "<personal>" if self.style == Style::Masked => self.put(r#""\u003cpersonal>""#),
                 text => self.string(text),
             },
         }

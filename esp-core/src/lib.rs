@@ -44,6 +44,7 @@ mod envelope;
 mod error;
 mod inspect;
 mod limits;
+mod master_key;
 mod open;
 mod produce;
 mod refusal;
@@ -70,10 +71,11 @@ pub use contract::{
 pub use deployment::Deployment;
 pub use envelope::{Actor, ActorKind, Authority, Envelope, EventRef, Evidence, Metadata};
 pub use error::{Error, ErrorKind};
-pub use esp_avro::Data;
+pub use esp_avro::{Data, Personal};
 pub use esp_derive::{Action, Context, Data, Event, Product};
 pub use inspect::Decoded;
 pub use limits::Limits;
+pub use master_key::MasterKey;
 #[cfg(feature = "prost-0-14")]
 pub use open::Protobuf;
 pub use open::{
@@ -125,6 +127,6 @@ pub mod __private {
     pub use crate::transport::history::{NextOffsets, Tail};
     pub use crate::usage::{Catalogued, Declaration, Reading, Usage};
     pub use crate::wire::framing::{SCHEMA_URN, schema_urn};
-    pub use crate::wire::glue::size_when_read;
+    pub use crate::wire::glue::{is_compressed, size_when_read};
     pub use crate::wire::{check_text, read_timestamp, read_version};
 }

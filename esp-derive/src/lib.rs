@@ -12,7 +12,7 @@ use syn::{DeriveInput, parse_macro_input};
 /// | On | Keys of `#[data(..)]` |
 /// |---|---|
 /// | a struct or an enum | `name = "com.acme.Money"` (required, except on a newtype), `alias = ".."` |
-/// | a field | `name`, `alias`, `default`, `default = expr`, `sensitive`, `unit = "cents"`, `scale = N`, `precision = N` |
+/// | a field | `name`, `alias`, `default`, `default = expr`, `sensitive`, `person = field`, `unit = "cents"`, `scale = N`, `precision = N` |
 /// | a variant | `name`; `default` in a plain enum; `alias` in one that carries data |
 ///
 /// Doc comments become the schema's docs. `docs/data-types.md` has the types and the rules.

@@ -15,6 +15,7 @@ mod backoff;
 mod consume;
 mod evidence;
 mod govern;
+mod keys;
 mod operate;
 mod publish;
 mod store;
@@ -38,6 +39,7 @@ pub use govern::ruler::escalations::Escalation;
 pub use govern::ruler::{Evaluator, Ruler};
 pub use govern::{gate, proposer};
 pub use operate::interventions::Intervention;
+pub use operate::personal;
 pub use operate::remedies::Stuck;
 pub use operate::status::{Paused, Status, Tally};
 #[cfg(any(feature = "diesel", feature = "sea-orm", feature = "tokio-postgres"))]

@@ -5,6 +5,9 @@ mod clients;
 mod console;
 mod contracts;
 mod issuer;
+#[path = "../suite/people.rs"]
+mod people;
+mod personal;
 mod policies;
 mod protocol;
 mod tokens;

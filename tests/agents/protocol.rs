@@ -34,7 +34,7 @@ struct World {
     token: String,
 }
 
-fn post(url: &str) -> RequestBuilder {
+pub fn post(url: &str) -> RequestBuilder {
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
     client
         .post(url)
@@ -42,7 +42,7 @@ fn post(url: &str) -> RequestBuilder {
         .header("content-type", "application/json")
 }
 
-fn message(method: &str, params: Value) -> Value {
+pub fn message(method: &str, params: Value) -> Value {
     json!({ "jsonrpc": "2.0", "id": 7, "method": method, "params": params })
 }
 

@@ -7,11 +7,12 @@ use std::path::Path;
 use proc_macro2::{TokenStream, TokenTree};
 
 /// Lowest first. The first three know no table.
-const FLOORS: [&str; 9] = [
+const FLOORS: [&str; 10] = [
     "backoff",
     "task",
     "telemetry",
     "store",
+    "keys",
     "publish",
     "consume",
     "govern",

@@ -18,6 +18,7 @@ mod keys;
 mod log;
 mod observability;
 mod peers;
+mod people;
 mod records;
 mod sandbox;
 mod wait;

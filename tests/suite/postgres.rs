@@ -31,6 +31,7 @@ pub const KEYLESS_TABLES: &str =
     "SELECT relname::text FROM pg_class t WHERE relkind = 'r' AND relname ^@ 'esp_'
     AND relnamespace = current_schema::regnamespace
     AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = t.oid AND indisprimary)";
+pub const TABLES: &str = "SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema";
 pub const JOURNAL: &str = "CREATE TABLE journal (n bigserial PRIMARY KEY, entry text)";
 
 pub async fn stack() -> Stack {

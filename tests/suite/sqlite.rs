@@ -24,6 +24,7 @@ pub const MULTIPLY: &str = "WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SEL
 pub const KEYLESS_TABLES: &str =
     "SELECT name FROM sqlite_schema t WHERE type = 'table' AND name GLOB 'esp_*'
     AND NOT EXISTS (SELECT 1 FROM pragma_table_info(t.name) WHERE pk > 0)";
+pub const TABLES: &str = "SELECT name FROM sqlite_schema WHERE type = 'table'";
 pub const JOURNAL: &str = "CREATE TABLE journal (n INTEGER PRIMARY KEY, entry TEXT)";
 
 pub async fn stack() -> Stack {

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use esp_bench_codec::order::OrderPlaced;
-use esp_core::Draft;
 use esp_core::transport::Record;
 use esp_outbox::Outbox;
 use futures_util::future::try_join_all;
@@ -28,6 +27,7 @@ pub(crate) enum Side {
     Enqueue,
     Bare,
     Signed,
+    Personal,
     DuringImport,
 }
 
@@ -51,7 +51,8 @@ impl Share {
         })
     }
 
-    pub(crate) fn draft(&self, placed: OrderPlaced) -> Draft {
+    #[cfg(feature = "drivers")]
+    pub(crate) fn draft(&self, placed: OrderPlaced) -> esp_core::Draft {
         self.orders.draft(placed)
     }
 }
@@ -67,7 +68,7 @@ pub(crate) trait Client<Db: Engine>: Sized + Send + 'static {
 }
 
 /// Takes a connection of the store's pool for each transaction.
-struct Sqlx;
+pub(crate) struct Sqlx;
 
 impl<Db: Engine> Client<Db> for Sqlx {
     async fn connect(_: &Store<Db>) -> Result<Self> {
@@ -80,7 +81,11 @@ impl<Db: Engine> Client<Db> for Sqlx {
             Db::insert_order(&mut tx, &placed).await?;
             match bare {
                 Some(record) => Db::insert_record(&mut tx, record).await?,
-                None => drop(outbox.enqueue(&mut tx, share.draft(placed)).await?),
+                None => drop(
+                    outbox
+                        .enqueue(&mut tx, share.orders.draft_in_its_form(placed).await?)
+                        .await?,
+                ),
             }
             tx.commit().await?;
         }

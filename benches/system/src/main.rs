@@ -15,6 +15,7 @@ mod enqueue;
 mod figure;
 mod latency;
 mod orders;
+mod personal;
 mod rounds;
 mod store;
 mod timers;
@@ -72,6 +73,7 @@ enum Group {
     Replicas,
     Snapshot,
     Consumer,
+    Personal,
     Effect,
     Gate,
     Cedar,
@@ -113,6 +115,7 @@ impl Bench {
             Group::Replicas => latency::with_three_replicas(self).await,
             Group::Snapshot => latency::under_a_snapshot(self).await,
             Group::Consumer => consume::beside_a_loop(self).await,
+            Group::Personal => personal::measure(self).await,
             Group::Effect => consume::effect::measure(self).await,
             Group::Gate => consume::gate::measure(self).await,
             Group::Cedar => consume::ruler::measure(self).await,

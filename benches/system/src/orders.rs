@@ -8,8 +8,12 @@ use esp_bench_codec::order::{OrderManagement, OrderPlaced};
 use esp_core::signing::{Key, Keyring, PrivateKey, Signer};
 use esp_core::transport::Record;
 use esp_core::{Actor, ActorKind, Deployment, Draft, Event, Producer, Product};
+use esp_outbox::personal::Keys;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use uuid::Uuid;
 
+use crate::personal;
+use crate::store::CONNECTIONS;
 use crate::topics::Topics;
 
 /// How many orders a run is about, unless it says otherwise.
@@ -36,7 +40,16 @@ pub(crate) struct Orders {
     pub(crate) producer: Producer<OrderManagement>,
     pub(crate) deployment: Deployment,
     pub(crate) subjects: u32,
-    signed: bool,
+    pub(crate) form: Form,
+}
+
+/// Which event an order is published as.
+#[derive(Clone)]
+pub(crate) enum Form {
+    Plain,
+    Signed,
+    /// With an email, which is encrypted if there are keys.
+    WithEmail(Option<Keys>),
 }
 
 impl Orders {
@@ -47,7 +60,7 @@ impl Orders {
             producer: builder.publishes::<OrderPlaced>().start().await?,
             deployment,
             subjects,
-            signed: false,
+            form: Form::Plain,
         })
     }
 
@@ -61,7 +74,7 @@ impl Orders {
             producer: builder.publishes::<SignedOrder>().start().await?,
             deployment,
             subjects: SUBJECTS,
-            signed: true,
+            form: Form::Signed,
         })
     }
 
@@ -69,24 +82,36 @@ impl Orders {
         OrderPlaced::sample(number, self.subjects)
     }
 
+    /// For an order with no email, which takes no waiting.
     pub(crate) fn draft(&self, placed: OrderPlaced) -> Draft {
         let order_id = placed.order_id;
-        match self.signed {
-            true => self
+        match self.form {
+            Form::Signed => self
                 .producer
                 .event(SignedOrder { order_id, placed })
                 .erase(),
-            false => self.producer.event(placed).erase(),
+            _ => self.producer.event(placed).erase(),
+        }
+    }
+
+    pub(crate) async fn draft_in_its_form(&self, placed: OrderPlaced) -> Result<Draft> {
+        match &self.form {
+            Form::WithEmail(keys) => personal::draft(&self.producer, keys.as_ref(), placed).await,
+            _ => Ok(self.draft(placed)),
         }
     }
 
     /// The bytes that an enqueue would store, for a peer to work with.
     pub(crate) async fn records(&self, numbers: Range<u32>) -> Result<Vec<Record>> {
-        let mut records = Vec::with_capacity(numbers.len());
-        for number in numbers {
-            records.extend(self.draft(self.sample(number)).seal().await?.records);
-        }
-        Ok(records)
+        let sealing = stream::iter(numbers).map(async |number| {
+            Ok(self
+                .draft_in_its_form(self.sample(number))
+                .await?
+                .seal()
+                .await?
+                .records)
+        });
+        sealing.buffered(CONNECTIONS as usize).try_concat().await
     }
 }
 

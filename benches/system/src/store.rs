@@ -191,7 +191,7 @@ impl<Db: Engine> Store<Db> {
     }
 }
 
-async fn connect<Db: Engine>(name: &str) -> Result<Pool<Db>> {
+pub(crate) async fn connect<Db: Engine>(name: &str) -> Result<Pool<Db>> {
     let options = PoolOptions::<Db>::new().max_connections(CONNECTIONS);
     // A service that minds its speed does not ping before each use.
     let pool = options

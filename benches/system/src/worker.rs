@@ -10,7 +10,7 @@ use tokio::process::{Child, Command};
 
 use crate::rounds::Sample;
 use crate::store::Store;
-use crate::{Bench, consume, topics};
+use crate::{Bench, consume, personal, topics};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Task {
@@ -21,6 +21,13 @@ pub(crate) enum Task {
         store: String,
         prefix: String,
         events: u32,
+    },
+    /// The same for orders with an email, which is encrypted if there is a key store.
+    ConsumeEmails {
+        store: String,
+        prefix: String,
+        events: u32,
+        key_store: Option<String>,
     },
 }
 
@@ -67,6 +74,22 @@ pub(crate) async fn serve(bench: &Bench, task: &str) -> Result<()> {
             let store: Store = Store::open(store).await?;
             let deployment = topics::deployment(&bench.stack, &prefix);
             consume::one_by_one(&bench.stack, &store, &deployment, events).await?
+        }
+        Task::ConsumeEmails {
+            store,
+            prefix,
+            events,
+            key_store,
+        } => {
+            let deployment = topics::deployment(&bench.stack, &prefix);
+            personal::consume_alone(
+                bench,
+                &Store::open(store).await?,
+                &deployment,
+                key_store,
+                events,
+            )
+            .await?
         }
     };
     sample.megabytes = peak_megabytes("self")?;

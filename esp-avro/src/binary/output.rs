@@ -1,6 +1,7 @@
 //! Writing Avro's primitives and blocks.
 
 use super::budget::Budget;
+use crate::personal::Ciphertext;
 use crate::{Error, Limits};
 
 /// The end of a buffer that a datum is being appended to.
@@ -8,6 +9,8 @@ pub struct Output<'a> {
     buffer: &'a mut Vec<u8>,
     start: usize,
     budget: Budget,
+    /// Collects the encrypted values that are written, if it is set.
+    pub(crate) ciphertexts: Option<&'a mut Vec<Ciphertext>>,
 }
 
 impl<'a> Output<'a> {
@@ -17,7 +20,13 @@ impl<'a> Output<'a> {
             start: buffer.len(),
             buffer,
             budget: Budget::new(limits),
+            ciphertexts: None,
         }
+    }
+
+    /// Where in the buffer the next byte goes.
+    pub(crate) fn position(&self) -> usize {
+        self.buffer.len()
     }
 
     /// Goes into a record, array or map.

@@ -3,11 +3,13 @@
 mod read;
 mod scalar;
 mod schema;
+mod unencrypted;
 
 use std::fmt;
 
 use serde_json::Value;
 
+pub use self::unencrypted::{Plaintext, Unencrypted};
 use crate::binary::Output;
 use crate::plain::{self, Style};
 use crate::schema::{Model, Node, NodeId};
@@ -51,7 +53,30 @@ impl<T: Data> JsonForm<T> {
     /// itself is a `$ref`.
     #[must_use]
     pub fn schema(&self) -> Value {
-        schema::of(self.schema.model())
+        schema::of(self.schema.model(), false)
+    }
+
+    /// The same with each [`Personal`](crate::Personal) as the type that it holds, which is the JSON that
+    /// `esp_outbox::personal::Keys::encrypt_json` takes.
+    #[must_use]
+    pub fn plaintext_schema(&self) -> Value {
+        schema::of(self.schema.model(), true)
+    }
+
+    #[doc(hidden)]
+    pub fn read_unencrypted(&self, json: &str) -> Result<Unencrypted<'_, T>, Error> {
+        let (mut datum, mut plaintexts) = (Vec::new(), Some(Vec::new()));
+        read::to_datum(
+            self.schema.model(),
+            json,
+            &mut Output::new(&mut datum, &self.limits),
+            &mut plaintexts,
+        )?;
+        Ok(Unencrypted {
+            form: self,
+            datum,
+            plaintexts: plaintexts.unwrap_or_default(),
+        })
     }
 
     /// Reads a value. No number is rounded, except to fit a float.
@@ -66,6 +91,7 @@ impl<T: Data> JsonForm<T> {
             self.schema.model(),
             json,
             &mut Output::new(&mut datum, &self.limits),
+            &mut None,
         )?;
         self.reader.read(&datum, &self.limits)
     }
@@ -79,13 +105,19 @@ impl<T: Data> JsonForm<T> {
         self.write_in(Style::Form, value)
     }
 
-    /// Writes a value for people to read, with `"<sensitive>"` for each sensitive field.
+    /// Writes a value for people to read, with `"<sensitive>"` for each sensitive field and `"<personal>"`
+    /// for each encrypted value.
     ///
     /// # Errors
     ///
     /// As [`encode`].
     pub fn write_masked(&self, value: &T) -> Result<String, Error> {
         self.write_in(Style::Masked, value)
+    }
+
+    #[doc(hidden)]
+    pub fn write_without_ciphertexts(&self, value: &T) -> Result<String, Error> {
+        self.write_in(Style::NoCiphertexts, value)
     }
 
     fn write_in(&self, style: Style, value: &T) -> Result<String, Error> {

@@ -7,15 +7,24 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::scalar;
-use crate::Error;
+use super::unencrypted::Plaintext;
 use crate::binary::Output;
 use crate::error::{Cause, clip, in_field};
 use crate::schema::{Field, Model, Node, NodeId, Primitive};
+use crate::{Error, Limits};
 
-pub(super) fn to_datum(model: &Model, json: &str, out: &mut Output<'_>) -> Result<(), Error> {
+/// If it is set, a `Personal` is given in the clear, and is collected here.
+type Plaintexts = Option<Vec<Plaintext>>;
+
+pub(super) fn to_datum(
+    model: &Model,
+    json: &str,
+    out: &mut Output<'_>,
+    plaintexts: &mut Plaintexts,
+) -> Result<(), Error> {
     let json = serde_json::from_str(json)
         .map_err(|error| Cause::Json(format!("it is not JSON: {error}")))?;
-    value(model, model.root, json, out)
+    value(model, model.root, json, out, plaintexts)
 }
 
 pub(super) fn expected(what: impl fmt::Display) -> Error {
@@ -26,21 +35,39 @@ pub(super) fn listed<'a>(names: impl Iterator<Item = &'a str>) -> String {
     Vec::from_iter(names.map(|name| format!("`{name}`"))).join(", ")
 }
 
-fn value(model: &Model, id: NodeId, json: &RawValue, out: &mut Output<'_>) -> Result<(), Error> {
+fn value(
+    model: &Model,
+    id: NodeId,
+    json: &RawValue,
+    out: &mut Output<'_>,
+    plaintexts: &mut Plaintexts,
+) -> Result<(), Error> {
+    if let (Some(found), Some(holds)) = (&mut *plaintexts, model.personal(&model[id])) {
+        let mut datum = Vec::new();
+        value(
+            model,
+            holds,
+            json,
+            &mut Output::new(&mut datum, &Limits::default()),
+            &mut None,
+        )?;
+        found.push(Plaintext::leave_gap(model, id, &datum, out)?);
+        return Ok(());
+    }
     match &model[id] {
-        Node::Record(it) => record(model, &it.fields, json, out),
-        Node::Union(branches) => union(model, branches, json, out),
+        Node::Record(it) => record(model, &it.fields, json, out, plaintexts),
+        Node::Union(branches) => union(model, branches, json, out, plaintexts),
         Node::Array(item) => {
             let items: Vec<&RawValue> =
                 serde_json::from_str(json.get()).map_err(|_| expected("an array"))?;
             out.block(items.into_iter(), |index, json, out| {
-                value(model, *item, json, out).map_err(|error| error.in_item(index))
+                value(model, *item, json, out, plaintexts).map_err(|error| error.in_item(index))
             })
         }
         Node::Map(item) => out.block(members(json)?.into_iter(), |_, (key, json), out| {
             out.bytes(key.as_bytes());
             let json = json.ok_or_else(given_twice);
-            json.and_then(|json| value(model, *item, json, out))
+            json.and_then(|json| value(model, *item, json, out, plaintexts))
                 .map_err(Error::in_any_item)
         }),
         node => scalar::write(node, json.get(), out),
@@ -52,6 +79,7 @@ fn record(
     fields: &[Field],
     json: &RawValue,
     out: &mut Output<'_>,
+    plaintexts: &mut Plaintexts,
 ) -> Result<(), Error> {
     let members = members(json)?;
     if let Some(unknown) = members
@@ -66,15 +94,36 @@ fn record(
         return Err(cause.into());
     }
     out.enter()?;
-    for field in fields {
+    let write = |field: &Field, out: &mut Output<'_>, plaintexts: &mut Plaintexts| {
         let written = match members.get(&field.name) {
             Some(None) => Err(given_twice()),
             Some(Some(json)) if !is_null(json) || takes_null(model, field.node) => {
-                value(model, field.node, json, out)
+                value(model, field.node, json, out, plaintexts)
             }
             _ => default(model, field, out),
         };
-        in_field(written, &field.name)?;
+        in_field(written, &field.name)
+    };
+    for field in fields {
+        let before = plaintexts.as_ref().map_or(0, Vec::len);
+        write(field, out, plaintexts)?;
+        let own = plaintexts
+            .as_mut()
+            .and_then(|all| all.get_mut(before..))
+            .filter(|it| !it.is_empty());
+        if let Some((own, id)) = own.zip(
+            fields
+                .iter()
+                .find(|it| field.person.as_ref() == Some(&it.name)),
+        ) {
+            let mut datum = Vec::new();
+            write(
+                id,
+                &mut Output::new(&mut datum, &Limits::default()),
+                &mut None,
+            )?;
+            Plaintext::assign(own, field, (model, id, &datum))?;
+        }
     }
     out.leave();
     Ok(())
@@ -83,7 +132,7 @@ fn record(
 fn default(model: &Model, field: &Field, out: &mut Output<'_>) -> Result<(), Error> {
     match (&field.default_datum, &field.default) {
         (Some(datum), _) => out.fixed(datum),
-        (None, Some(_)) => value(model, field.node, RawValue::NULL, out)?,
+        (None, Some(_)) => value(model, field.node, RawValue::NULL, out, &mut None)?,
         (None, None) => return Err(Error::datum("it is required")),
     }
     Ok(())
@@ -94,6 +143,7 @@ fn union(
     branches: &[NodeId],
     json: &RawValue,
     out: &mut Output<'_>,
+    plaintexts: &mut Plaintexts,
 ) -> Result<(), Error> {
     let name = |branch: &NodeId| model.variant_name(branches, *branch);
     let unknown = || {
@@ -103,7 +153,7 @@ fn union(
     let is_plain = |it: &NodeId| name(it).is_none() && takes_null(model, *it) == is_null(json);
     if let Some(index) = branches.iter().position(is_plain) {
         out.index(index);
-        return value(model, branches[index], json, out);
+        return value(model, branches[index], json, out, plaintexts);
     }
     let mut members = members(json).map_err(|_| unknown())?.into_iter();
     let (Some((key, Some(json))), None) = (members.next(), members.next()) else {
@@ -114,7 +164,7 @@ fn union(
         .position(|it| name(it) == Some(&key))
         .ok_or_else(unknown)?;
     out.index(index);
-    in_field(value(model, branches[index], json, out), &key)
+    in_field(value(model, branches[index], json, out, plaintexts), &key)
 }
 
 fn is_null(json: &RawValue) -> bool {

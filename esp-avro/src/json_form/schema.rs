@@ -7,9 +7,11 @@ use crate::Limits;
 use crate::plain::{self, Style};
 use crate::schema::{Field, Logical, Model, Node, NodeId, Primitive, Record};
 
-pub(super) fn of(model: &Model) -> Value {
+/// With `shows_plaintext`, a `Personal` is the type that it holds.
+pub(super) fn of(model: &Model, shows_plaintext: bool) -> Value {
     let mut writer = Writer {
         model,
+        shows_plaintext,
         open: Vec::new(),
         recursive: Vec::new(),
     };
@@ -29,6 +31,7 @@ pub(super) fn of(model: &Model) -> Value {
 
 struct Writer<'a> {
     model: &'a Model,
+    shows_plaintext: bool,
     /// The records that are being written, outermost first.
     open: Vec<NodeId>,
     /// Those that were found inside themselves.
@@ -38,6 +41,17 @@ struct Writer<'a> {
 impl<'a> Writer<'a> {
     fn node(&mut self, id: NodeId) -> Value {
         let model = self.model;
+        match model.personal(&model[id]) {
+            Some(holds) if self.shows_plaintext => return self.node(holds),
+            Some(_) => {
+                let schema = object(
+                    [("ciphertext", json!({ "type": "string" }))],
+                    ["ciphertext"],
+                );
+                return described(schema, Some("It is stored encrypted, and is not shown."));
+            }
+            None => {}
+        }
         match &model[id] {
             Node::Record(record) if self.open.contains(&id) => {
                 if self.recursive.iter().all(|it| it.0 != id) {

@@ -37,6 +37,8 @@ pub struct Part<'s> {
     pub default: Option<Value>,
     /// Whether it is marked sensitive.
     pub sensitive: bool,
+    /// For an encrypted field, the one that names its person.
+    pub person: Option<&'s str>,
 }
 
 impl Schema {
@@ -78,6 +80,7 @@ impl<'s> Part<'s> {
             unit: None,
             default,
             sensitive: false,
+            person: None,
         })
     }
 
@@ -89,6 +92,7 @@ impl<'s> Part<'s> {
             unit: field.unit.as_deref(),
             default: field.default.clone(),
             sensitive: field.sensitive,
+            person: field.person.as_deref(),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::mem;
 use serde_json::Value;
 
 use super::defaults::{self, Declared, WriteDefault};
-use super::model::{Field, Fixed};
+use super::model::{Field, Fixed, PERSONAL_FIELDS, PERSONAL_NAMESPACE, ToPlaintext};
 use super::name::Name;
 use super::{Enum, Identity, Logical, Model, Node, NodeId, Primitive, Record, rules};
 use crate::Error;
@@ -37,6 +37,8 @@ pub struct FieldDecl<'a> {
     pub sensitive: bool,
     /// What its number counts.
     pub unit: Option<&'a str>,
+    /// The field that says whose `Personal` values it holds.
+    pub person: Option<&'a str>,
     /// Adds the field's type to the schema.
     pub describe: Describe,
     /// Encodes the default.
@@ -56,6 +58,8 @@ pub struct Builder {
 #[derive(Default)]
 struct Scope {
     namespace: String,
+    /// Its record's full name, a dot, and its own.
+    path: String,
     /// The newtypes entered since the last record. They have no name to refer back to.
     newtypes: Vec<TypeId>,
     sensitive: bool,
@@ -131,6 +135,44 @@ impl Builder {
         let node = inner(self);
         self.scope.newtypes.pop();
         node
+    }
+
+    /// Adds a `Personal`. It is named for its field, since a name must stand for one type.
+    pub(crate) fn personal<T: 'static>(
+        &mut self,
+        holds: Describe,
+        to_plaintext: ToPlaintext,
+    ) -> Result<NodeId, Error> {
+        let decl = TypeDecl {
+            name: &format!("{PERSONAL_NAMESPACE}{}.Personal", self.scope.path),
+            aliases: &[],
+            doc: Some("Encrypted under one person's key."),
+        };
+        let (record, _) = self.define::<T>(self.identity(&decl), |identity| {
+            Node::Record(Record {
+                identity,
+                fields: Vec::new(),
+                to_plaintext: Some(to_plaintext),
+            })
+        })?;
+        let (text, holds) = (self.primitive(Primitive::String), holds(self)?);
+        let [ciphertext, plaintext_type] = PERSONAL_FIELDS.map(String::from);
+        let fields = vec![
+            Field {
+                name: ciphertext,
+                node: text,
+                ..Field::default()
+            },
+            Field {
+                name: plaintext_type,
+                node: self.add(Node::Array(holds)),
+                default: Some(Value::Array(Vec::new())),
+                default_datum: Some(vec![0]),
+                ..Field::default()
+            },
+        ];
+        self.model.set_fields(record, fields);
+        Ok(record)
     }
 
     /// Adds an enum whose variants hold nothing.
@@ -233,28 +275,40 @@ impl Builder {
         namespace: &str,
         decls: &[FieldDecl<'_>],
     ) -> Result<NodeId, Error> {
+        let name = identity.name.full().to_owned();
         let (record, is_new) = self.define::<T>(identity, |identity| {
             let fields = Vec::new();
-            Node::Record(Record { identity, fields })
+            Node::Record(Record {
+                identity,
+                fields,
+                to_plaintext: None,
+            })
         })?;
         if is_new {
             let mut fields = Vec::new();
             for (field, decl) in decls.iter().enumerate() {
-                fields.push(in_field(self.field(decl, namespace), decl.name)?);
+                fields.push(in_field(self.field(decl, &name, namespace), decl.name)?);
                 (self.defaults).extend(decl.default.map(|write| Declared {
                     record,
                     field,
                     write,
                 }));
             }
+            rules::check_persons(&self.model, &fields)?;
             self.model.set_fields(record, fields);
         }
         Ok(record)
     }
 
-    fn field(&mut self, decl: &FieldDecl<'_>, namespace: &str) -> Result<Field, Error> {
+    fn field(
+        &mut self,
+        decl: &FieldDecl<'_>,
+        record: &str,
+        namespace: &str,
+    ) -> Result<Field, Error> {
         let scope = Scope {
             namespace: namespace.to_owned(),
+            path: format!("{record}.{}", decl.name),
             newtypes: Vec::new(),
             sensitive: decl.sensitive,
         };
@@ -270,6 +324,7 @@ impl Builder {
             default_datum: None,
             sensitive: scope.sensitive,
             unit: decl.unit.map(str::to_owned),
+            person: decl.person.map(str::to_owned),
             connect_name: None,
         })
     }

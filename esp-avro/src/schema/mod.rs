@@ -116,8 +116,8 @@ impl Schema {
         }))
     }
 
-    /// The full form, which is the one to register: with docs, defaults, aliases, logical types, units
-    /// and sensitive marks, and with references written in place. Other attributes are left out. The
+    /// The full form, which is the one to register: with docs, defaults, aliases, logical types, units,
+    /// persons and sensitive marks, and with references written in place. Other attributes are left out. The
     /// same schema always gives the same text.
     #[must_use]
     pub fn json(&self) -> &str {
@@ -135,6 +135,19 @@ impl Schema {
     #[must_use]
     pub fn fingerprint(&self) -> [u8; 32] {
         self.0.fingerprint
+    }
+
+    /// The text of which the fingerprint is the digest. It is a schema too.
+    pub(crate) fn fingerprinted_form(&self) -> String {
+        render(self.model(), Form::Fingerprinted)
+    }
+
+    /// Whether there is a [`Personal`](crate::Personal) anywhere in it.
+    #[must_use]
+    #[doc(hidden)]
+    pub fn has_personal_fields(&self) -> bool {
+        let model = self.model();
+        model.reachable().any(|node| model.personal(node).is_some())
     }
 
     /// The full name of the top-level type, if that is a record, an enum or a fixed.

@@ -6,6 +6,8 @@ use std::ops::{Index, IndexMut};
 use serde_json::Value;
 
 use super::{Identity, Logical};
+use crate::Error;
+use crate::binary::Input;
 use crate::error::clip;
 
 /// The position of a type in its schema.
@@ -61,7 +63,17 @@ pub struct Enum {
 pub struct Record {
     pub identity: Identity,
     pub fields: Vec<Field>,
+    /// For a `Personal` that a Rust type described.
+    pub(crate) to_plaintext: Option<ToPlaintext>,
 }
+
+/// Decodes the type that a `Personal` holds, and gives the bytes to encrypt.
+pub(crate) type ToPlaintext = fn(&mut Input<'_>) -> Result<Vec<u8>, Error>;
+
+/// A `Personal` is a record of these two fields, whose namespace begins so. The second is a list that is
+/// always empty, and says what type is encrypted in a form that every Avro tool can parse and compare.
+pub(super) const PERSONAL_FIELDS: [&str; 2] = ["ciphertext", "plaintext_type"];
+pub(super) const PERSONAL_NAMESPACE: &str = "esp.personal.";
 
 #[derive(Debug, Clone, Default)]
 pub struct Field {
@@ -76,6 +88,8 @@ pub struct Field {
     pub default_datum: Option<Vec<u8>>,
     pub sensitive: bool,
     pub unit: Option<String>,
+    /// The field of the same record that says whose `Personal` values this one holds.
+    pub person: Option<String>,
     /// What Kafka Connect calls its type, or that of its items. It is read, and never written.
     pub connect_name: Option<String>,
 }
@@ -96,6 +110,19 @@ impl Model {
     pub(super) fn set_fields(&mut self, record: NodeId, fields: Vec<Field>) {
         if let Node::Record(record) = &mut self[record] {
             record.fields = fields;
+        }
+    }
+
+    /// The type that is encrypted, if `node` is a `Personal`.
+    pub fn personal(&self, node: &Node) -> Option<NodeId> {
+        let Node::Record(record) = node else {
+            return None;
+        };
+        let is_ours = record.identity.name.full().starts_with(PERSONAL_NAMESPACE)
+            && record.fields.iter().map(|it| &it.name).eq(PERSONAL_FIELDS);
+        match self[record.fields.last().filter(|_| is_ours)?.node] {
+            Node::Array(holds) => Some(holds),
+            _ => None,
         }
     }
 

@@ -222,6 +222,7 @@ impl<'j> Parser<'j> {
             _ => Node::Record(Record {
                 identity,
                 fields: Vec::new(),
+                to_plaintext: None,
             }),
         });
         let definition = Definition {
@@ -277,6 +278,7 @@ impl<'j> Parser<'j> {
                     None | Some(Value::Null | Value::Bool(false))
                 ),
                 unit: field.get("unit").and_then(Value::as_str).map(Into::into),
+                person: field.get("person").and_then(Value::as_str).map(Into::into),
                 connect_name: field.get("type").and_then(connect_name).map(Into::into),
             });
         }

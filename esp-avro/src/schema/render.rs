@@ -183,6 +183,9 @@ impl Pieces {
             if let Some(unit) = &field.unit {
                 self.attribute("unit", unit.as_str());
             }
+            if let Some(person) = &field.person {
+                self.attribute("person", person.as_str());
+            }
         }
         self.text("}");
     }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::name::Name;
-use super::{Field, Model, Node, NodeId, Primitive};
+use super::{Field, Logical, Model, Node, NodeId, Primitive};
 use crate::Error;
 use crate::error::clip;
 
@@ -77,10 +77,34 @@ pub(super) fn check_union(model: &Model, branches: &[NodeId]) -> Result<(), Erro
     Ok(())
 }
 
+/// A person's id is stored in the clear, and must have one text in every language.
+pub(super) fn check_persons(model: &Model, fields: &[Field]) -> Result<(), Error> {
+    let is_id = |branch: &NodeId| match (&model[*branch], model[*branch].logical()) {
+        (Node::Primitive(primitive, _), None | Some(Logical::Uuid)) => {
+            matches!(
+                primitive,
+                Primitive::Null | Primitive::Int | Primitive::Long | Primitive::String
+            )
+        }
+        _ => false,
+    };
+    for person in fields.iter().filter_map(|it| it.person.as_ref()) {
+        let named = fields.iter().find(|it| it.name == *person && !it.sensitive);
+        if !named.is_some_and(|it| model.branches(&it.node).iter().all(is_id)) {
+            return Err(Error::schema(format!(
+                "`{}` cannot name a person: it must be a string, a UUID or an integer, and not sensitive",
+                clip(person)
+            )));
+        }
+    }
+    Ok(())
+}
+
 /// Whether two definitions of one name give every datum the same meaning.
 pub(super) fn is_same_definition(model: &Model, first: NodeId, copy: NodeId) -> bool {
     let is_same_field = |(a, b): (&Field, &Field)| {
         (&a.name, &a.default, a.sensitive, &a.unit) == (&b.name, &b.default, b.sensitive, &b.unit)
+            && a.person == b.person
             && is_same_type(model, a.node, b.node)
     };
     match (&model[first], &model[copy]) {

@@ -1,5 +1,7 @@
 //! Booleans, integers and floats.
 
+use std::borrow::Cow;
+
 use crate::binary::{Input, Output};
 use crate::error::Cause;
 use crate::resolve::Step;
@@ -46,6 +48,10 @@ macro_rules! integer {
             #[inline]
             fn avro_decode(input: &mut Input<'_>) -> Result<Self, Error> {
                 input.integer(stringify!($type))
+            }
+
+            fn avro_id(value: &Self) -> Option<Cow<'_, str>> {
+                Some(value.to_string().into())
             }
 
             show_with_debug!();

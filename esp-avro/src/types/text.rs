@@ -1,5 +1,7 @@
 //! Strings, bytes and UUIDs. `Vec<u8>` is with the other vectors.
 
+use std::borrow::Cow;
+
 use bytes::Bytes;
 use uuid::Uuid;
 use uuid::fmt::Hyphenated;
@@ -23,6 +25,10 @@ impl Data for String {
     #[inline]
     fn avro_decode(input: &mut Input<'_>) -> Result<Self, Error> {
         input.string().map(str::to_owned)
+    }
+
+    fn avro_id(value: &Self) -> Option<Cow<'_, str>> {
+        Some(value.into())
     }
 
     show_with_debug!();
@@ -90,6 +96,10 @@ impl Data for Uuid {
             Step::FromFixedUuid => input.array().map(Self::from_bytes),
             _ => Err(Step::misapplied()),
         }
+    }
+
+    fn avro_id(value: &Self) -> Option<Cow<'_, str>> {
+        Some(value.to_string().into())
     }
 
     show_with_debug!();

@@ -1,5 +1,6 @@
 //! `()`, `Option` and `Box`.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use crate::binary::{Input, Output};
@@ -69,6 +70,10 @@ impl<S, T: Data<S>> Data<S> for Option<T> {
         Ok(None)
     }
 
+    fn avro_id(value: &Self) -> Option<Cow<'_, str>> {
+        T::avro_id(value.as_ref()?)
+    }
+
     fn avro_show(value: &Self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let shown = (value.as_ref()).map(|value| fmt::from_fn(|f| T::avro_show(value, f)));
         fmt::Debug::fmt(&shown, f)
@@ -112,6 +117,10 @@ impl<S, T: Data<S>> Data<S> for Box<T> {
     #[inline]
     fn avro_absent() -> Result<Self, Error> {
         T::avro_absent().map(Self::new)
+    }
+
+    fn avro_id(value: &Self) -> Option<Cow<'_, str>> {
+        T::avro_id(value)
     }
 
     fn avro_show(value: &Self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

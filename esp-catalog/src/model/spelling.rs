@@ -6,7 +6,7 @@ use esp_avro::Schema;
 use serde_json::Value;
 
 const OF_TYPE: &str = "type name namespace doc aliases fields symbols default items values size logicalType precision scale";
-const OF_FIELD: &str = "name type doc aliases default sensitive unit order";
+const OF_FIELD: &str = "name type doc aliases default sensitive person unit order";
 
 /// `schema` is what `json` parsed to.
 pub(super) fn nothing_ignored(json: &Value, schema: &Schema) -> Result<(), String> {
@@ -30,7 +30,7 @@ fn known_keys(json: &Value, known: &str) -> Result<(), String> {
                 )),
                 "fields" => known_keys(value, OF_FIELD),
                 "type" | "items" | "values" => known_keys(value, OF_TYPE),
-                "logicalType" | "unit" if !value.is_string() && !value.is_null() => {
+                "logicalType" | "person" | "unit" if !value.is_string() && !value.is_null() => {
                     Err(format!("`{key}` must be a string"))
                 }
                 _ => Ok(()),

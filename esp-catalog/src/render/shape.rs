@@ -32,9 +32,16 @@ impl Shape {
         shape
     }
 
+    /// The type that is encrypted, if this is a `Personal`. That counts as a container, and not as a record.
+    pub(super) fn personal(&self, ty: NodeId) -> Option<NodeId> {
+        self.schema.model().personal(&self[ty])
+    }
+
     /// The full name of a record or an enum.
     pub(super) fn name(&self, ty: NodeId) -> Option<&str> {
-        let identity = self[ty].identity().filter(|_| self.scalar(ty).is_none());
+        let identity = self[ty]
+            .identity()
+            .filter(|_| self.scalar(ty).is_none() && self.personal(ty).is_none());
         identity.map(|it| it.name.full())
     }
 
@@ -66,7 +73,9 @@ impl Shape {
     /// The name and the fields of a type, if it is a record.
     pub(super) fn record(&self, ty: NodeId) -> Option<(&str, &[Field])> {
         match &self[ty] {
-            Node::Record(record) => Some((record.identity.name.full(), &record.fields)),
+            Node::Record(record) if self.personal(ty).is_none() => {
+                Some((record.identity.name.full(), &record.fields))
+            }
             _ => None,
         }
     }
@@ -89,7 +98,7 @@ impl Shape {
                     let (_, fields) = self.record(ty).unwrap_or_default();
                     pending.extend(fields.iter().rev().map(|field| field.node));
                 }
-                _ => {}
+                _ => pending.extend(self.personal(ty)),
             }
         }
         found
@@ -106,7 +115,10 @@ impl Shape {
             (Node::Map(value), _) => format!("map of {}", inside(value)),
             (Node::Union(branches), _) => Vec::from_iter(branches.iter().map(inside)).join(" or "),
             (_, Some(scalar)) => scalar.to_string(),
-            (_, None) => self.name(ty).unwrap_or_default().into(),
+            (_, None) => match self.personal(ty) {
+                Some(holds) => format!("encrypted {}", inside(&holds)),
+                None => self.name(ty).unwrap_or_default().into(),
+            },
         }
     }
 
@@ -130,7 +142,8 @@ impl Shape {
                 &b.default,
                 b.sensitive,
                 &b.unit,
-            ) && self.is_same_type(a.node, other, b.node)
+            ) && a.person == b.person
+                && self.is_same_type(a.node, other, b.node)
         };
         let has_same_parts = match (&self[ty], &other[theirs]) {
             (Node::Record(a), Node::Record(b)) => {
@@ -147,6 +160,9 @@ impl Shape {
     /// Records and enums are compared by name.
     fn is_same_type(&self, ty: NodeId, other: &Self, theirs: NodeId) -> bool {
         let is_same = |(a, b): (&NodeId, &NodeId)| self.is_same_type(*a, other, *b);
+        if let Some((a, b)) = self.personal(ty).zip(other.personal(theirs)) {
+            return is_same((&a, &b));
+        }
         match (&self[ty], &other[theirs]) {
             (Node::Array(a), Node::Array(b)) | (Node::Map(a), Node::Map(b)) => is_same((a, b)),
             (Node::Union(a), Node::Union(b)) => a.len() == b.len() && a.iter().zip(b).all(is_same),

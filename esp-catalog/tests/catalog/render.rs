@@ -5,6 +5,7 @@ mod bank;
 mod codegen;
 mod consuming;
 mod foreign;
+mod personal;
 mod provenance;
 mod site;
 
@@ -23,3 +24,6 @@ mod note;
 #[rustfmt::skip]
 #[path = "render/generated/rulings.rs"]
 mod rulings;
+#[rustfmt::skip]
+#[path = "render/generated/people.rs"]
+mod people;

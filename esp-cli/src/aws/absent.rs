@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use esp_core::registry::{Schema, SchemaRegistry};
 use esp_kafka::{Kafka, Registry};
+use esp_outbox::personal::Keys;
 
 const REMEDY: &str = "needs an `esp` that was built with `--features aws`";
 
@@ -18,4 +19,8 @@ pub(crate) async fn glue(_: Option<Registry>) -> Result<Arc<dyn SchemaRegistry>>
 
 pub(crate) async fn latest_in_glue(_: &str) -> Result<Schema> {
     bail!("--glue {REMEDY}")
+}
+
+pub(crate) async fn with_kms_key(_: Keys, _: &str) -> Result<Keys> {
+    bail!("a master key in KMS {REMEDY}")
 }

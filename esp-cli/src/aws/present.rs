@@ -1,4 +1,4 @@
-//! MSK and Glue, with the region and the credentials that AWS's own tools would use.
+//! MSK, Glue and KMS, with the region and the credentials that AWS's own tools would use.
 
 use std::sync::Arc;
 
@@ -6,9 +6,10 @@ use anyhow::Result;
 use aws_config::{BehaviorVersion, SdkConfig};
 use aws_smithy_http_client::tls::Provider;
 use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
-use esp_aws::Glue;
+use esp_aws::{Glue, KmsMasterKey};
 use esp_core::registry::{Schema, SchemaRegistry};
 use esp_kafka::{Kafka, Registry};
+use esp_outbox::personal::Keys;
 
 pub(crate) async fn msk_iam(kafka: Kafka) -> Result<Kafka> {
     Ok(esp_aws::msk_iam(kafka, &config().await)?)
@@ -23,6 +24,10 @@ pub(crate) async fn glue(beside: Option<Registry>) -> Result<Arc<dyn SchemaRegis
 pub(crate) async fn latest_in_glue(name: &str) -> Result<Schema> {
     let (registry, schema) = name.split_once('/').unwrap_or(("default-registry", name));
     Ok(Glue::new(&config().await)?.latest(registry, schema).await?)
+}
+
+pub(crate) async fn with_kms_key(keys: Keys, key: &str) -> Result<Keys> {
+    Ok(keys.also_unwrap_with(KmsMasterKey::connect(&config().await, key).await?))
 }
 
 async fn config() -> SdkConfig {

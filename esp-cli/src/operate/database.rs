@@ -1,5 +1,6 @@
 //! Reaching a service's database, of either kind.
 
+use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -11,6 +12,7 @@ use sqlx::{Connection, Pool, Postgres, Sqlite};
 
 use crate::output::{Output, Verdict, progress};
 
+const DATABASE: &str = "the database";
 const PATIENCE: Duration = Duration::from_secs(15);
 
 #[derive(Args)]
@@ -28,15 +30,21 @@ pub(super) enum Kind {
 }
 
 impl DatabaseFlags {
-    /// The URL holds a password, so no error quotes it.
     pub(super) fn url(&self) -> Result<Option<(Kind, &str)>> {
-        let Some(url) = given(self.database.as_deref()) else {
+        Kind::of(self.database.as_deref(), DATABASE)
+    }
+}
+
+impl Kind {
+    /// The URL holds a password, so no error quotes it.
+    pub(super) fn of<'a>(url: Option<&'a str>, what: &str) -> Result<Option<(Self, &'a str)>> {
+        let Some(url) = given(url) else {
             return Ok(None);
         };
         match url.split_once(':').map(|(scheme, _)| scheme) {
-            Some("postgres" | "postgresql") => Ok(Some((Kind::Postgres, url))),
-            Some("sqlite") => Ok(Some((Kind::Sqlite, url))),
-            _ => bail!("the database's URL must start with postgres:// or sqlite:"),
+            Some("postgres" | "postgresql") => Ok(Some((Self::Postgres, url))),
+            Some("sqlite") => Ok(Some((Self::Sqlite, url))),
+            _ => bail!("{what}'s URL must start with postgres:// or sqlite:"),
         }
     }
 }
@@ -53,36 +61,54 @@ pub(super) trait OnDatabase: Sized {
     async fn connect(self, output: Output) -> Result<Verdict> {
         let url = self.flags().url()?;
         let (kind, url) = url.context("no database: give --database, or set DATABASE_URL")?;
-        let malformed = |cause: sqlx::Error| anyhow!("the database's URL is malformed: {cause}");
+        let url = &url.to_owned();
         match kind {
-            Kind::Postgres => {
-                let options = url.parse().map_err(malformed)?;
-                run_on::<Postgres>(self, options, output).await
-            }
-            Kind::Sqlite => {
-                let options: SqliteConnectOptions = url.parse().map_err(malformed)?;
-                run_on::<Sqlite>(self, options.create_if_missing(Self::CREATES), output).await
-            }
+            Kind::Postgres => run_on(self, postgres(url, DATABASE).await?, output).await,
+            Kind::Sqlite => run_on(self, sqlite(url, DATABASE, Self::CREATES).await?, output).await,
         }
     }
 }
 
 async fn run_on<Db: Database>(
     command: impl OnDatabase,
-    options: <Db::Connection as Connection>::Options,
+    pool: Pool<Db>,
     output: Output,
 ) -> Result<Verdict> {
-    // A pool would try again until its time-out, and then not say why.
-    let waiting = progress("Connecting to the database", None);
-    let first = tokio::time::timeout(PATIENCE, Db::Connection::connect_with(&options)).await;
-    drop(waiting);
-    let first = first.map_err(|_| anyhow!("the database did not answer in {PATIENCE:?}"))?;
-    let first = first.map_err(|cause| anyhow!("cannot connect to the database: {cause}"))?;
-    first.close().await?;
-
-    let pool = Pool::<Db>::connect_lazy_with(options);
     let ended = command.run(pool.clone(), output).await;
     // SQLite folds its log into the file when the last connection closes.
     let _ = tokio::time::timeout(Duration::from_secs(2), pool.close()).await;
     ended
+}
+
+pub(super) async fn postgres(url: &str, what: &str) -> Result<Pool<Postgres>> {
+    pool(parse(url, what)?, what).await
+}
+
+pub(super) async fn sqlite(url: &str, what: &str, creates: bool) -> Result<Pool<Sqlite>> {
+    pool(
+        parse::<SqliteConnectOptions>(url, what)?.create_if_missing(creates),
+        what,
+    )
+    .await
+}
+
+fn parse<T: FromStr<Err = sqlx::Error>>(url: &str, what: &str) -> Result<T> {
+    url.parse()
+        .map_err(|cause| anyhow!("{what}'s URL is malformed: {cause}"))
+}
+
+async fn pool<Db: Database>(
+    options: <Db::Connection as Connection>::Options,
+    what: &str,
+) -> Result<Pool<Db>> {
+    // A pool would try again until its time-out, and then not say why.
+    let waiting = progress(format_args!("Connecting to {what}"), None);
+    let first = tokio::time::timeout(PATIENCE, Db::Connection::connect_with(&options)).await;
+    drop(waiting);
+    let first = first.map_err(|_| anyhow!("{what} did not answer in {PATIENCE:?}"))?;
+    first
+        .map_err(|cause| anyhow!("cannot connect to {what}: {cause}"))?
+        .close()
+        .await?;
+    Ok(Pool::connect_lazy_with(options))
 }

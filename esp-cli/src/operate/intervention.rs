@@ -22,7 +22,11 @@ pub(super) struct Paging {
 }
 
 impl Paging {
-    fn limit(self) -> usize {
+    pub(super) fn after(self) -> i64 {
+        self.after.unwrap_or(0)
+    }
+
+    pub(super) fn limit(self) -> usize {
         self.limit.unwrap_or(100) as usize
     }
 
@@ -43,11 +47,7 @@ impl Paging {
         id: impl Fn(&T) -> i64,
         keep: impl Fn(T) -> Option<U>,
     ) -> Result<Vec<U>> {
-        let (_reading, mut after, mut kept) = (
-            progress("Reading", None),
-            self.after.unwrap_or(0),
-            Vec::new(),
-        );
+        let (_reading, mut after, mut kept) = (progress("Reading", None), self.after(), Vec::new());
         while kept.len() <= self.limit() {
             let rows = page(Page::first(PAGE).after(after)).await?;
             let Some(last) = rows.last() else { break };

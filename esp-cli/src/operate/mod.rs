@@ -10,6 +10,7 @@ mod listings;
 mod migrate;
 mod moment;
 mod parked;
+mod personal;
 mod positions;
 mod relay;
 mod shown;
@@ -40,6 +41,8 @@ pub(crate) enum Command {
     Interventions(listings::Interventions),
     Archive(archive::Archive),
     Trace(trace::Trace),
+    Erase(personal::erase::Erase),
+    KeyStore(personal::key_store::Command),
     Keygen(keygen::Keygen),
 }
 
@@ -61,6 +64,8 @@ impl Command {
             Self::Interventions(command) => command.connect(output).await,
             Self::Archive(command) => command.connect(output).await,
             Self::Trace(command) => command.connect(output).await,
+            Self::Erase(command) => command.connect(output).await,
+            Self::KeyStore(command) => command.run(output).await,
             Self::Keygen(command) => command.run(output),
         }
     }

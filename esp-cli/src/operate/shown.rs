@@ -11,9 +11,13 @@ use esp_core::__private::{Inspected, inspect};
 use esp_core::Refusal;
 use esp_core::registry::SchemaRegistry;
 use esp_core::transport::Record;
+use esp_outbox::personal::Keys;
 use serde::Serialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::personal::flags::KeyStoreFlags;
+use super::personal::opening::replace_ciphertexts;
 use crate::connections::SchemaFlags;
 use crate::output::{Output, Verdict};
 
@@ -22,6 +26,11 @@ pub(super) struct DecodingFlags {
     /// Show the fields that an Avro schema marks sensitive
     #[arg(long)]
     show_sensitive: bool,
+    /// Open personal fields with this master key: a file, or kms:KEY
+    #[arg(long, value_name = "KEY", requires = "show_sensitive")]
+    master_key: Vec<String>,
+    #[command(flatten)]
+    key_store: KeyStoreFlags,
     #[command(flatten)]
     registry: SchemaFlags,
 }
@@ -29,6 +38,7 @@ pub(super) struct DecodingFlags {
 pub(super) struct Decoder {
     registry: Option<Arc<dyn SchemaRegistry>>,
     show_sensitive: bool,
+    keys: Option<Keys>,
 }
 
 #[derive(Serialize)]
@@ -40,7 +50,12 @@ pub(super) enum Shown {
 
 impl DecodingFlags {
     pub(super) async fn decoder(&self) -> Result<Decoder> {
+        let keys = match self.master_key.is_empty() {
+            true => None,
+            false => Some(self.key_store.keys(&self.master_key).await?),
+        };
         Ok(Decoder {
+            keys,
             registry: self.registry.schemas().await?,
             show_sensitive: self.show_sensitive,
         })
@@ -51,7 +66,14 @@ impl Decoder {
     /// Fails if the registry does: that says nothing about the record.
     pub(super) async fn show(&self, record: &Record) -> Result<Shown> {
         let unopened = match inspect(record, self.registry.as_deref(), self.show_sensitive).await {
-            Ok(event) => return Ok(Shown::Event(event)),
+            Ok(mut event) => {
+                if let Some(data) = &mut event.data {
+                    *data = RawValue::from_string(
+                        replace_ciphertexts(data.get(), self.keys.as_ref()).await?,
+                    )?;
+                }
+                return Ok(Shown::Event(event));
+            }
             Err(unopened) => unopened,
         };
         let refusal = unopened.into_refusal().context(match self.registry {

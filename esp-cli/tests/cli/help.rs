@@ -8,11 +8,12 @@ fn every_command_has_examples_and_takes_json_and_no_help_shows_a_password() {
     let commands = help.split("Commands:\n").nth(1).unwrap().lines();
     let commands = commands.map_while(|line| line.split_whitespace().next());
     let commands: Vec<_> = commands.filter(|name| *name != "help").collect();
-    assert_eq!(commands.len(), 22, "{commands:?}");
+    assert_eq!(commands.len(), 24, "{commands:?}");
 
     for name in commands {
         let mut command = esp([name, "--help"]);
         command.env("DATABASE_URL", "postgres://me:hunter2@127.0.0.1/db");
+        command.env("ESP_KEY_STORE", "postgres://me:hunter2@127.0.0.1/keys");
         command.env("ESP_REGISTRY_URL", "http://me:hunter2@127.0.0.1");
         let help = ends(0, &mut command).stdout;
         let examples = help.split("Examples:").nth(1).unwrap_or_default();

@@ -15,6 +15,7 @@ pub(crate) fn esp(args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command 
         "ESP_MSK_IAM",
         "ESP_GLUE",
         "DATABASE_URL",
+        "ESP_KEY_STORE",
     ] {
         command.env_remove(name);
     }

@@ -38,6 +38,7 @@ pub(super) fn check_format(arrival: &Arrival<'_>, expected: MediaType) -> Result
 pub(super) struct JsonDecoder<T> {
     pub(super) read: ReadJson<T>,
     pub(super) schema: Option<Schema>,
+    pub(super) has_personal_fields: bool,
 }
 
 impl<T> JsonDecoder<T> {

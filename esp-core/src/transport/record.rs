@@ -37,6 +37,12 @@ impl Record {
         &self.topic
     }
 
+    /// Its value, with no copy.
+    #[doc(hidden)]
+    pub fn shared_value(&self) -> Option<Bytes> {
+        self.value.clone()
+    }
+
     /// The key, which picks the partition.
     pub fn key(&self) -> Option<&[u8]> {
         self.key.as_deref()

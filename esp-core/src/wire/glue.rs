@@ -41,21 +41,30 @@ impl<'a> Framed<'a> {
     }
 }
 
+fn compressed_parts(record: &Record) -> impl Iterator<Item = Framed<'_>> {
+    let parts = [record.key(), record.value()].into_iter().flatten();
+    parts
+        .filter_map(Framed::parse)
+        .filter(|it| it.is_compressed)
+}
+
+/// Whether [`size_when_read`] has to decompress it, which is too slow for an async task.
+#[inline]
+pub fn is_compressed(record: &Record) -> bool {
+    compressed_parts(record).next().is_some()
+}
+
 /// What a record counts for against a bound on memory: its bytes, and what they decompress to.
 #[inline]
 pub fn size_when_read(record: &Record) -> usize {
     /// Half of what a consumer may hold by default, so two such records fill it anyway.
     const COUNTED: usize = 16 << 20;
-    let compressed = record
-        .value()
-        .and_then(Framed::parse)
-        .filter(|it| it.is_compressed);
-    let inflated = compressed.map_or(0, |framed| match inflate(framed.rest, COUNTED) {
+    let inflated = compressed_parts(record).map(|framed| match inflate(framed.rest, COUNTED) {
         Ok(data) => data.len(),
         Err(refusal) if refusal.reason() == Reason::TooLarge => COUNTED,
         Err(_) => 0,
     });
-    record.size() + inflated
+    record.size() + inflated.sum::<usize>()
 }
 
 #[cfg(feature = "zlib")]

@@ -52,6 +52,8 @@ pub(super) struct Field<'a> {
     pub(super) default: Option<(Span, Option<Expr>)>,
     pub(super) sensitive: Option<Span>,
     pub(super) unit: Option<LitStr>,
+    /// The field that says whose `Personal` values it holds.
+    pub(super) person: Option<Member>,
     pub(super) scale: Option<(u32, Span)>,
     pub(super) precision: Option<(u32, Span)>,
     pub(super) flags: Vec<(&'static str, Span)>,
@@ -70,5 +72,16 @@ impl<'a> Item<'a> {
             }
         };
         groups.into_iter().flat_map(|fields| &fields.list)
+    }
+}
+
+impl<'a> Fields<'a> {
+    /// The field that names the person of `field`, with its position.
+    pub(super) fn person_of(&self, field: &Field<'_>) -> Option<(usize, &Field<'a>)> {
+        let person = field.person.as_ref()?;
+        self.list
+            .iter()
+            .enumerate()
+            .find(|(_, it)| it.member == *person)
     }
 }

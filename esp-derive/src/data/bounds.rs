@@ -28,6 +28,9 @@ pub(super) fn infer(item: &Item<'_>) -> Generics {
         for param in declared.type_params().map(|param| &param.ident) {
             match usage(ty.to_token_stream(), param) {
                 Usage::None => continue,
+                Usage::Itself | Usage::Projected if field.person.is_some() => {
+                    predicates.push(parse_quote!(#ty: #data + ::esp_core::__private::avro::__private::HoldsPersonal));
+                }
                 Usage::Itself => predicates.push(parse_quote!(#param: #data)),
                 Usage::Projected => predicates.push(parse_quote!(#ty: #data)),
             }

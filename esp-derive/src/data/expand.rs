@@ -19,6 +19,7 @@ struct Methods {
     encode_branch: Option<TokenStream>,
     decode_branch: Option<TokenStream>,
     absent: Option<TokenStream>,
+    id: Option<TokenStream>,
 }
 
 pub(super) fn item(item: &Item<'_>) -> TokenStream {
@@ -82,6 +83,10 @@ fn implement(ident: &Ident, generics: &Generics, methods: Methods) -> TokenStrea
             methods.decode_branch,
         ),
         (code!(avro_absent() -> #this), methods.absent),
+        (
+            code!(avro_id(__value: &Self) -> ::core::option::Option<__avro::Cow<'_, ::core::primitive::str>>),
+            methods.id,
+        ),
     ];
     let hot = (hot.into_iter())
         .filter_map(|(signature, body)| body.map(|body| code!(#[inline] fn #signature { #body })));
@@ -149,6 +154,7 @@ fn newtype(item: &Item<'_>, fields: &Fields<'_>) -> Methods {
         )),
         decode_branch: Some(wrapped(code!(avro_decode_branch(__index, __step, __input)))),
         absent: Some(wrapped(code!(avro_absent()))),
+        id: Some(unwrapped(code!(#codec::avro_id(#inner)))),
     }
 }
 

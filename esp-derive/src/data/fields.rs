@@ -18,9 +18,12 @@ macro_rules! code {
 }
 pub(super) use code;
 
-/// The trait that a field's type must have, which carries the field's scale.
+/// The trait that a field's type must have, which carries the field's scale, or that it has a person.
 pub(super) fn data_trait(field: &Field<'_>) -> TokenStream {
     let avro = quote!(::esp_core::__private::avro);
+    if field.person.is_some() {
+        return quote!(#avro::Data<#avro::__private::OfPerson>);
+    }
     let Some((scale, _)) = field.scale else {
         return quote!(#avro::Data);
     };
@@ -94,6 +97,8 @@ impl Fields<'_> {
             let (naming, codec) = (naming(&field.naming), codec(field));
             let sensitive = field.sensitive.is_some();
             let unit = optional(field.unit.as_ref().map(|unit| quote!(#unit)));
+            let person = self.person_of(field).map(|(_, id)| &id.naming.name);
+            let person = optional(person.map(|name| quote!(#name)));
             let default = default(field);
             let default =
                 optional(default.map(|it| code!(|__out| #codec::avro_encode(&#it, __out))));
@@ -101,6 +106,7 @@ impl Fields<'_> {
                 #naming,
                 sensitive: #sensitive,
                 unit: #unit,
+                person: #person,
                 describe: #codec::avro_describe,
                 default: #default,
             })
@@ -108,11 +114,30 @@ impl Fields<'_> {
         code!(&[#(#decls),*])
     }
 
+    /// Holds each encrypted value that [`Self::pattern`] bound to its field and its person.
+    fn check_places(&self) -> TokenStream {
+        let checks = self.list.iter().zip(self.bindings()).filter_map(|(field, value)| {
+            let (person, Naming { name, aliases, .. }) = (binding(self.person_of(field)?.0), &field.naming);
+            Some(code!(__avro::in_field(__avro::check_place(#value, &[#name, #(#aliases),*], #person), #name)?;))
+        });
+        checks.collect()
+    }
+
+    /// The same for a `__value` that was just read.
+    fn check_places_read(&self, path: &TokenStream) -> Option<TokenStream> {
+        let (pattern, checks) = (self.pattern(path), self.check_places());
+        (!checks.is_empty()).then(
+            || code!(#[allow(irrefutable_let_patterns)] if let #pattern = &__value { #checks }),
+        )
+    }
+
     /// Writes the fields that [`Self::pattern`] bound.
     pub(super) fn encode(&self) -> TokenStream {
         let names = self.list.iter().map(|field| &field.naming.name);
         let (codecs, bindings) = (self.list.iter().map(codec), self.bindings());
+        let checks = self.check_places();
         code! {
+            #checks
             __out.enter()?;
             #(__avro::in_field(#codecs::avro_encode(#bindings, __out), #names)?;)*
             __out.leave();
@@ -126,10 +151,11 @@ impl Fields<'_> {
             let (codec, name) = (codec(field), &field.naming.name);
             code!(__avro::in_field(#codec::avro_decode(__input), #name)?)
         });
-        let value = self.construct(path, values);
+        let (value, checks) = (self.construct(path, values), self.check_places_read(path));
         code! {
             __input.enter()?;
             let __value = #value;
+            #checks
             __input.leave();
             ::core::result::Result::Ok(__value)
         }
@@ -147,7 +173,7 @@ impl Fields<'_> {
                 ::core::option::Option::None => #absent,
             })
         });
-        let value = self.construct(path, values);
+        let (value, checks) = (self.construct(path, values), self.check_places_read(path));
         code! {
             #(let mut #bindings = ::core::option::Option::None;)*
             __input.fields(__step, |__index, __step, __input| match __index {
@@ -156,7 +182,9 @@ impl Fields<'_> {
                 }),)*
                 _ => ::core::result::Result::Err(__avro::Step::misapplied()),
             })?;
-            ::core::result::Result::Ok(#value)
+            let __value = #value;
+            #checks
+            ::core::result::Result::Ok(__value)
         }
     }
 

@@ -164,7 +164,7 @@ fn field<'a>(
     }
     let (attribute, known) = host.map_or((DATA, &[][..]), |it| (it.attribute, it.field_flags));
     let (mut default, mut sensitive, mut scale, mut precision) = (None, None, None, None);
-    let mut unit = None;
+    let (mut unit, mut person) = (None, None);
     let mut spans = vec![None; known.len()];
     let naming = naming(&syntax.attrs, attribute, implied, |word, key| match word {
         "default" => {
@@ -174,6 +174,16 @@ fn field<'a>(
         }
         "sensitive" => set_once(&mut sensitive, flag(word, key)?, key),
         "unit" => set_once(&mut unit, key.value()?.parse()?, key),
+        "person" => {
+            let value = key.value()?;
+            let unnamed = |cause: Error| {
+                Error::new(
+                    cause.span(),
+                    "name a field with no quotes, as in `person = customer_id`",
+                )
+            };
+            set_once(&mut person, value.parse().map_err(unnamed)?, key)
+        }
         "scale" => set_once(&mut scale, number(key)?, key),
         "precision" => set_once(&mut precision, number(key)?, key),
         _ => match known.iter().position(|flag| *flag == word) {
@@ -182,7 +192,7 @@ fn field<'a>(
                 let flags: String = known.iter().map(|flag| format!("`{flag}`, ")).collect();
                 Err(key.error(format!(
                     "unknown key; a field takes {flags}`name`, `alias`, `default`, `sensitive`, \
-                     `unit`, `scale` and `precision`"
+                     `person`, `unit`, `scale` and `precision`"
                 )))
             }
         },
@@ -195,6 +205,7 @@ fn field<'a>(
         default,
         sensitive,
         unit,
+        person,
         scale,
         precision,
         flags: (flags.filter_map(|(flag, span)| Some((*flag, span?)))).collect(),

@@ -18,7 +18,10 @@ pub(super) fn item(item: &Item<'_>) -> syn::Result<()> {
         return Err(Error::new_spanned(lifetime, message));
     }
     match &item.shape {
-        Shape::Newtype(fields) => newtype(item, &fields.list[0])?,
+        Shape::Newtype(fields) => {
+            newtype(item, &fields.list[0])?;
+            person(fields, &fields.list[0])?;
+        }
         Shape::Record(fields) => {
             named_type(item)?;
             record(fields)?;
@@ -66,7 +69,33 @@ fn newtype(item: &Item<'_>, field: &Field<'_>) -> syn::Result<()> {
 }
 
 fn record(fields: &Fields<'_>) -> syn::Result<()> {
-    names(fields.list.iter().map(|it| &it.naming), Dots::Refused)
+    names(fields.list.iter().map(|it| &it.naming), Dots::Refused)?;
+    fields
+        .list
+        .iter()
+        .try_for_each(|field| person(fields, field))
+}
+
+fn person(fields: &Fields<'_>, field: &Field<'_>) -> syn::Result<()> {
+    let Some(person) = &field.person else {
+        return Ok(());
+    };
+    let message = match fields.person_of(field) {
+        _ if !field.flags.is_empty() => {
+            "a subject or a key is stored and logged in the clear, so it cannot be personal; use an opaque id"
+        }
+        _ if field.scale.is_some() => {
+            "a `Personal` takes no `scale`; put the `Decimal` in a newtype that has one"
+        }
+        None => {
+            "there is no such field beside this one; `person` names the field that has the person's id"
+        }
+        Some((_, id)) if id.person.is_some() || id.sensitive.is_some() => {
+            "a person's id is stored in the clear, so it cannot be personal or sensitive; use an opaque id"
+        }
+        Some(_) => return Ok(()),
+    };
+    Err(Error::new_spanned(person, message))
 }
 
 fn symbols(item: &Item<'_>, variants: &[Variant<'_>]) -> syn::Result<()> {
@@ -105,6 +134,7 @@ fn bare_union(item: &Item<'_>, variants: &[Variant<'_>]) -> syn::Result<()> {
                 "in a `union`, each variant holds exactly one value, as in `Text(String)`";
             return Err(Error::new(variant.ident.span(), message));
         };
+        person(&variant.fields, field)?;
         let namings = [&item.naming, &variant.naming, &field.naming];
         let mut keys = (namings.into_iter().filter_map(declared_name))
             .chain(variant.default)

@@ -35,7 +35,7 @@ pub struct Status {
     pub unsent: Vec<Tally>,
     /// Timers that were due over a minute ago, by kind.
     pub overdue_timers: Vec<Tally>,
-    /// The consumers that are paused.
+    /// The consumers that are paused, or cannot apply an erasure.
     pub paused: Vec<Paused>,
     /// Offsets that are yet to be read again because the database forgot them, by consumer.
     pub recovering: Vec<Tally>,
@@ -169,7 +169,9 @@ impl<Db: Database> Outbox<Db> {
     async fn paused(&self) -> Result<Vec<Paused>, Error> {
         const PAUSED: Sql = sql!(
             "SELECT consumer, paused_on, paused_since FROM esp_replicas"
-            "WHERE paused_since IS NOT NULL AND expires_at >" NOW "ORDER BY 1, 3"
+            "WHERE paused_since IS NOT NULL AND expires_at >" NOW
+            "UNION ALL SELECT consumer, failure, failing_since FROM esp_erasure_positions"
+            "WHERE failure IS NOT NULL AND failed_at >" NOW "-" (DURATION "300000000") "ORDER BY 1, 3"
         );
         let paused = PAUSED.list(self.pool(), &[], |mut row| {
             let (consumer, detail, since) = (row.get()?, row.get()?, row.get()?);

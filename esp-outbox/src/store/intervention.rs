@@ -31,6 +31,26 @@ impl Authorisation {
         }
     }
 
+    /// Who takes responsibility.
+    pub fn actor(&self) -> &Actor {
+        &self.actor
+    }
+
+    /// Why.
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        refuse_in_replay()?;
+        let unusable = |text: &str| text.trim().is_empty() || text.contains('\0');
+        if unusable(self.actor.id()) || unusable(&self.reason) {
+            let message = "an authorisation needs an actor and a reason, with no NUL in either";
+            return Err(Error::new(ErrorKind::Invalid, message));
+        }
+        Ok(())
+    }
+
     pub(crate) async fn record<Db: Database>(
         &self,
         conn: &mut Db::Connection,
@@ -50,12 +70,7 @@ impl Authorisation {
         const INSERT: Sql = sql!(
             "INSERT INTO esp_interventions (operation, target, actor, reason, proposal_id) VALUES ($1, $2, $3, $4, $5)"
         );
-        refuse_in_replay()?;
-        let unusable = |text: &str| text.trim().is_empty() || text.contains('\0');
-        if unusable(self.actor.id()) || unusable(&self.reason) {
-            let message = "an authorisation needs an actor and a reason, with no NUL in either";
-            return Err(Error::new(ErrorKind::Invalid, message));
-        }
+        self.check()?;
         let actor = self.actor.to_string();
         INSERT
             .run::<Db>(

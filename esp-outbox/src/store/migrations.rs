@@ -46,6 +46,7 @@ const ALL: &[(i64, &str, Sql)] = &[
     migration!(9, "0009_payments"),
     migration!(10, "0010_proposals"),
     migration!(11, "0011_search"),
+    migration!(12, "0012_erasures"),
 ];
 
 /// One step of the schema, for those who apply migrations with a tool of their own.

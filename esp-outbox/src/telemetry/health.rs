@@ -28,6 +28,7 @@ pub(crate) enum Trouble {
     Lookup,
     ReadingAhead,
     Paused,
+    Erasures,
     OtherReplica,
 }
 
@@ -124,6 +125,7 @@ impl fmt::Display for Health {
                 }
                 (_, _, Some(Trouble::Lookup)) => "waiting for the schema registry or the keyring",
                 (_, _, Some(Trouble::ReadingAhead)) => "executing nothing until it has read ahead for retractions and refusals",
+                (_, _, Some(Trouble::Erasures)) => "cannot apply erasures: the key store is down, or their handler fails",
                 (_, _, Some(Trouble::Paused)) => {
                     "paused until something that a handler needs is back"
                 }

@@ -17,10 +17,12 @@ use esp_core::{
     Actor, Context, Deployment, Draft, Error, ErrorKind, Event, Producer, ProducerBuilder,
     Proposes, RulesOn,
 };
+use esp_outbox::personal::{self, KeyDatabase, LocalMasterKey};
 use esp_outbox::{Consumer, Database, Evaluator, Outbox, Ruler, SetsTimers, TimerJobs};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 use sqlx::{Pool, Sqlite};
 use tempfile::TempDir;
+use tokio::sync::OnceCell;
 
 use self::delivery::Reader;
 use self::log::Log;
@@ -39,6 +41,7 @@ pub struct Sandbox<Db: Database = Sqlite> {
     outbox: Outbox<Db>,
     deployment: Deployment,
     keys: Keys,
+    personal_keys: OnceCell<(personal::Keys, TempDir)>,
     log: Arc<Log>,
     readers: Vec<Reader<Db>>,
     timers: Vec<TimerJobs>,
@@ -82,6 +85,7 @@ impl<Db: Database> Sandbox<Db> {
             outbox: Outbox::open(pool).await?,
             deployment: owners::deployment(&keys),
             keys,
+            personal_keys: OnceCell::new(),
             log: Arc::default(),
             readers: Vec::new(),
             timers: Vec::new(),
@@ -97,6 +101,24 @@ impl<Db: Database> Sandbox<Db> {
     /// The deployment to build everything with. It has the sandbox's registry, keyring and clock.
     pub fn deployment(&self) -> &Deployment {
         &self.deployment
+    }
+
+    /// The keys of personal fields, in a real key store that is deleted with the sandbox. They cache nothing, and
+    /// consumers hear of an erasure when the sandbox next [settles](Self::settle).
+    ///
+    /// # Errors
+    ///
+    /// If no temporary file is to be had.
+    pub async fn keys(&self) -> Result<personal::Keys, Error> {
+        let make = || async {
+            let folder = TempDir::new().map_err(failed("make the sandbox's key store"))?;
+            let store = KeyDatabase::embedded(folder.path().join("keys.db")).await?;
+            Ok::<_, Error>((
+                personal::Keys::new(store, LocalMasterKey::generate()?).cache(0, Duration::ZERO),
+                folder,
+            ))
+        };
+        Ok(self.personal_keys.get_or_try_init(make).await?.0.clone())
     }
 
     /// Starts to describe a producer that has a signing key. Its principal is `actor`'s id, which
@@ -246,6 +268,7 @@ impl<Db: Database> Sandbox<Db> {
             let mut is_quiet = true;
             for reader in &mut self.readers {
                 is_quiet &= !reader.catch_up(&self.log).await?;
+                reader.consumer.follow_erasures().await?;
             }
             // Only once all else is done, so that no deadline overtakes an event that is on its way.
             for timers in &self.timers {

@@ -1,4 +1,4 @@
-//! Calling an AWS service that speaks JSON. Its own SDK would take minutes to build, for three calls.
+//! Calling an AWS service that speaks JSON. Its own SDK would take minutes to build, for a few calls.
 
 use std::time::Duration;
 
@@ -189,6 +189,7 @@ impl Fault {
     fn into_error(self, status: StatusCode) -> Error {
         let kind = match self.name() {
             "EntityNotFoundException" | "NotFoundException" => ErrorKind::NotFound,
+            "InvalidCiphertextException" => ErrorKind::Invalid,
             "AccessDeniedException" => ErrorKind::Forbidden,
             "" | "ThrottlingException" => ErrorKind::Unavailable,
             _ if self.is_about_credentials() || status.is_server_error() => ErrorKind::Unavailable,

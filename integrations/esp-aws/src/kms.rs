@@ -14,11 +14,11 @@ use sha2::{Digest, Sha256};
 
 use crate::api::{Api, Service};
 
-const KMS: Service = Service {
+pub(crate) const KMS: Service = Service {
     name: "kms",
     target: "TrentService",
 };
-const DEADLINE: Duration = Duration::from_secs(5);
+pub(crate) const DEADLINE: Duration = Duration::from_secs(5);
 
 /// Signs with a P-256 key that never leaves AWS KMS. It needs `kms:GetPublicKey` and `kms:Sign`.
 ///
@@ -56,6 +56,16 @@ struct Signed {
     signature: String,
 }
 
+/// At start-up, anything but an outage is a mistake in the set-up.
+pub(crate) fn cannot_use(key: &str, cause: Error) -> Error {
+    let kind = if cause.is_retryable() {
+        ErrorKind::Unavailable
+    } else {
+        ErrorKind::Config
+    };
+    Error::new(kind, format!("cannot use the KMS key {key:?}")).caused_by(cause)
+}
+
 impl KmsSigner {
     /// Fetches the public half of `key`: an id, an ARN or an alias. The signer keeps to the key that
     /// an alias names now, even if the alias moves.
@@ -66,14 +76,10 @@ impl KmsSigner {
     /// [`Unavailable`](ErrorKind::Unavailable) if KMS does not answer.
     pub async fn connect(aws: &SdkConfig, key: &str) -> Result<Self, Error> {
         let (api, key) = (Api::new(aws, KMS)?, key.trim());
-        let unusable = |kind| Error::new(kind, format!("cannot use the KMS key {key:?}"));
         let described = api
             .call("GetPublicKey", json!({ "KeyId": key }), DEADLINE)
             .await;
-        let described: Described = described.map_err(|cause| match cause.kind() {
-            ErrorKind::Unavailable => unusable(ErrorKind::Unavailable).caused_by(cause),
-            _ => unusable(ErrorKind::Config).caused_by(cause),
-        })?;
+        let described: Described = described.map_err(|cause| cannot_use(key, cause))?;
         if !described
             .signing_algorithms
             .iter()
@@ -81,14 +87,13 @@ impl KmsSigner {
         {
             // KMS signs at most 4,096 bytes with Ed25519, and an event's attributes can have more.
             let why = "its spec must be ECC_NIST_P256, and its usage SIGN_VERIFY";
-            return Err(unusable(ErrorKind::Config).caused_by(why));
+            return Err(cannot_use(key, Error::new(ErrorKind::Config, why)));
         }
         let pem = format!(
             "-----BEGIN PUBLIC KEY-----\n{}\n-----END PUBLIC KEY-----\n",
             described.public_key
         );
-        let public_key = PublicKey::from_pem(pem)
-            .map_err(|cause| unusable(ErrorKind::Config).caused_by(cause))?;
+        let public_key = PublicKey::from_pem(pem).map_err(|cause| cannot_use(key, cause))?;
         Ok(Self {
             api,
             arn: described.key_id,

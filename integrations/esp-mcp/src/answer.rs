@@ -116,6 +116,7 @@ fn advice<A>(proposal: &Proposal<A>) -> String {
         (status, _) if status.is_open() => format!("It has not ended, and may still be done. {ask_later}"),
         _ if proposal.is_replaced => "You have replaced it with a later proposal, which may have been executed. Send that one's call again to learn its status.".into(),
         (_, Some(Denial::AlreadyExecuted)) => "Another proposal has taken this business key, and may have been executed. Do not propose it again.".into(),
+        (_, Some(Denial::Erased)) => "Nothing was done, because a person whose data it holds has been erased. Do not propose it again.".into(),
         (_, Some(Denial::KeyClosed)) => "Nothing was done, and nothing ever will be under this business key.".into(),
         (_, Some(Denial::OverBudget)) => format!("Nothing was done. Do not split it up: tell the user. Once the budget has room, {again}."),
         (Status::Refused, _) => format!("Nothing was done. Tell the user the reason, and do not look for a way round it. Only if the user then asks for it in a form that meets the reason, {again}."),

@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use esp_avro::JsonForm;
 use esp_core::{Action, Data, Error, ErrorKind};
 use esp_outbox::Database;
+use esp_outbox::personal::Keys;
 use esp_outbox::proposer::{Caller, Proposal, Proposed, Proposer};
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use serde_json::{Value, json};
@@ -70,6 +71,7 @@ impl Offer {
         }
         let invalid = |error: esp_avro::Error| config(error.to_string());
         let typed = Typed {
+            keys: proposer.action_keys()?.cloned(),
             proposer,
             arguments: JsonForm::new().map_err(invalid)?,
             answer: JsonForm::new().map_err(invalid)?,
@@ -87,7 +89,7 @@ impl Offer {
         let tool = Tool::new(
             name.replace(|it: char| !it.is_ascii_alphanumeric() && it != '-', "_"),
             description,
-            object(typed.arguments.schema()),
+            object(typed.arguments.plaintext_schema()),
         )
         .with_raw_output_schema(object(open_ended(typed.answer.schema())))
         .with_annotations(ToolAnnotations::new().read_only(false).idempotent(true));
@@ -158,11 +160,31 @@ fn object(schema: Value) -> Arc<JsonObject> {
 
 struct Typed<A: Action, Db: Database> {
     proposer: Proposer<A, Db>,
+    keys: Option<Keys>,
     arguments: JsonForm<Arguments<A>>,
     answer: JsonForm<Answer<A>>,
 }
 
 impl<A: Action, Db: Database> Typed<A, Db> {
+    /// An agent sends personal fields in the clear, and they are encrypted before anything is stored.
+    async fn read(&self, arguments: &str) -> Result<Arguments<A>, Failure> {
+        let Some(keys) = &self.keys else {
+            return self
+                .arguments
+                .read(arguments)
+                .map_err(|error| Failure::BadArguments(error.to_string()));
+        };
+        let encrypting = async {
+            match keys.encrypt_json(&self.arguments, arguments).await {
+                Err(error) if error.kind() == ErrorKind::Invalid => {
+                    Ok(Err(Failure::BadArguments(error.to_string())))
+                }
+                encrypted => encrypted.map(Ok),
+            }
+        };
+        in_time::<A, _>(encrypting).await?
+    }
+
     fn reply(&self, proposal: Proposal<A>, relation: Relation) -> Result<Reply, Failure> {
         Reply::new(proposal, relation, &self.answer)
     }
@@ -176,10 +198,7 @@ impl<A: Action, Db: Database> Actions for Typed<A, Db> {
         arguments: &str,
         wait: Duration,
     ) -> Result<Reply, Failure> {
-        let arguments = self
-            .arguments
-            .read(arguments)
-            .map_err(|error| Failure::BadArguments(error.to_string()))?;
+        let arguments = self.read(arguments).await?;
         check_ids(&arguments.action).map_err(Failure::BadArguments)?;
         let proposed = self.proposer.propose(
             caller,

@@ -3,6 +3,7 @@
 mod bank;
 mod exchange;
 mod payments;
+mod personal;
 mod program;
 mod streams;
 mod vectors;

@@ -49,6 +49,11 @@ impl Peer {
         self.run(&[vectors, VECTORS], &[])
     }
 
+    /// Opens or encrypts a personal field for each request.
+    pub fn personal(self, requests: &[Value]) -> Vec<Value> {
+        self.run(&["personal", VECTORS], requests)
+    }
+
     fn run<T: DeserializeOwned>(self, arguments: &[&str], input: &[Value]) -> Vec<T> {
         let mut lines = tempfile::tempfile().unwrap();
         for line in input {

@@ -2,6 +2,7 @@
 
 mod floor;
 mod gate;
+mod key_store;
 mod locks;
 mod statistics;
 mod wakeups;

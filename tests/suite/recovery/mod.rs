@@ -23,6 +23,7 @@ mod budgets;
 mod consumers;
 mod deploys;
 mod emissions;
+mod erasures;
 mod gates;
 mod offsets;
 mod pauses;

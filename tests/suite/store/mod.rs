@@ -18,6 +18,7 @@ mod inbox;
 mod leases;
 mod migrations;
 mod outbox;
+pub mod personal;
 mod reconciliation;
 mod relay;
 mod replay;

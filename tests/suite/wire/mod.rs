@@ -1,7 +1,7 @@
 //! Wire format 1, as a producer writes it and a consumer reads it.
 
 mod bytes_written;
-mod captured;
+pub mod captured;
 mod cloudevents_sdk;
 mod compaction;
 mod damage;
@@ -11,6 +11,7 @@ mod limits;
 mod metadata;
 mod minors;
 mod noncharacters;
+mod personal;
 mod refusals;
 mod registry;
 mod replay_times;

@@ -179,10 +179,10 @@ pub(crate) async fn one_by_one<Db: Engine>(
     project(stack, store, consumer, events).await
 }
 
-async fn project<Db: Engine>(
+pub(crate) async fn project<Db: Engine, S: Send + Sync + 'static>(
     stack: &Stack,
     store: &Store<Db>,
-    consumer: ConsumerBuilder<Db>,
+    consumer: ConsumerBuilder<Db, S>,
     events: u32,
 ) -> Result<Sample> {
     let sample = time(stack, consumer.build()?, events).await?;

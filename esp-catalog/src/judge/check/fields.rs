@@ -53,13 +53,47 @@ fn since_old(events: &Succession<'_>) -> Vec<Change> {
         };
         let found = doc.filter(|_| !is_exempt).into_iter().chain(unit);
         changes.extend(found.map(|change| change.misleading(Misleads::readers_of(new.id()))));
-        if old.sensitive && !new.sensitive {
+        changes.extend(
+            encryption_changed(&place, old.person, new.person)
+                .map(|it| it.misleading(Misleads::readers_of(new.id()))),
+        );
+        if old.sensitive && !new.sensitive && new.person.is_none() {
             let what = format!("{place} is no longer sensitive");
             let change = Change::new("sensitivity-removed", Needs::acceptance(&pair.path), what);
             changes.push(change.so("its values may reach logs"));
         }
     }
     changes
+}
+
+fn encryption_changed(
+    place: &str,
+    old_person: Option<&str>,
+    new_person: Option<&str>,
+) -> Option<Change> {
+    let (what, consequence) = match (old_person, new_person) {
+        (None, Some(_)) => (
+            "is now encrypted".into(),
+            "readers of the plain value cannot read it",
+        ),
+        (Some(_), None) => (
+            "is no longer encrypted".into(),
+            "its readers cannot read it, and it cannot be erased",
+        ),
+        (Some(old), Some(new)) if old != new => (
+            format!("is now encrypted for the person in `{new}`, and not `{old}`"),
+            "readers refuse a value that is not that person's",
+        ),
+        _ => return None,
+    };
+    Some(
+        Change::new(
+            "encryption-changed",
+            Needs::Major,
+            format!("{place} {what}"),
+        )
+        .so(consequence),
+    )
 }
 
 /// The record of an event or an action has its meaning as a doc, and that is reported once.

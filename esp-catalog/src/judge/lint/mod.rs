@@ -3,6 +3,7 @@
 mod authority;
 mod compaction;
 mod consumers;
+mod erasure;
 mod gates;
 mod keys;
 mod leakage;
@@ -44,6 +45,7 @@ pub fn lint(catalogs: &[Catalog], acceptances: &Acceptances, today: NaiveDate) -
         topics::findings(&estate),
         compaction::findings(&estate),
         leakage::findings(&estate),
+        erasure::findings(&estate),
         gates::findings(&estate),
         keys::findings(&estate),
     ];

@@ -29,6 +29,10 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn schema(&self, ty: NodeId) -> Value {
+        if self.shape.personal(ty).is_some() {
+            let ciphertext = json!({ "type": "string", "description": self.shape.describe(ty) });
+            return json!({ "type": "object", "properties": { "ciphertext": ciphertext }, "required": ["ciphertext"] });
+        }
         match &self.shape[ty] {
             Node::Primitive(..) | Node::Fixed(_) => self.shape.scalar(ty).map(of_scalar).into(),
             Node::Array(item) => json!({ "type": "array", "items": self.schema(*item) }),
@@ -81,6 +85,9 @@ impl Writer<'_> {
         let mut schema = described(self.schema(field.node), field.doc.as_deref());
         if field.sensitive {
             schema["x-esp-sensitive"] = true.into();
+        }
+        if let Some(person) = &field.person {
+            schema["x-esp-person"] = person.as_str().into();
         }
         if let Some(unit) = &field.unit {
             schema["x-esp-unit"] = unit.as_str().into();

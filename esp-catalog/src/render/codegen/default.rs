@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use uuid::Uuid;
 
 use super::Fault;
-use super::lower::MAX_PRECISION;
+use super::module::MAX_PRECISION;
 use super::module::{Body, ItemId, Member, Module, Ty, plain_of};
 use crate::render::scalar::{PerSecond, Scalar};
 
@@ -94,6 +94,8 @@ impl Writer<'_> {
                 let entry = |(key, it)| Some(format!("({key:?}.into(), {})", self.value(it, ty)?));
                 format!("[{}].into()", joined(value.as_object()?.iter().map(entry))?)
             }
+            Ty::Personal(..) => (value["ciphertext"] == "esp1.erased")
+                .then(|| "esp_core::Personal::erased()".into())?,
             Ty::Item(id) => self.item(value, *id)?,
             Ty::Boxed(id) => format!("Box::new({})", self.item(value, *id)?),
             Ty::EventRef => {

@@ -17,7 +17,6 @@ const MAX_FIELDS: usize = 100_000;
 
 /// What the derive allows a `Decimal`.
 pub(super) const MAX_SCALE: u64 = 28;
-pub(super) const MAX_PRECISION: u64 = 38;
 
 impl Module {
     /// Adds the record at the root of `shape` as `ident`, and the types that it holds.
@@ -112,6 +111,11 @@ impl<'a> Lowering<'a> {
             (Node::Map(value), ..) => Ty::Map(unboxed(self.ty(*value)?)),
             (Node::Union(branches), ..) => self.union(ty, branches)?,
             (_, Some(scalar), _) => self.scalar(&shape[ty], scalar)?,
+            _ if shape.personal(ty).is_some() => {
+                let holds = unboxed(self.ty(shape.personal(ty).unwrap_or(ty))?);
+                let newtype = self.newtype_for_decimal(&holds);
+                Ty::Personal(holds, newtype)
+            }
             // A revision has one too, and a schema has one type under each name.
             (.., "esp.EventRef") => Ty::EventRef,
             (.., name) => match self.known(&vec![name.into()], ty) {
@@ -124,6 +128,18 @@ impl<'a> Lowering<'a> {
         };
         self.depth -= 1;
         Ok(lowered)
+    }
+
+    /// A field's `scale` does not reach into a `Personal`.
+    fn newtype_for_decimal(&mut self, holds: &Ty) -> Option<String> {
+        let keys = Some(holds.decimal_keys().join(", ")).filter(|it| !it.is_empty())?;
+        let field = self.path.last().copied().unwrap_or_default();
+        let ident = self.module.names.camel(field, &format!("{field}_decimal"));
+        let holds = self.module.spell(holds);
+        self.module.declarations.push(format!(
+            "#[derive(Debug, Clone, PartialEq, esp_core::Data)]\npub struct {ident}(#[data({keys})] pub {holds});\n"
+        ));
+        Some(ident)
     }
 
     fn scalar(&mut self, node: &Node, scalar: Scalar) -> Result<Ty, Fault> {
@@ -265,13 +281,23 @@ impl<'a> Lowering<'a> {
                     .unwrap_or_default();
                 declared.aliases.insert(0, field.name.clone());
             }
+            let ty = self.ty(field.node)?;
+            if ty.is_personal()
+                && fields
+                    .iter()
+                    .all(|it| field.person.as_ref() != Some(&it.name))
+            {
+                return Err(
+                    self.fault("it is encrypted, and has no `person` that names a field beside it")
+                );
+            }
             members.push(Member {
                 ident: if is_tuple {
                     position.to_string()
                 } else {
                     names.snake(&field.name)
                 },
-                ty: self.ty(field.node)?,
+                ty,
                 field: declared,
                 flags: Vec::new(),
                 default: None,

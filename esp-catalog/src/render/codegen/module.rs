@@ -10,6 +10,10 @@ use super::names::Names;
 use crate::render::scalar::Scalar;
 use crate::render::shape::Shape;
 
+/// What the derive allows a `Decimal`, and what it assumes.
+pub(super) const MAX_PRECISION: u64 = 38;
+const USUAL_PRECISION: u64 = 28;
+
 /// The position of an item in its module.
 pub(super) type ItemId = usize;
 
@@ -90,6 +94,8 @@ pub(super) enum Ty {
     Option(Box<Ty>),
     List(Box<Ty>),
     Map(Box<Ty>),
+    /// With the name of the newtype that gives a decimal in it its scale.
+    Personal(Box<Ty>, Option<String>),
     Item(ItemId),
     Boxed(ItemId),
     EventRef,
@@ -120,6 +126,10 @@ impl Module {
             Ty::Option(inner) => format!("Option<{}>", self.spell(inner)),
             Ty::List(item) => format!("Vec<{}>", self.spell(item)),
             Ty::Map(value) => format!("std::collections::BTreeMap<String, {}>", self.spell(value)),
+            Ty::Personal(holds, newtype) => format!(
+                "esp_core::Personal<{}>",
+                newtype.clone().unwrap_or_else(|| self.spell(holds))
+            ),
             Ty::Item(id) => self.items[*id].ident.clone(),
             Ty::Boxed(id) => format!("Box<{}>", self.items[*id].ident),
             Ty::EventRef => "esp_core::EventRef".into(),
@@ -192,12 +202,36 @@ impl Member {
 }
 
 impl Ty {
-    /// The type inside any options, lists and maps.
+    /// The type inside any options, lists, maps and encryption.
     fn innermost(&self) -> &Self {
         match self {
-            Self::Option(inner) | Self::List(inner) | Self::Map(inner) => inner.innermost(),
+            Self::Option(inner)
+            | Self::List(inner)
+            | Self::Map(inner)
+            | Self::Personal(inner, _) => inner.innermost(),
             _ => self,
         }
+    }
+
+    pub(super) fn is_personal(&self) -> bool {
+        match self {
+            Self::Option(inner) | Self::List(inner) | Self::Map(inner) => inner.is_personal(),
+            _ => matches!(self, Self::Personal(..)),
+        }
+    }
+
+    /// The keys that give a decimal its scale and precision.
+    pub(super) fn decimal_keys(&self) -> Vec<String> {
+        let Some(Scalar::Decimal { precision, scale }) =
+            self.scalar().filter(|_| !self.is_personal())
+        else {
+            return Vec::new();
+        };
+        let precision = Some(precision.min(MAX_PRECISION)).filter(|it| *it != USUAL_PRECISION);
+        [format!("scale = {scale}")]
+            .into_iter()
+            .chain(precision.map(|it| format!("precision = {it}")))
+            .collect()
     }
 
     pub(super) fn scalar(&self) -> Option<Scalar> {

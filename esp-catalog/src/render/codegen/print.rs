@@ -1,14 +1,10 @@
 //! From items to text.
 
 use super::RustSource;
-use super::lower::MAX_PRECISION;
 use super::module::{Body, Item, Member, Module, Role, Variant};
 use super::names::Names;
 use super::syntax::{attribute, commented, doc, indented, key};
-use crate::render::scalar::Scalar;
 use crate::render::shape::split_name;
-
-const USUAL_PRECISION: u64 = 28;
 
 /// A consumer uses a part of the module, and its lints are for code that it can change.
 const ALLOWED: &str = "\
@@ -138,7 +134,7 @@ impl<'a> Printer<'a> {
     fn members(&mut self, members: &[Member], own: &str, visibility: &str) -> String {
         let lines: String = members
             .iter()
-            .map(|it| self.member(it, own, visibility))
+            .map(|it| self.member(it, members, own, visibility))
             .collect();
         match members.first().map(Member::is_positional) {
             None if visibility.is_empty() => String::new(),
@@ -151,7 +147,13 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn member(&mut self, member: &Member, own: &str, visibility: &str) -> String {
+    fn member(
+        &mut self,
+        member: &Member,
+        beside: &[Member],
+        own: &str,
+        visibility: &str,
+    ) -> String {
         let (field, ty) = (&member.field, self.module.spell(&member.ty));
         let is_renamed =
             !member.is_positional() && member.ident.trim_start_matches("r#") != field.name;
@@ -161,11 +163,15 @@ impl<'a> Printer<'a> {
         keys.extend(naming(name, &field.aliases));
         keys.extend(field.sensitive.then(|| "sensitive".into()));
         keys.extend(field.unit.iter().map(|unit| key("unit", unit)));
-        if let Some(Scalar::Decimal { precision, scale }) = member.ty.scalar() {
-            keys.push(format!("scale = {scale}"));
-            let precision = precision.min(MAX_PRECISION);
-            keys.extend((precision != USUAL_PRECISION).then(|| format!("precision = {precision}")));
-        }
+        let person = beside
+            .iter()
+            .find(|it| field.person.as_ref() == Some(&it.field.name));
+        keys.extend(
+            person
+                .filter(|_| member.ty.is_personal())
+                .map(|it| format!("person = {}", it.ident)),
+        );
+        keys.extend(member.ty.decimal_keys());
         keys.extend(
             member
                 .default

@@ -49,7 +49,10 @@ pub(super) fn records_with_several_uses<'a>(
                     continue;
                 }
             },
-            _ => (shape.record(ty).into_iter().collect(), None),
+            _ => {
+                pending.extend(shape.personal(ty));
+                (shape.record(ty).into_iter().collect(), None)
+            }
         };
         for (name, fields) in records {
             let seen = uses.entry(name).or_default();

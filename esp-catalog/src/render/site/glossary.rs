@@ -38,10 +38,12 @@ fn row(field: &Field, shape: &Shape) -> Markup {
             td {
                 code { (field.name) }
                 @if field.sensitive { " " span.badge.restricted { "sensitive" } }
+                @if field.person.is_some() { " " span.badge.restricted { "personal" } }
             }
             td { (shape.describe(field.node)) }
             td {
                 @if let Some(doc) = &field.doc { div.declared { (doc) } }
+                @if let Some(person) = &field.person { div.quiet { "Erased with the person in " code { (person) } } }
                 @if let Some(unit) = &field.unit { div.quiet { "Unit: " (unit) } }
                 @if let Some(default) = &field.default { div.quiet { "Default: " code { (default) } } }
                 @if !field.aliases.is_empty() { div.quiet { "Formerly: " (listed(&field.aliases, "")) } }

@@ -5,6 +5,7 @@ mod database;
 mod foreign;
 mod keygen;
 mod lost_events;
+mod personal;
 mod tail;
 
 use chrono::{DateTime, SubsecRound, TimeDelta, Utc};

@@ -47,6 +47,7 @@ impl<T: DeserializeOwned + 'static> ForeignFormat<T> for Json {
             wants = Wants::Everything;
         }
         let json = JsonDecoder {
+            has_personal_fields: false,
             read: read_json,
             schema: None,
         };

@@ -1,6 +1,7 @@
 //! Decoding an event's data, and holding it against its attributes.
 
 use async_trait::async_trait;
+use esp_avro::__private::ciphertexts;
 
 use crate::open::decoder::{AvroDecoder, Decode, JsonDecoder, check_format};
 use crate::open::{Arrival, Erased, Unopened};
@@ -45,7 +46,7 @@ impl<E: Event> DecodeEvent for EventDecoder<E> {
         check_format(arrival, self.format()).ok()?;
         let data = match self {
             Self::Avro(decoder) => decoder.decode_at_once(arrival)?,
-            Self::Json(decoder) => decoder.read(arrival),
+            Self::Json(decoder) => read_json(decoder, arrival),
         };
         Some(data.and_then(|data| accept(Box::new(data), event)))
     }
@@ -54,7 +55,7 @@ impl<E: Event> DecodeEvent for EventDecoder<E> {
         check_format(arrival, self.format())?;
         let data = match self {
             Self::Avro(decoder) => decoder.decode(arrival).await?,
-            Self::Json(decoder) => decoder.read(arrival)?,
+            Self::Json(decoder) => read_json(decoder, arrival)?,
         };
         accept(Box::new(data), event)
     }
@@ -65,6 +66,15 @@ impl<E: Event> DecodeEvent for EventDecoder<E> {
             Self::Json(_) => Ok(None),
         }
     }
+}
+
+/// Serde reads an encrypted value without the record around it, so its place is checked afterwards.
+fn read_json<E: Event>(decoder: &JsonDecoder<E>, arrival: &Arrival<'_>) -> Result<E, Unopened> {
+    let data = decoder.read(arrival)?;
+    if decoder.has_personal_fields {
+        ciphertexts(&data).map_err(|error| Refusal::new(Reason::BadData, error))?;
+    }
+    Ok(data)
 }
 
 /// Holds the data against the attributes that came with it.

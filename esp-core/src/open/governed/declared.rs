@@ -179,6 +179,7 @@ fn decoder<E: Event>(deployment: &Deployment) -> Result<EventDecoder<E>, Error> 
     let schema = Schema::of::<E>().map_err(|error| Error::config(format!("{name}: {error}")))?;
     Ok(match E::JSON {
         Some(codec) => EventDecoder::Json(JsonDecoder {
+            has_personal_fields: schema.has_personal_fields(),
             read: codec.read,
             schema: Some(schema),
         }),

@@ -12,7 +12,7 @@ use sqlx::Pool;
 
 use super::counts::Counters;
 use super::sequence::{self, OnGap, Sequenced};
-use super::state::{Chore, Tuning};
+use super::state::{Chore, OnErasure, Tuning};
 use super::{Consumer, ConsumerState};
 use crate::backoff::{Backoff, bounded};
 use crate::consume::gate_step::GateStep;
@@ -20,6 +20,8 @@ use crate::consume::handler::{
     Assessment, Effect, Erased, Handler, Projection, Reaction, Translation,
 };
 use crate::consume::patience::WAIT_FOR_MISSING;
+use crate::keys::handle::Keys;
+use crate::keys::store::ErasedPerson;
 use crate::publish::outbox::Outbox;
 use crate::publish::timers::firing::TimerJobs;
 use crate::store::database::{Database, Dialect};
@@ -40,6 +42,7 @@ struct Parts<Db: Database> {
     gates: Vec<Arc<dyn GateStep<Db>>>,
     timers: TimerJobs,
     chores: Vec<Chore>,
+    on_erasure: Vec<OnErasure<Db>>,
     sequenced: Sequenced,
     tuning: Tuning,
 }
@@ -86,6 +89,7 @@ impl<Db: Database> ConsumerBuilder<Db> {
             gates: Vec::new(),
             timers: TimerJobs::default(),
             chores: Vec::new(),
+            on_erasure: Vec::new(),
             sequenced: Sequenced::new(),
             tuning,
         };
@@ -157,6 +161,36 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
     ) -> Self {
         self.parts.timers.0.extend(handler.timers_to_fire().0);
         self.add::<I>(|state| Erased::assessment(handler, state, |_, drafts| drafts))
+    }
+
+    /// Adds the handler that clears an erased person's data from your own tables.
+    ///
+    /// It is called twice for each erasure in the key store's log: within seconds, and again once no replica
+    /// can still have the key. One that fails is tried again for as long as it takes, and later ones wait.
+    pub fn on_erasure(
+        mut self,
+        keys: &Keys,
+        handler: impl for<'a> Handler<ErasedPerson, Projection<'a, Db, S>>,
+    ) -> Self {
+        let (handler, state) = (Arc::new(handler), Arc::clone(&self.state));
+        self.parts.on_erasure.push(OnErasure {
+            keys: keys.clone(),
+            handle: Box::new(move |erased, scope| {
+                let (handler, state) = (Arc::clone(&handler), Arc::clone(&state));
+                Box::pin(async move {
+                    handler
+                        .handle(
+                            erased,
+                            Projection {
+                                scope,
+                                state: &*state,
+                            },
+                        )
+                        .await
+                })
+            }),
+        });
+        self
     }
 
     /// Lends `state` to the handlers that `add` adds, and to no others.
@@ -313,9 +347,16 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
             gates,
             timers,
             chores,
+            mut on_erasure,
             sequenced,
             tuning,
         } = self.parts;
+        if on_erasure.len() > 1 {
+            return Err(Error::new(
+                ErrorKind::Config,
+                format!("the consumer {name:?} has two handlers of erasures"),
+            ));
+        }
         let opener = (check_name(&name).and_then(|()| subscriptions.finish()))
             .and_then(|opener| sequence::check_handlers(opener, &handlers));
         let opener =
@@ -335,6 +376,7 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
             gates,
             timers,
             chores,
+            on_erasure: on_erasure.pop(),
             sequenced,
             replaying: None,
             tuning,

@@ -3,6 +3,9 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use esp_core::__private::{is_compressed, size_when_read};
+use esp_core::transport::Record;
+
 /// No more is read while this many rows, or this many bytes of them, are in hand.
 const MAX_ROWS: usize = 2000;
 const MAX_BYTES: usize = 16 << 20;
@@ -56,4 +59,14 @@ impl Drop for Holding {
         hand.ids.remove(&self.id);
         hand.bytes -= self.bytes;
     }
+}
+
+/// What a record counts for against a bound on memory.
+pub(super) async fn weigh(record: &Record) -> usize {
+    if !is_compressed(record) {
+        return record.size();
+    }
+    let copy = record.clone();
+    let weighed = tokio::task::spawn_blocking(move || size_when_read(&copy)).await;
+    weighed.unwrap_or(record.size())
 }

@@ -11,7 +11,7 @@ use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 use esp_core::{Error, Retention};
 use sqlx::Pool;
 
-use super::{ConsumerState, upgrades};
+use super::{ConsumerState, erasures, upgrades};
 use crate::store::database::{Database, Sql, fragment, sql};
 
 const INTERVAL: Duration = Duration::from_secs(600);
@@ -23,6 +23,7 @@ pub(super) async fn run<Db: Database>(consumer: &ConsumerState<Db>) -> Infallibl
     tokio::select! {
         never = tend(consumer) => never,
         never = upgrades::keep_redriving(consumer) => never,
+        never = erasures::keep_following(consumer) => never,
         never = consumer.outbox.keep_gauges() => never,
     }
 }

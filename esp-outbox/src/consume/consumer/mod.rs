@@ -12,6 +12,7 @@ mod deprecation;
 mod dispatch;
 mod effect;
 mod elsewhere;
+mod erasures;
 mod gate_jobs;
 mod holding;
 mod housekeeping;

@@ -14,7 +14,7 @@ use futures_util::stream::BoxStream;
 use tokio_util::sync::CancellationToken;
 
 use super::replicas::presence::Presence;
-use super::{ConsumerState, Counts, dispatch, resume};
+use super::{ConsumerState, Counts, dispatch, erasures, resume};
 use crate::consume::dead_letters::queue;
 use crate::publish::timers::firing::TimerJobs;
 use crate::store::database::Database;
@@ -52,6 +52,11 @@ impl<Db: Database> Consumer<Db> {
     #[doc(hidden)]
     pub fn timer_jobs(&self) -> &TimerJobs {
         &self.shared.timers
+    }
+
+    #[doc(hidden)]
+    pub async fn follow_erasures(&self) -> Result<(), Error> {
+        erasures::follow(&self.shared).await
     }
 
     #[doc(hidden)]

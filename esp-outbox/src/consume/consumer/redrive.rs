@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use esp_core::__private::size_when_read;
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
 use tokio::time::timeout;
 
 use super::ConsumerState;
 use super::holding::Hand;
+use super::holding::weigh;
 use super::job::Origin;
 use crate::consume::dead_letters::queue;
 use crate::consume::handler::Erased;
@@ -58,15 +58,16 @@ async fn next_run<Db: Database>(consumer: &ConsumerState<Db>, hand: &Hand) -> Ve
                 Ok(run) if run.is_empty() => {}
                 Ok(run) => {
                     let last = run.last().map(|letter| letter.id);
-                    let hold = |letter: crate::consume::dead_letters::DeadLetter| {
+                    let mut held = Vec::with_capacity(run.len());
+                    for letter in run {
                         let holding = hand.take(
                             letter.id,
-                            size_when_read(&letter.record),
+                            weigh(&letter.record).await,
                             Some(letter.id) != last,
                         );
-                        Origin::Stored(letter.into(), holding)
-                    };
-                    return run.into_iter().map(hold).collect();
+                        held.push(Origin::Stored(letter.into(), holding));
+                    }
+                    return held;
                 }
                 Err(error) => tracing::debug!("cannot look for redriven dead letters: {error:#}"),
             }

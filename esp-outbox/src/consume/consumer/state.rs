@@ -17,6 +17,8 @@ use super::{counts, deprecation, pauses};
 use crate::backoff::Backoff;
 use crate::consume::gate_step::GateStep;
 use crate::consume::handler::{Erased, HandlerError, Scope, guard};
+use crate::keys::handle::Keys;
+use crate::keys::store::ErasedPerson;
 use crate::publish::outbox::Outbox;
 use crate::publish::timers::firing::TimerJobs;
 use crate::store::database::Database;
@@ -31,6 +33,7 @@ pub(super) struct ConsumerState<Db: Database> {
     pub(super) gates: Vec<Arc<dyn GateStep<Db>>>,
     pub(super) timers: TimerJobs,
     pub(super) chores: Vec<Chore>,
+    pub(super) on_erasure: Option<OnErasure<Db>>,
     pub(super) sequenced: Sequenced,
     pub(super) tuning: Tuning,
     pub(super) counters: counts::Counters,
@@ -142,3 +145,15 @@ pub(super) struct Replaying {
 /// Tidying up that a higher floor has a consumer do whenever it purges its inbox.
 pub(crate) type Chore =
     Arc<dyn Fn() -> BoxFuture<'static, Result<(), esp_core::Error>> + Send + Sync>;
+
+/// A handler of erasures, with the keys whose store has their log.
+pub(super) struct OnErasure<Db: Database> {
+    pub(super) keys: Keys,
+    pub(super) handle: HandleErasure<Db>,
+}
+
+type HandleErasure<Db> = Box<
+    dyn for<'a> Fn(&'a ErasedPerson, Scope<'a, Db>) -> BoxFuture<'a, Result<(), HandlerError>>
+        + Send
+        + Sync,
+>;

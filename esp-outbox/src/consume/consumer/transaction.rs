@@ -19,6 +19,7 @@ use super::sharing::Report;
 use super::{ConsumerState, inbox, letters, span};
 use crate::consume::gate_step::{GateStep, OutsideCall};
 use crate::consume::handler::HandlerError;
+use crate::keys::upcoming::with_upcoming;
 use crate::publish::outbox::seal_all;
 use crate::store::database::{Database, Dialect, Session};
 
@@ -48,7 +49,11 @@ pub(super) async fn run<Db: Database>(
     }
     jobs.sort_by_key(|job| job.origin.letter().is_none());
     let (started, mut later) = (Instant::now(), Vec::new());
-    let mut left = match commit(consumer, &mut jobs, &mut later).await {
+    let values = jobs
+        .iter()
+        .filter_map(|job| job.origin.record().0.shared_value())
+        .collect();
+    let mut left = match with_upcoming(values, commit(consumer, &mut jobs, &mut later)).await {
         Ok(End::Committed(sequels, handling)) => {
             let (events, took) = (jobs.len(), started.elapsed());
             let mut left = Unfinished {

@@ -5,6 +5,7 @@ use std::fmt;
 
 use esp_core::{Error, ErrorKind};
 
+use crate::keys::lookup::KeysUnavailable;
 use crate::store::database::classify;
 
 type Cause = Box<dyn StdError + Send + Sync>;
@@ -130,6 +131,7 @@ impl<E: Into<Cause>> From<E> for HandlerError {
             None => cause.downcast_ref().map(Error::kind),
         });
         error.next = match kind {
+            _ if error.chain().any(|cause| cause.is::<KeysUnavailable>()) => Next::Pause,
             Some(ErrorKind::Unavailable) => Next::Outage,
             Some(ErrorKind::Conflict) => Next::Again,
             Some(ErrorKind::Forbidden) => Next::Reject,

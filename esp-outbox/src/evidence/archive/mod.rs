@@ -17,6 +17,7 @@ mod history;
 mod holds;
 mod intake;
 mod links;
+pub(crate) mod people;
 mod schemas;
 mod store;
 mod story;

@@ -22,6 +22,7 @@ use super::{
 use crate::backoff::bounded;
 use crate::consume::handler::Handler;
 use crate::govern::closeness::check_keeps_close;
+use crate::keys::handle::Keys;
 use crate::publish::outbox::Outbox;
 use crate::store::database::Database;
 
@@ -34,6 +35,7 @@ pub struct GateBuilder<A: Action, Db: Database> {
     inputs: Vec<GateInput<A>>,
     conditions: Vec<ConditionCheck<A, Db>>,
     recheck: Option<Recheck<A, Db>>,
+    keys: Option<Keys>,
     quorums: Vec<(Quorum, Applies<A>)>,
     budgets: Vec<Budget<A>>,
     reservation: Option<Reservation<A, Db>>,
@@ -73,6 +75,7 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
             inputs: Vec::new(),
             conditions: Vec::new(),
             recheck: None,
+            keys: None,
             quorums: Vec::new(),
             budgets: Vec::new(),
             reservation: None,
@@ -134,6 +137,13 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
     /// ruling. [`Check`] says how it answers.
     pub fn recheck(mut self, check: impl for<'a> Handler<A, Check<'a, A, Db>>) -> Self {
         self.recheck = Some(erase_check(check));
+        self
+    }
+
+    /// Gives it the keys of the action's [`Personal`](esp_core::Personal) fields, which such an action needs. The
+    /// gate opens each before its checks, and [denies](super::Denial::Erased) the action if a person is erased.
+    pub fn keys(mut self, keys: &Keys) -> Self {
+        self.keys = Some(keys.clone());
         self
     }
 
@@ -348,7 +358,13 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
     }
 
     fn into_state(self, executor: Executor<A, Db>) -> Result<GateState<A, Db>, Error> {
+        let action_schema = Schema::of::<A>().map_err(config)?;
+        let no_keys = || lacks("keys for the action's personal fields: call `.keys(..)`");
         Ok(GateState {
+            keys: action_schema
+                .has_personal_fields()
+                .then(|| self.keys.ok_or_else(no_keys))
+                .transpose()?,
             recheck: (self.recheck)
                 .ok_or_else(|| lacks("re-check of current state: call `.recheck(..)`"))?,
             outbox: self.outbox,
@@ -366,7 +382,7 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
             max_clock_skew: self.max_clock_skew,
             deadline: self.deadline,
             shares_transactions: self.shares_transactions,
-            action_schema: Schema::of::<A>().map_err(config)?,
+            action_schema,
             outcomes: self.outcomes?,
             answers: Default::default(),
             calls: Default::default(),

@@ -139,6 +139,7 @@ impl<A: Action> RuledProposal<A> {
 
     pub(super) fn into_case(self) -> Case<A> {
         let about = About {
+            subject: Some(self.ruling().subject().into()),
             business_key: Some(self.business_key.clone()),
             proposal: Some(self.proposal.metadata().identity().clone()),
             ruling: Some(self.ruling().identity().clone()),
@@ -177,7 +178,9 @@ pub(crate) fn detail_for_caller<A: Action>(end: &ProposalEnd<A>) -> &str {
         Some(Some(D::NotAdmissible | D::KeyClosed)) => {
             after(" ruled NOT_ADMISSIBLE: ", end.detail())
         }
-        None | Some(Some(D::OverBudget | D::StateChanged | D::UnmetCondition)) => end.detail(),
+        None | Some(Some(D::OverBudget | D::StateChanged | D::UnmetCondition | D::Erased)) => {
+            end.detail()
+        }
         Some(_) => "",
     }
 }

@@ -55,6 +55,8 @@ pub enum Denial {
     /// The outside call could not be sent, or waits for another under its business key. Nothing is
     /// used up, and the gate will try again.
     NotSent,
+    /// The action has a personal field whose person is erased.
+    Erased,
 }
 
 labels!(Denial {
@@ -80,6 +82,7 @@ labels!(Denial {
     OverBudget = "over-budget",
     NoQuorum = "no-quorum",
     NotSent = "not-sent",
+    Erased = "erased",
 });
 
 /// A denial, and a sentence on this case of it.
@@ -139,7 +142,7 @@ impl Denial {
             Self::FromTheFuture => Self::Expired,
             Self::KeyClosed => Self::ProposalClosed,
             Self::NoQuorum => Self::UnmetCondition,
-            Self::OverBudget | Self::NotSent => Self::StateChanged,
+            Self::OverBudget | Self::NotSent | Self::Erased => Self::StateChanged,
             known => known,
         }
     }

@@ -87,6 +87,13 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         {
             return Ok(Run::Denied(denied));
         }
+        if let Some(keys) = &self.keys
+            && keys.open_all(ruled.action()).await?.contains(&None)
+        {
+            return Ok(Run::Denied(
+                Denial::Erased.because("a person whose data it holds is erased"),
+            ));
+        }
         if let Some(denied) = self.check(conn, ruled, has_used_db).await? {
             return Ok(Run::Denied(denied));
         }

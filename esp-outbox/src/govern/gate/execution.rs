@@ -200,6 +200,7 @@ pub(super) type TryId<'a> = (&'a EventRef, Option<DateTime<Utc>>);
 /// As much as is known for certain of what an attempt was about.
 #[derive(Default)]
 pub(super) struct About {
+    pub(super) subject: Option<String>,
     pub(super) business_key: Option<String>,
     pub(super) proposal: Option<EventRef>,
     pub(super) ruling: Option<EventRef>,
@@ -226,6 +227,7 @@ impl Execution {
 
     pub(super) fn about(&self) -> About {
         About {
+            subject: Some(self.subject.clone()),
             business_key: Some(self.business_key.clone()),
             proposal: Some(self.proposal.clone()),
             ruling: Some(self.ruling.clone()),
@@ -263,6 +265,7 @@ impl Intent {
 
     pub(super) fn about(&self) -> About {
         About {
+            subject: Some(self.subject.clone()),
             business_key: Some(self.business_key.clone()),
             proposal: Some(self.proposal.clone()),
             ruling: Some(self.ruling.clone()),

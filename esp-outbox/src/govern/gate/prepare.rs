@@ -32,6 +32,10 @@ impl<A: Action, Db: Database> GateState<A, Db> {
             _ => self.open(record, since).await?,
         };
         let (mut about, mut event, mut closed_key) = (About::default(), None, None);
+        about.subject = input
+            .as_ref()
+            .ok()
+            .map(|it| it.0.metadata().subject().into());
         let matter = match input {
             Err(denied) => Matter::Denied(denied),
             Ok((Received::Proposal(proposal), _)) => {

@@ -17,6 +17,7 @@ use super::input::GateInput;
 use super::recovery::published::OutcomeReader;
 use super::{Budget, Check, Execution, Outcome, OutsidePermit, Permit, Settling};
 use crate::consume::handler::HandlerError;
+use crate::keys::handle::Keys;
 use crate::publish::outbox::Outbox;
 use crate::store::database::Database;
 
@@ -71,6 +72,8 @@ pub(super) struct GateState<A: Action, Db: Database> {
     pub(super) action_schema: Schema,
     pub(super) conditions: Vec<ConditionCheck<A, Db>>,
     pub(super) recheck: Recheck<A, Db>,
+    /// Set if the action has personal fields.
+    pub(super) keys: Option<Keys>,
     pub(super) quorums: Vec<(Quorum, Applies<A>)>,
     pub(super) budgets: Vec<Budget<A>>,
     /// The database is known to have them as they are declared.

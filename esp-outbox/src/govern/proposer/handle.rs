@@ -12,12 +12,14 @@ use esp_core::{ProposedAction, Proposes, RulesOn, class};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
+use super::content::Content;
 use super::follow::{News, Subscribe, subscribe};
 use super::table::{self, Request};
 use super::{Caller, Proposal, Proposed, State};
 use crate::backoff::{Backoff, bounded};
 use crate::consume::consumer::ConsumerBuilder;
 use crate::govern::gate::ExecutionState;
+use crate::keys::handle::Keys;
 use crate::publish::outbox::Outbox;
 use crate::store::database::{Database, Session};
 
@@ -33,6 +35,8 @@ pub struct Proposer<A: Action, Db: Database> {
     polling: Arc<Semaphore>,
     form: Arc<JsonForm<A>>,
     draft: Arc<dyn Fn(ProposedAction<A>) -> Draft + Send + Sync>,
+    keys: Option<Keys>,
+    has_personal_fields: bool,
     max_open: usize,
 }
 
@@ -51,13 +55,18 @@ impl<A: Action, Db: Database> Proposer<A, Db> {
         E: Ends<Action = A, Class: class::Fact>,
     {
         producer.check_publishes::<P>()?;
-        let (producer, form) = (producer.clone(), JsonForm::new());
+        let unusable = |error: avro::Error| Error::new(ErrorKind::Config, error.to_string());
+        let (producer, form) = (producer.clone(), JsonForm::new().map_err(unusable)?);
         Ok(Self {
             outbox: outbox.clone(),
             subscribe: subscribe::<R, E, Db>,
             news: Arc::new(News::new()),
             polling: Arc::new(Semaphore::new(2)),
-            form: Arc::new(form.map_err(|error| Error::new(ErrorKind::Config, error.to_string()))?),
+            form: Arc::new(form),
+            keys: None,
+            has_personal_fields: avro::Schema::of::<A>()
+                .map_err(unusable)?
+                .has_personal_fields(),
             draft: Arc::new(move |proposal| producer.event(P::wrap(proposal)).erase()),
             max_open: 100,
         })
@@ -68,6 +77,31 @@ impl<A: Action, Db: Database> Proposer<A, Db> {
     pub fn max_open(mut self, count: usize) -> Self {
         self.max_open = count.max(1);
         self
+    }
+
+    /// Gives it the keys of the action's [`Personal`](esp_core::Personal) fields, which such an action needs: a
+    /// repeated call has other ciphertexts, so it is compared as plaintext.
+    #[must_use]
+    pub fn keys(mut self, keys: &Keys) -> Self {
+        self.keys = Some(keys.clone());
+        self
+    }
+
+    /// Those keys, or `None` if the action has no personal field.
+    ///
+    /// # Errors
+    ///
+    /// [`Config`](ErrorKind::Config) if it has one, and the proposer was given no keys.
+    pub fn action_keys(&self) -> Result<Option<&Keys>, Error> {
+        let lacking = || {
+            Error::new(
+                ErrorKind::Config,
+                "the action has personal fields, so its proposer needs `.keys(..)`",
+            )
+        };
+        self.has_personal_fields
+            .then(|| self.keys.as_ref().ok_or_else(lacking))
+            .transpose()
     }
 
     /// Enqueues a signed proposal, unless the caller has one under the action's business key.
@@ -87,12 +121,9 @@ impl<A: Action, Db: Database> Proposer<A, Db> {
         replaces: Option<&str>,
     ) -> Result<Proposed<A>, Error> {
         let invalid = |error: avro::Error| Error::new(ErrorKind::Invalid, error.to_string());
-        let request = Request::new(
-            &self.form,
-            caller,
-            &action,
-            self.form.write(&action).map_err(invalid)?,
-        );
+        let keys = self.action_keys()?;
+        let request = Request::new(&self.form, caller, &action).map_err(invalid)?;
+        let content = Content::of(&self.form, keys, &action).await?;
         let draft =
             (self.draft)(ProposedAction::new(action, rationale)).actor(caller.actor.clone());
         // The signer may be remote, so it is not called under the lock.
@@ -109,10 +140,17 @@ impl<A: Action, Db: Database> Proposer<A, Db> {
             Some(latest) if latest.state.is_replaceable() && replaces == Some(&latest.id) => {
                 request.retire_latest::<Db>(&mut tx).await?;
             }
-            Some(latest) if request.repeats(&latest) => {
-                return tx.commit().await.map(|()| Proposed::Repeat(latest));
+            Some(latest) => {
+                tx.commit().await?;
+                return Ok(match &latest.action {
+                    Some(earlier)
+                        if content.repeats(&Content::of(&self.form, keys, earlier).await?) =>
+                    {
+                        Proposed::Repeat(latest)
+                    }
+                    _ => Proposed::Conflict(latest),
+                });
             }
-            Some(latest) => return tx.commit().await.map(|()| Proposed::Conflict(latest)),
             None => {}
         }
         let Some(proposal) = request
@@ -204,6 +242,7 @@ impl<A: Action, Db: Database> Clone for Proposer<A, Db> {
             polling: Arc::clone(&self.polling),
             form: Arc::clone(&self.form),
             draft: Arc::clone(&self.draft),
+            keys: self.keys.clone(),
             ..*self
         }
     }

@@ -3,6 +3,7 @@
 //! A [`Proposer`] writes each proposal to the outbox together with a row of its own. A consumer that
 //! [follows](crate::ConsumerBuilder::follow) it keeps that row up to date, so any replica can answer.
 
+mod content;
 mod follow;
 mod handle;
 mod proposal;

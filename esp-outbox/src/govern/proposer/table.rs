@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use esp_core::__private::avro::JsonForm;
+use esp_core::__private::avro::{self, JsonForm};
 use esp_core::__private::{one_line, stable_id};
 use esp_core::{Action, Error, EventRef, ProposalEnd};
 use sqlx::Pool;
@@ -43,30 +43,28 @@ pub(super) struct Request<'a, A> {
     form: &'a JsonForm<A>,
     caller: [String; 2],
     business_key: String,
+    subject: String,
     id: String,
     /// The action, as JSON.
     data: String,
 }
 
 impl<'a, A: Action> Request<'a, A> {
-    pub(super) fn new(form: &'a JsonForm<A>, caller: &Caller, action: &A, data: String) -> Self {
+    pub(super) fn new(
+        form: &'a JsonForm<A>,
+        caller: &Caller,
+        action: &A,
+    ) -> Result<Self, avro::Error> {
         let (caller, business_key) = (caller.as_stored(), action.key());
         let id = stable_id(&[A::CONTRACT.name(), &caller[0], &caller[1], &business_key]);
-        Self {
+        Ok(Self {
             form,
             caller,
             business_key,
+            subject: action.subject(),
             id,
-            data,
-        }
-    }
-
-    /// Both are written by today's type, so a field that was added since makes no difference.
-    pub(super) fn repeats(&self, earlier: &Proposal<A>) -> bool {
-        earlier
-            .action
-            .as_ref()
-            .is_some_and(|it| self.form.write(it).is_ok_and(|it| it == self.data))
+            data: form.write(action)?,
+        })
     }
 
     /// Makes the actor's other requests wait for this transaction, and finds the latest proposal for this one.
@@ -98,8 +96,8 @@ impl<'a, A: Action> Request<'a, A> {
     ) -> Result<Option<Proposal<A>>, Error> {
         const INSERT: Sql = sql!(
             "INSERT INTO esp_proposals (id, source, action, actor, person, business_key, request, data,"
-            "state, proposed_at, updated_at) SELECT $1, $2, $3, $4, $5, $6, $7, $8, 'pending'," NOW "," NOW
-            "WHERE (SELECT count(*) FROM esp_proposals WHERE action = $3 AND actor = $4 AND ended_at IS NULL) < $9"
+            "subject, state, proposed_at, updated_at) SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, 'pending'," NOW "," NOW
+            "WHERE (SELECT count(*) FROM esp_proposals WHERE action = $3 AND actor = $4 AND ended_at IS NULL) < $10"
             "RETURNING" COLUMNS
         );
         let [actor, person] = &self.caller;
@@ -112,6 +110,7 @@ impl<'a, A: Action> Request<'a, A> {
             &self.business_key,
             &self.id,
             &self.data,
+            &self.subject,
         ];
         let args = Vec::from_iter(texts.into_iter().map(Into::into).chain([max_open.into()]));
         INSERT

@@ -19,6 +19,7 @@ use crate::store::database::{Database, Sql, sql};
 pub(super) const RULE_AGAIN: &str = "rule again";
 pub(super) const EXPIRE: &str = "expire";
 pub(super) const END_ESCALATION: &str = "end escalation";
+pub(crate) const DISMISS_ERASED: &str = "dismiss erased";
 
 /// Among the proposals that were ruled on, a closed business key has this for its source.
 const KEY: &str = "key";

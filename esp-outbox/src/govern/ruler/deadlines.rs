@@ -8,7 +8,7 @@ use esp_core::__private::Emission;
 use esp_core::{End, Error, ErrorKind, Proposes, Ruling};
 
 use super::Ruler;
-use super::assess::{END_ESCALATION, RULE_AGAIN};
+use super::assess::{DISMISS_ERASED, END_ESCALATION, RULE_AGAIN};
 use super::handle::DEADLINE;
 use crate::consume::handler::{HandlerError, guard};
 use crate::publish::outbox::Outbox;
@@ -89,6 +89,7 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
             (RULE_AGAIN, Some(fault)) => {
                 undecided(End::Dismissed, &format!("it no longer verifies: {fault}"))
             }
+            (DISMISS_ERASED, _) => undecided(End::Dismissed, "its subject was erased"),
             // A replica of release 0.1 has decided it, and left the timer.
             (END_ESCALATION, _) if !was_queued => return tx.commit().await,
             (END_ESCALATION, _) => undecided(End::Expired, "nobody decided before its deadline"),

@@ -21,6 +21,9 @@ use crate::publish::outbox::Outbox;
 use crate::publish::timers::table::OURS;
 use crate::store::database::{Database, Tx};
 
+/// Follows `OURS` in the kind of a ruler's timers.
+pub(crate) const RULER_KIND: &str = "ruler ";
+
 /// How long an evaluator may take outside a consumer, which has a deadline of its own.
 pub(super) const DEADLINE: Duration = Duration::from_secs(30);
 
@@ -119,7 +122,11 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
                 .map_err(|error| error.during(format!("cannot rule on {}", P::CONTRACT.name())))?,
             ruling_type: R::CONTRACT.name(),
             classification: R::CONTRACT.product().classification(),
-            kind: format!("{OURS}ruler {} {}", R::CONTRACT.name(), P::CONTRACT.name()),
+            kind: format!(
+                "{OURS}{RULER_KIND}{} {}",
+                R::CONTRACT.name(),
+                P::CONTRACT.name()
+            ),
             polls: AtomicU32::new(0),
             evaluate: Box::new(move |proposal, db| {
                 let evaluator = Arc::clone(&evaluator);

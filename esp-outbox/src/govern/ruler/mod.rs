@@ -4,10 +4,10 @@
 //! through `escalations` and `approvals`, and `deadlines` ends what nobody answers.
 
 pub(crate) mod approvals;
-mod assess;
+pub(crate) mod assess;
 mod deadlines;
 pub(crate) mod escalations;
-mod handle;
+pub(crate) mod handle;
 mod queue;
 mod rule;
 

@@ -14,9 +14,9 @@ use crate::store::database::{Arg, Database, Planning, Session, Sql, advisory_loc
 use crate::store::intervention::{Authorisation, Remedy};
 use crate::store::page::Page;
 
-const TURN: &str = "parked";
+pub(crate) const TURN: &str = "parked";
 /// The reason of a sound event that only marks where a long queue is to go on.
-const STOPPED: &str = "a redrive of its subject stopped here";
+pub(crate) const STOPPED: &str = "a redrive of its subject stopped here";
 
 /// An event that the broker refused for good. Later events of its subject wait behind it.
 #[derive(Debug, Clone)]

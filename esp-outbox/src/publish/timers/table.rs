@@ -232,7 +232,7 @@ pub(super) fn pack(records: &[Record]) -> Headers {
     packed
 }
 
-pub(super) fn unpack(packed: Vec<u8>) -> Option<Vec<Record>> {
+pub(crate) fn unpack(packed: Vec<u8>) -> Option<Vec<Record>> {
     let packed = Headers::from_packed(packed)?;
     let (mut pairs, mut records) = (packed.iter(), Vec::new());
     while let Some((topic, key)) = pairs.next() {

@@ -6,5 +6,6 @@
 mod fixtures;
 mod glue;
 mod kms;
+mod master_key;
 mod msk;
 mod outages;

@@ -61,6 +61,7 @@ fn nested(json: &str, schema: &Value, depth: usize) -> Markup {
     match (json, serde_json::from_str::<Vec<&RawValue>>(json)) {
         ("null" | "[]" | "{}", _) => html! { span.quiet { "none" } },
         (r#""<sensitive>""#, _) => html! { span.hidden { "Hidden: sensitive" } },
+        (r#""<personal>""#, _) => html! { span.hidden { "Hidden: personal, and encrypted" } },
         (_, Ok(items)) => {
             html! { ol.items { @for item in items { li { (nested(item.get(), part("/items"), depth + 1)) } } } }
         }

@@ -11,7 +11,7 @@ from confluent_kafka import murmur2
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.error import SchemaRegistryError
 
-from . import fingerprint, kafka, keys, payments
+from . import fingerprint, kafka, key_store, keys, payments, personal
 from .attributes import KNOWN, format_time, parse_time
 from .event import Record, Refusal
 from .reader import Reader
@@ -75,6 +75,28 @@ def records(folder: Path) -> None:
         _print(_verdict(reader, Record(vector["topic"], _utf8(vector["key"]), headers, value)))
 
 
+def personal_fields(folder: Path) -> None:
+    vectors = _load(folder / "personal.json")
+    master = bytes.fromhex(vectors["master_key"])
+    person_keys = {
+        row["person"]: key_store.unwrap(
+            master, row["id"], row["person"], bytes.fromhex(row["wrapped"])
+        )
+        for row in vectors["keys"]
+    }
+    for request in map(json.loads, sys.stdin.buffer):
+        key, field = person_keys[request["person"]], request["field"]
+        if "ciphertext" not in request:
+            _print(personal.encrypt(key, field, request["schema"], request["value"]))
+        elif request["ciphertext"] == personal.ERASED:
+            _print("erased")
+        else:
+            try:
+                _print({"value": personal.decrypt(key, field, request["ciphertext"])})
+            except personal.UnopenableError:
+                _print("refused")
+
+
 def _reader(folder: Path, prefix: str, find_schema: Callable[[int], str | None]) -> Reader:
     keyring = keys.load_keyring(folder / "keys" / "keys.toml")
     return Reader(payments.contracts(folder, prefix), "internal", keyring, find_schema)
@@ -126,9 +148,12 @@ def main() -> None:
             partitions(Path(folder))
         case ["records", folder]:
             records(Path(folder))
+        case ["personal", folder]:
+            personal_fields(Path(folder))
         case _:
             sys.exit(
-                "usage: write|read FOLDER TOPIC_PREFIX, or fingerprints|partitions|records FOLDER"
+                "usage: write|read FOLDER TOPIC_PREFIX,"
+                " or fingerprints|partitions|records|personal FOLDER"
             )
 
 

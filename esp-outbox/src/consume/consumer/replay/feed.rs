@@ -3,7 +3,6 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use esp_core::__private::size_when_read;
 use esp_core::Error;
 use esp_core::transport::{Delivery, Excerpt, History, Progress, Range};
 use futures_util::StreamExt;
@@ -11,6 +10,7 @@ use futures_util::stream::{self, BoxStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::consume::consumer::ConsumerState;
+use crate::consume::consumer::holding::weigh;
 use crate::store::database::Database;
 use crate::telemetry::names;
 
@@ -100,7 +100,7 @@ impl Feed {
         )| async move {
             let read: Result<(_, esp_core::transport::Record), Error> = records.next().await?;
             let (position, record) = read.map_err(|error| tally.failure.set(error)).ok()?;
-            let bytes = u32::try_from(size_when_read(&record))
+            let bytes = u32::try_from(weigh(&record).await)
                 .unwrap_or(u32::MAX)
                 .clamp(LEAST_BYTES, ROOM_BYTES);
             let ticket = Ticket {

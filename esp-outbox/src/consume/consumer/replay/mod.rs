@@ -183,6 +183,7 @@ impl<Db: Database> Replay<'_, Db> {
             gates: live.gates.clone(),
             timers: Default::default(),
             chores: Vec::new(),
+            on_erasure: None,
             sequenced: live.sequenced.clone(),
             tuning: live.tuning,
             counters: Counters::new(&live.name, Some(mode)),

@@ -1,0 +1,109 @@
+//! `esp erase`.
+
+use anyhow::Result;
+use clap::Args;
+use esp_core::__private::one_line;
+use esp_outbox::personal::{Eraser, Erasure, KeyWas, Reapplied};
+use esp_outbox::{Database, Outbox};
+use sqlx::Pool;
+
+use super::flags::KeyStoreFlags;
+use crate::operate::database::{DatabaseFlags, OnDatabase};
+use crate::operate::intervention::Warrant;
+use crate::output::{Output, Verdict, progress};
+
+const EXAMPLES: &str = "\
+Examples:
+  esp erase customer-7 --by privacy --why 'Request 114'
+  esp erase customer-7 --subject order-31 --subject order-58 --by privacy --why 'Request 114'
+  esp erase --again --by operations --why 'The key store was restored'
+
+Exit status 1 says that the person had no key and no rows, so the id may be misspelt, or that
+--again was refused for somebody. A legal hold, or work that is under way, gives status 2.";
+
+/// Erase a person: destroy their key, and remove their subjects' bytes from a service's database
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Erase {
+    /// The person's id, as events name them
+    #[arg(required_unless_present = "again")]
+    person: Option<String>,
+    /// Also remove the rows of this subject, for data that is not encrypted. It discards the subject's
+    /// dead letters and parked events, cancels its timers and dismisses its waiting proposals
+    #[arg(long)]
+    subject: Vec<String>,
+    /// Look for the subjects only on these topics
+    #[arg(long, requires = "subject")]
+    topic: Vec<String>,
+    /// Only say what it would do
+    #[arg(long)]
+    dry_run: bool,
+    /// Repeat every earlier erasure, as after a restore or a rewind
+    #[arg(long, conflicts_with_all = ["person", "subject", "dry_run"])]
+    again: bool,
+    /// Nothing is encrypted, so leave any key store alone
+    #[arg(long)]
+    no_key_store: bool,
+    #[command(flatten)]
+    warrant: Warrant,
+    #[command(flatten)]
+    key_store: KeyStoreFlags,
+    #[command(flatten)]
+    database: DatabaseFlags,
+}
+
+impl OnDatabase for Erase {
+    fn flags(&self) -> &DatabaseFlags {
+        &self.database
+    }
+
+    async fn run<Db: Database>(self, pool: Pool<Db>, output: Output) -> Result<Verdict> {
+        let keys = match self.no_key_store {
+            true => None,
+            false => Some(self.key_store.keys(&[]).await?),
+        };
+        let (eraser, by) = (
+            Eraser::new(&Outbox::open(pool).await?, keys.as_ref()),
+            self.warrant.authorisation(),
+        );
+        let erasing = progress("Erasing", None);
+        let Some(person) = self.person else {
+            let done = eraser.erase_again(&by).await?;
+            drop(erasing);
+            output.report(&done, describe(&done))?;
+            return Ok(Verdict::findings_if(!done.refused.is_empty()));
+        };
+        let erasure = self
+            .subject
+            .into_iter()
+            .fold(Erasure::of(person), Erasure::subject);
+        let erasure = self.topic.into_iter().fold(erasure, Erasure::topic);
+        let (report, heading) = match self.dry_run {
+            true => (
+                eraser.preview(&erasure).await?,
+                "Nothing was changed. Without --dry-run, the report would be:\n",
+            ),
+            false => (eraser.erase(&erasure, &by).await?, ""),
+        };
+        drop(erasing);
+        output.report(&report, format_args!("{heading}{report}"))?;
+        Ok(Verdict::findings_if(
+            report.key_was == Some(KeyWas::Absent) && report.removed.is_empty(),
+        ))
+    }
+}
+
+fn describe(done: &Reapplied) -> String {
+    let refused = done.refused.iter().map(|(person, why)| {
+        format!(
+            "\n{}",
+            one_line(format_args!("Refused for {person}: {why}"))
+        )
+    });
+    format!(
+        "Erased again: {} keys and {} rows.{}",
+        done.keys,
+        done.rows,
+        String::from_iter(refused)
+    )
+}

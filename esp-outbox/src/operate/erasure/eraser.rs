@@ -1,0 +1,311 @@
+//! Carrying an erasure out, and carrying it out again.
+
+use std::fmt;
+
+use esp_core::{Error, ErrorKind};
+
+use super::report::{KeyWas, Reapplied, Report};
+use super::request::{Erasure, Scope};
+use super::rows;
+use crate::evidence::archive::people;
+use crate::keys::handle::Keys;
+use crate::keys::lookup::new_key_id;
+use crate::keys::store::StoredKey;
+use crate::publish::outbox::Outbox;
+use crate::store::database::{Database, Row, Session, Sql, sql};
+use crate::store::intervention::Authorisation;
+
+const PAGE: usize = 100;
+
+/// Erases people from a key store and from one service's database.
+///
+/// The [module](crate::personal) has an example.
+pub struct Eraser<Db: Database> {
+    outbox: Outbox<Db>,
+    keys: Option<Keys>,
+}
+
+#[derive(Clone, Copy)]
+enum Run<'a> {
+    Preview,
+    First(&'a Authorisation),
+    /// It is recorded only if it finds something.
+    Again(&'a Authorisation),
+}
+
+impl<Db: Database> Eraser<Db> {
+    /// An eraser for the database of `outbox`, and for `keys`. Give `None` only if nothing is encrypted.
+    pub fn new(outbox: &Outbox<Db>, keys: Option<&Keys>) -> Self {
+        Self {
+            outbox: outbox.clone(),
+            keys: keys.cloned(),
+        }
+    }
+
+    /// Destroys the person's key, and removes the subjects' bytes from esp's tables. It is safe to repeat.
+    ///
+    /// # Errors
+    ///
+    /// [`Forbidden`](ErrorKind::Forbidden) under a legal hold, and [`Conflict`](ErrorKind::Conflict) while a subject
+    /// has something that is still to be published, handled or settled. Nothing is then erased. After an outage the
+    /// key may be gone and the rows not, so call it again.
+    pub async fn erase(&self, erasure: &Erasure, by: &Authorisation) -> Result<Report, Error> {
+        self.run(erasure, Run::First(by)).await
+    }
+
+    /// Says what [`erase`](Self::erase) would do, and does nothing.
+    ///
+    /// # Errors
+    ///
+    /// As that.
+    pub async fn preview(&self, erasure: &Erasure) -> Result<Report, Error> {
+        self.run(erasure, Run::Preview).await
+    }
+
+    /// Repeats every erasure that this database or the key store remembers. Call it after restoring either, and
+    /// after rewinding a consumer. One that is refused does not stop the others.
+    ///
+    /// # Errors
+    ///
+    /// If the database or the key store fails. Call it again.
+    pub async fn erase_again(&self, by: &Authorisation) -> Result<Reapplied, Error> {
+        const OWN: Sql =
+            sql!("SELECT id, person, scope FROM esp_erasures WHERE id > $1 ORDER BY id LIMIT $2");
+        by.check()?;
+        let (mut done, mut after) = (Reapplied::default(), 0_i64);
+        loop {
+            let read = |mut row: Row<Db>| Ok((row.get()?, row.get()?, row.get::<String>()?));
+            let page = OWN
+                .list(self.outbox.pool(), &[after.into(), PAGE.into()], read)
+                .await?;
+            if page.is_empty() {
+                break;
+            }
+            for (id, person, scope) in page {
+                self.repeat(
+                    Erasure {
+                        person,
+                        scope: Scope::from_json(&scope)?,
+                    },
+                    by,
+                    &mut done,
+                )
+                .await?;
+                after = id;
+            }
+        }
+        let Some(keys) = &self.keys else {
+            return Ok(done);
+        };
+        let (database, mut after) = (self.database_name().await?, 0);
+        loop {
+            let page = keys.store().erasures(after, PAGE).await?;
+            if page.is_empty() {
+                return Ok(done);
+            }
+            for entry in page {
+                let scope = Scope::from_json(&entry.scope)?;
+                if scope.database == database {
+                    self.repeat(
+                        Erasure {
+                            person: entry.person,
+                            scope,
+                        },
+                        by,
+                        &mut done,
+                    )
+                    .await?;
+                }
+                after = entry.number;
+            }
+        }
+    }
+
+    async fn repeat(
+        &self,
+        erasure: Erasure,
+        by: &Authorisation,
+        done: &mut Reapplied,
+    ) -> Result<(), Error> {
+        // What a subject has under way must not keep the person's key alive.
+        let mut parts = vec![erasure];
+        while let Some(part) = parts.pop() {
+            match self.run(&part, Run::Again(by)).await {
+                Ok(report) => {
+                    done.keys += u64::from(report.key_was == Some(KeyWas::Present));
+                    done.rows += report.removed.values().sum::<u64>();
+                }
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::Forbidden | ErrorKind::Conflict) =>
+                {
+                    if done.refused.len() < PAGE {
+                        done.refused
+                            .entry(part.person.clone())
+                            .or_insert_with(|| format!("{error:#}"));
+                    }
+                    parts.extend(
+                        (!part.scope.subjects.is_empty()).then(|| Erasure::of(part.person)),
+                    );
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    async fn database_name(&self) -> Result<String, Error> {
+        const NAME: Sql = sql!("SELECT name FROM esp_identity");
+        Ok(NAME
+            .list(self.outbox.pool(), &[], |mut row| row.get())
+            .await?
+            .pop()
+            .unwrap_or_default())
+    }
+
+    /// The rows go in a transaction that commits only once the key is gone, so a refusal by either leaves both.
+    async fn run(&self, erasure: &Erasure, run: Run<'_>) -> Result<Report, Error> {
+        const REMEMBER: Sql = sql!(
+            "INSERT INTO esp_erasures (person, scope) SELECT $1, $2"
+            "WHERE NOT EXISTS (SELECT 1 FROM esp_erasures WHERE person = $1 AND scope = $2)"
+        );
+        erasure.check()?;
+        let (person, subjects) = (
+            erasure.person.as_str(),
+            Vec::from_iter(erasure.scope.subjects.iter().map(String::as_str)),
+        );
+        let (key_was, key_id) = self.look_up(person).await?.unzip();
+        let mut report = Report {
+            key_was,
+            ..Report::default()
+        };
+        if key_was.is_none() && subjects.is_empty() && !matches!(run, Run::Again(_)) {
+            return Err(Error::new(
+                ErrorKind::Invalid,
+                "with no key store and no subject, there is nothing to erase",
+            ));
+        }
+        let scope = Scope {
+            database: self.database_name().await?,
+            ..erasure.scope.clone()
+        };
+
+        let mut session = Session::open(self.outbox.pool()).await?;
+        let mut tx = session.begin().await?;
+        let dismissed = rows::remove::<Db>(&mut tx, &scope, &mut report).await?;
+        let changes_anything = !report.removed.is_empty()
+            || dismissed > 0
+            || key_was.is_some_and(|it| it != KeyWas::Erased);
+        if changes_anything {
+            let key_id = key_id
+                .as_deref()
+                .filter(|_| key_was == Some(KeyWas::Present));
+            people::refuse_if_held::<Db>(&mut tx, &[&subjects[..], &[person]].concat(), key_id)
+                .await?;
+            self.refuse_if_held(person).await?;
+        }
+        report.out_of_reach = self.out_of_reach(
+            &subjects,
+            dismissed,
+            people::count_bodies::<Db>(&mut tx, &subjects).await?,
+        );
+        let by = match run {
+            Run::Preview => return Ok(report),
+            Run::First(by) | Run::Again(by) => by,
+        };
+        if changes_anything || matches!(run, Run::First(_)) {
+            let target = format!(
+                "person {person}, with the subjects {subjects:?}: {:?}",
+                report.removed
+            );
+            by.record::<Db>(&mut tx, "erase", &target).await?;
+        }
+        let scope = scope.to_json()?;
+        REMEMBER
+            .run::<Db>(&mut tx, &[person.into(), scope.as_str().into()])
+            .await?;
+        if let Some((keys, id)) = self.keys.as_ref().zip(key_id) {
+            let erased = keys
+                .store()
+                .erase(&StoredKey::new(id, person.into(), None), &scope, by)
+                .await;
+            keys.clear_cache();
+            erased.map_err(|error| error.during("the key store"))?;
+        }
+        tx.commit()
+            .await
+            .map_err(|error| error.during("the erasure is unfinished, so run it again"))?;
+        Ok(report)
+    }
+
+    /// What the store has for the person, and the id that the tombstone is to have.
+    async fn look_up(&self, person: &str) -> Result<Option<(KeyWas, String)>, Error> {
+        let Some(keys) = &self.keys else {
+            return Ok(None);
+        };
+        Ok(Some(
+            match keys
+                .store()
+                .of_person(person)
+                .await
+                .map_err(|error| error.during("the key store"))?
+            {
+                Some(key) if key.wrapped().is_some() => (KeyWas::Present, key.id().into()),
+                Some(tombstone) => (KeyWas::Erased, tombstone.id().into()),
+                None => (KeyWas::Absent, new_key_id()?),
+            },
+        ))
+    }
+
+    async fn refuse_if_held(&self, person: &str) -> Result<(), Error> {
+        match &self.keys {
+            Some(keys) if keys.store().is_held(person).await? => Err(Error::new(
+                ErrorKind::Forbidden,
+                "nothing was erased, because the key store has a legal hold on the person",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    fn out_of_reach(
+        &self,
+        subjects: &[&str],
+        dismissed: usize,
+        archived: Vec<(String, i64)>,
+    ) -> Vec<String> {
+        let mut places = Vec::new();
+        if dismissed > 0 {
+            places.push(format!("Proposals that were waiting ({dismissed}) stay until their ruler has dismissed them. Erase again after that."));
+        }
+        places.extend(archived.into_iter().map(|(source, count)| {
+            format!("The archive keeps the subjects' events from {source} ({count}). If they have fields that are not encrypted, use `esp archive erase`.")
+        }));
+        let always: &[&str] = match self.keys {
+            Some(_) => &[
+                "Running services can open the person's data until their cache ages, by default for a minute.",
+                "Backups of the key store have the key, for as long as they and the master key that wrapped it exist.",
+            ],
+            None => &["Encrypted fields can still be opened, because no key store was given."],
+        };
+        places.extend(always.iter().copied().map(String::from));
+        if subjects.is_empty() {
+            places.push(
+                "Fields that are not encrypted stay in esp's tables, because no subject was given."
+                    .into(),
+            );
+        }
+        places.push("Fields that are not encrypted, subjects and business keys stay in Kafka, exports, backups and other services' databases.".into());
+        places.push(
+            "What a service has opened and stored stays, unless its consumer has `on_erasure`."
+                .into(),
+        );
+        places
+    }
+}
+
+impl<Db: Database> fmt::Debug for Eraser<Db> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Eraser")
+            .field("keys", &self.keys)
+            .finish_non_exhaustive()
+    }
+}
