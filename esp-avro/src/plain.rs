@@ -17,7 +17,7 @@ use crate::{Error, Limits, Schema};
 /// Field names are repeated in each record, so the text is not in proportion to the datum.
 const MAX_BYTES: usize = 64 << 20;
 
-/// Decodes `datum` as one line of JSON. `docs/command.md` gives each type's form.
+/// Decodes `datum` as one line of JSON. `docs/reference/command.md` gives each type's form.
 ///
 /// # Errors
 ///

@@ -15,7 +15,7 @@ use syn::{DeriveInput, parse_macro_input};
 /// | a field | `name`, `alias`, `default`, `default = expr`, `sensitive`, `person = field`, `unit = "cents"`, `scale = N`, `precision = N` |
 /// | a variant | `name`; `default` in a plain enum; `alias` in one that carries data |
 ///
-/// Doc comments become the schema's docs. `docs/data-types.md` has the types and the rules.
+/// Doc comments become the schema's docs. `docs/reference/data-types.md` has the types and the rules.
 #[proc_macro_derive(Data, attributes(data))]
 pub fn derive_data(input: TokenStream) -> TokenStream {
     let input = parse_macro_input!(input as DeriveInput);

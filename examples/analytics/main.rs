@@ -1,6 +1,6 @@
 //! Publishes what `scripts/analytics` has Spark and Flink read, one stage at a time.
 //!
-//! It prints a line of JSON for each row that the recipes of `docs/analytics.md` must then write.
+//! It prints a line of JSON for each row that the recipes of `docs/guides/analytics.md` must then write.
 //! A row's data comes from the values that went into the producer, never from a record's bytes.
 
 mod contracts;

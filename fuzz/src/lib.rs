@@ -1,4 +1,4 @@
-//! What the fuzz targets share. See `docs/fuzzing.md`.
+//! What the fuzz targets share. See `CONTRIBUTING.md`.
 
 #[path = "../../tests/suite/contexts.rs"]
 pub mod contexts;

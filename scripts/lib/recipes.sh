@@ -1,7 +1,7 @@
 # shellcheck shell=bash
-# The recipes for Spark and Flink, whose only copy is in docs/analytics.md. Needs report.sh.
+# The recipes for Spark and Flink, whose only copy is in docs/guides/analytics.md. Needs report.sh.
 
-recipes_page=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../../docs/analytics.md")
+recipes_page=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../../docs/guides/analytics.md")
 
 # recipes_print LANGUAGE: prints the page's one block of code in that language.
 recipes_print() {

@@ -102,8 +102,8 @@ fn every_test_that_a_table_names_exists() {
 
 #[test]
 fn every_alert_has_a_section_in_the_runbook() {
-    let rules = fs::read_to_string(root().join("docs/alerts.yml")).unwrap();
-    let sections = anchors(&root().join("docs/runbook.md"));
+    let rules = fs::read_to_string(root().join("docs/operations/alerts.yml")).unwrap();
+    let sections = anchors(&root().join("docs/operations/runbook.md"));
     let alerts = rules
         .lines()
         .filter_map(|line| line.split_once("- alert: "));

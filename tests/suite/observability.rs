@@ -449,8 +449,8 @@ fn the_manual_lists_every_metric_and_the_alerts_use_no_other() {
     emitted.extend(names(include_str!(
         "../../integrations/esp-oauth/src/keys.rs"
     )));
-    assert_eq!(names(include_str!("../../docs/observability.md")), emitted);
-    let alerted = names(include_str!("../../docs/alerts.yml"));
+    assert_eq!(names(include_str!("../../docs/operations/observability.md")), emitted);
+    let alerted = names(include_str!("../../docs/operations/alerts.yml"));
     assert!(
         alerted.len() > 9 && alerted.is_subset(&emitted),
         "{alerted:?}"

@@ -18,7 +18,7 @@ use crate::{Data, Error, Limits, Reader, Schema, encode};
 /// Reads, writes and describes a `T` as the JSON that a person or a model would write.
 ///
 /// Decimals, times, UUIDs and bytes are strings, and a variant with data is an object with one key.
-/// `docs/data-types.md` gives each form.
+/// `docs/reference/data-types.md` gives each form.
 ///
 /// ```
 /// let form = esp_avro::JsonForm::<Vec<u32>>::new()?;

@@ -1,6 +1,6 @@
 //! Fields that are encrypted under one person's key: their type, their text and their place in a schema.
 //!
-//! The keys and the cipher are in `esp-outbox`. `docs/personal-data.md` specifies the format.
+//! The keys and the cipher are in `esp-outbox`. `docs/guides/personal-data.md` specifies the format.
 
 mod ciphertext;
 mod field;

@@ -131,7 +131,7 @@ impl Schema {
     }
 
     /// The SHA-256 of the canonical form with logical types kept, so that it changes with a time
-    /// unit or a decimal's scale. `docs/data-types.md` defines it for other languages.
+    /// unit or a decimal's scale. `docs/reference/data-types.md` defines it for other languages.
     #[must_use]
     pub fn fingerprint(&self) -> [u8; 32] {
         self.0.fingerprint

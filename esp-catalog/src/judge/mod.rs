@@ -1,6 +1,6 @@
 //! Judging catalogs: one against its predecessor with [`check()`], and many together with [`lint()`].
 //!
-//! Both are plain functions of the catalogs and the day. `docs/compatibility.md` and `docs/lint.md`
+//! Both are plain functions of the catalogs and the day. `docs/guides/checks.md` and `docs/guides/checks.md`
 //! list their rules.
 
 mod acceptances;

@@ -1,4 +1,4 @@
-//! A catalog, field for field as it stands in its file. `docs/catalog.md` describes the format.
+//! A catalog, field for field as it stands in its file. `docs/guides/catalog.md` describes the format.
 
 mod access;
 mod provenance;

@@ -1,6 +1,6 @@
 //! Catalogs in other forms: an AsyncAPI document, a static site, and Rust types for consumers.
 //!
-//! The same catalogs always give the same bytes. `docs/rendering.md` and `docs/codegen.md` are the
+//! The same catalogs always give the same bytes. `docs/guides/catalog.md` and `docs/guides/codegen.md` are the
 //! manuals.
 
 mod asyncapi;

@@ -1,7 +1,7 @@
 //! Signed events: keys, who may use them, and the CloudEvents verifiability extension.
 //!
 //! A producer signs with a [`Signer`], such as a [`PrivateKey`]. A consumer verifies against a
-//! [`Keyring`], whose [`Key`]s say whom each [`PublicKey`] speaks for. `docs/signatures.md` is the
+//! [`Keyring`], whose [`Key`]s say whom each [`PublicKey`] speaks for. `docs/guides/signing.md` is the
 //! manual.
 //!
 //! ```

@@ -1,4 +1,4 @@
-//! Wire format 1: a CloudEvent in the Kafka binary mode. `docs/wire-format.md` is its reference.
+//! Wire format 1: a CloudEvent in the Kafka binary mode. `docs/reference/wire-format.md` is its reference.
 
 mod attribute;
 mod cloud_event;

@@ -1,4 +1,4 @@
-//! What operators see: metrics, and health. `docs/observability.md` lists them.
+//! What operators see: metrics, and health. `docs/operations/observability.md` lists them.
 
 mod health;
 pub(crate) mod names;

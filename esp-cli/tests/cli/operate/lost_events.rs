@@ -14,7 +14,7 @@ use crate::run::ends;
 
 /// The section's first block of code in this language.
 fn from_the_runbook(language: &str) -> &'static str {
-    let runbook = include_str!("../../../../docs/runbook.md");
+    let runbook = include_str!("../../../../docs/operations/runbook.md");
     let (_, section) = (runbook.split_once("\n## Events that the database lost\n")).unwrap();
     let (_, code) = section.split_once(&format!("```{language}\n")).unwrap();
     code.split_once("```").unwrap().0

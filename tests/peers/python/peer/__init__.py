@@ -1,1 +1,1 @@
-"""A client of esp's wire format, as docs/wire-format.md describes it."""
+"""A client of esp's wire format, as docs/reference/wire-format.md describes it."""

@@ -1,4 +1,4 @@
-"""Opening and writing the personal fields that docs/personal-data.md specifies."""
+"""Opening and writing the personal fields that docs/guides/personal-data.md specifies."""
 
 import base64
 import io

@@ -1,4 +1,4 @@
-"""The `dssematerial` attribute, as docs/signatures.md describes it."""
+"""The `dssematerial` attribute, as docs/guides/signing.md describes it."""
 
 import base64
 import hashlib

@@ -81,7 +81,7 @@ pub(super) fn plan(options: &Options) -> Result<Vec<Step>> {
         let is_known = kinds.contains(&kind.as_str());
         ensure!(
             is_known,
-            "`{kind}` is no kind of fault; see docs/fault-harness.md"
+            "`{kind}` is no kind of fault; see CONTRIBUTING.md"
         );
     }
     let is_wanted =

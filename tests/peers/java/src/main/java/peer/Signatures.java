@@ -15,7 +15,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 
-/** The {@code dssematerial} attribute, as docs/signatures.md describes it. */
+/** The {@code dssematerial} attribute, as docs/guides/signing.md describes it. */
 final class Signatures {
     /** The key that signed, and only the attributes that it signed. */
     record Verified(Keys.Listed signer, Map<String, String> attributes) {}
