@@ -5,63 +5,57 @@ use std::error::Error;
 use std::path::Path;
 use std::{env, fs};
 
-/// These take for granted what `src/assumed.rs` declares.
-const TOPICS: &[&str] = &[
-    "archive",
-    "catalog",
-    "consumer",
-    "context",
-    "coordination",
-    "data-types",
-    "declaring",
-    "derived",
-    "existing-topics",
-    "federation",
-    "formation",
-    "gate",
-    "observability",
-    "outbox",
-    "personal-data",
-    "reconciliation",
-    "recovery",
-    "replay",
-    "revisions",
-    "sequences",
-    "signatures",
-    "testing",
-    "timers",
-];
+/// A block shows a function without its caller, so only that may be unused.
+const DENY: &str = "#![deny(warnings, unused)]\n#![allow(dead_code)]";
+const TWO_SERVICES: &str = "\n## Two services on PostgreSQL";
 
-/// These need the feature `integrations` as well.
-const INTEGRATIONS: &[&str] = &["agents", "console", "policies"];
+/// These pages need the feature `integrations`.
+const INTEGRATIONS: [&str; 4] = ["agents", "console", "platforms", "policies"];
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let read = |file: &str| {
-        println!("cargo::rerun-if-changed={file}");
-        fs::read_to_string(file).map_err(|error| format!("cannot read {file}: {error}"))
-    };
-    let out = env::var("OUT_DIR")?;
-    let assumed = format!("mod assumed {{\n{}}}", read("src/assumed.rs")?);
-
-    let tutorial = read("../docs/tutorial.md")?;
-    let mut doctests = doctest("tutorial", &tutorial, "use super::page as shop;");
+    println!("cargo::rerun-if-changed=../docs");
+    println!("cargo::rerun-if-changed=src/assumed.rs");
+    let assumed = format!("#[allow(unused)]\nmod assumed {{\n{}}}\n#[allow(unused_imports)]\nuse assumed::*;", fs::read_to_string("src/assumed.rs")?);
     let has_integrations = env::var_os("CARGO_FEATURE_INTEGRATIONS").is_some();
-    for topic in TOPICS
-        .iter()
-        .chain(INTEGRATIONS.iter().filter(|_| has_integrations))
-    {
-        let page = read(&format!("../docs/{topic}.md"))?;
-        doctests += &doctest(topic, &page, &format!("{assumed}\nuse assumed::*;"));
+
+    // The tutorial takes nothing for granted, and has two projects.
+    let tutorial = fs::read_to_string("../docs/tutorial.md")?;
+    let (shop, _) = tutorial.split_once(TWO_SERVICES).ok_or("the tutorial has lost its last part")?;
+    let mut doctests = doctest("tutorial", shop, "use super::page as shop;");
+    for (number, program) in blocks(&tutorial[shop.len()..]).enumerate() {
+        doctests += &documented(&format!("program_{number}"), &format!("```no_run\n{DENY}\n{program}```"));
     }
-    Ok(fs::write(Path::new(&out).join("manual.rs"), doctests)?)
+    doctests += &doctest("readme", &fs::read_to_string("../README.md")?, &assumed);
+    println!("cargo::rerun-if-changed=../README.md");
+    for folder in ["design", "guides", "operations", "reference"] {
+        for entry in fs::read_dir(Path::new("../docs").join(folder))? {
+            let file = entry?.path();
+            let name = file.file_stem().unwrap_or_default().to_string_lossy();
+            if file.extension().is_some_and(|it| it == "md") && (has_integrations || !INTEGRATIONS.contains(&&*name)) {
+                let page = fs::read_to_string(&file)?;
+                if blocks(&page).next().is_some() {
+                    doctests += &doctest(&format!("{folder}_{name}"), &page, &assumed);
+                }
+            }
+        }
+    }
+    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("manual.rs"), doctests)?)
+}
+
+fn blocks(page: &str) -> impl Iterator<Item = &str> {
+    let starts = page.split("```rust").skip(1).filter_map(|it| it.split_once('\n'));
+    starts.map(|(_, rest)| rest.split_once("```").map_or(rest, |(block, _)| block))
+}
+
+fn documented(name: &str, code: &str) -> String {
+    format!("#[doc = {code:?}]\nmod {} {{}}\n", name.replace('-', "_"))
 }
 
 /// Blocks of items share a module. Blocks of statements share a function, which is only compiled.
 /// The page's async tests are run.
 fn doctest(name: &str, page: &str, preamble: &str) -> String {
     let (mut items, mut statements, mut tests) = (String::new(), String::new(), String::new());
-    for rest in page.split("```rust\n").skip(1) {
-        let block = rest.split_once("```").map_or(rest, |(block, _)| block);
+    for block in blocks(page) {
         if block.lines().any(|line| line.starts_with("let ")) {
             statements += block;
             continue;
@@ -75,6 +69,7 @@ fn doctest(name: &str, page: &str, preamble: &str) -> String {
     if !statements.is_empty() {
         items += &format!(
             "async fn statements(at_hand: AtHand) -> anyhow::Result<()> {{
+                #[allow(unused_variables)]
                 let AtHand {{ outbox, deployment, risk, billing, agent, credit }} = at_hand;
                 {statements}
                 Ok(())
@@ -83,6 +78,7 @@ fn doctest(name: &str, page: &str, preamble: &str) -> String {
     }
     let code = format!(
         "```
+{DENY}
 mod page {{
 {preamble}
 {items}
@@ -92,5 +88,5 @@ pub async fn tests() -> anyhow::Result<()> {{ {tests} Ok(()) }}
 async fn main() -> anyhow::Result<()> {{ page::tests().await }}
 ```"
     );
-    format!("#[doc = {code:?}]\nmod {} {{}}\n", name.replace('-', "_"))
+    documented(name, &code)
 }

@@ -35,10 +35,12 @@ pub(crate) struct Reader<'a> {
 impl<'a> Estate<'a> {
     /// Where catalogs disagree, the first is believed.
     pub(crate) fn of(catalogs: impl IntoIterator<Item = &'a Catalog>) -> Self {
-        let mut estate = Self::default();
+        let (mut estate, mut by_service) = (Self::default(), BTreeMap::<_, Vec<_>>::new());
         for catalog in catalogs {
             // Overlapping globs name a file twice.
-            if !estate.catalogs.contains(&catalog) {
+            let earlier = by_service.entry((&catalog.service, &catalog.context.name)).or_default();
+            if !earlier.contains(&catalog) {
+                earlier.push(catalog);
                 estate.add(catalog);
             }
         }

@@ -5,13 +5,13 @@
 //! same inbox as any other, and a translator forms governed events from it.
 //!
 //! ```
-//! use esp_cdc::{Change, Operation, Row, Table, Toasted};
-//! use esp_core::Error;
-//! use rust_decimal::Decimal;
+//! # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/doctests.rs"));
+//! # #[tokio::main] async fn main() -> Done {
+//! # let (mut sandbox, outbox, deployment) = sandbox().await?;
+//! use esp_cdc::{Change, Operation, Row, Table};
 //!
 //! struct Account {
-//!     balance: Decimal,
-//!     notes: Toasted<Option<String>>,
+//!     cents: i64,
 //! }
 //!
 //! impl Table for Account {
@@ -23,18 +23,23 @@
 //!     }
 //!
 //!     fn read(row: &Row<'_>) -> Result<Self, Error> {
-//!         Ok(Self { balance: row.get("balance")?, notes: row.get("notes")? })
+//!         Ok(Self { cents: row.get("cents")? })
 //!     }
 //! }
 //!
-//! fn is_overdrawn(change: &Change<Account>) -> bool {
-//!     match change.operation() {
-//!         Operation::Snapshot { row, .. }
-//!         | Operation::Insert { row, .. }
-//!         | Operation::Update { row, .. } => row.balance < Decimal::ZERO,
-//!         Operation::Delete { .. } | Operation::Truncate => false,
+//! async fn copy(change: &Foreign<Change<Account>>, mut cx: Projection<'_, Sqlite>) -> Result<(), HandlerError> {
+//!     if let Operation::Insert { row, .. } = change.data().operation() {
+//!         sqlx::query("INSERT INTO invoices VALUES ($1)").bind(row.cents).execute(cx.db()).await?;
 //!     }
+//!     Ok(())
 //! }
+//!
+//! sandbox.add(&Consumer::builder("copy", &outbox, &deployment).project(copy).build()?);
+//! let change = r#"{"op": "c", "after": {"id": 7, "cents": 250}, "source": {"connector": "postgresql", "ts_ms": 1, "lsn": 9}}"#;
+//! let record = transport::Record::new(Account::TOPIC, Some(r#"{"id": 7}"#.into()), Default::default(), Some(change.into()));
+//! sandbox.given_records([record]).await?;
+//! assert_eq!(invoices(&outbox).await?, [250]);
+//! # Ok(()) }
 //! ```
 
 mod change;

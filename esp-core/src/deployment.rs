@@ -12,6 +12,14 @@ use crate::{Error, Limits, Product, ProductContract};
 
 /// The settings that a service's producers and consumers share: its registry, keyring, topic names and
 /// limits. Contracts stay the same in every environment; this is what does not.
+///
+/// ```
+/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/doctests.rs"));
+/// # #[tokio::main] async fn main() -> Done {
+/// let deployment = Deployment::new().topic_prefix("staging.");
+/// assert_eq!(deployment.topic_of::<Orders>(), "staging.shop.orders");
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Default)]
 pub struct Deployment {
     pub(crate) registry: Option<Arc<dyn SchemaRegistry>>,

@@ -1,4 +1,14 @@
 //! The derive macros of esp. Use them through `esp-core`, which re-exports them.
+//!
+//! ```
+//! use esp_core::Context;
+//!
+//! #[derive(Context)]
+//! #[context(name = "shop", team = "Shop", contact = "shop@example.com")]
+//! struct Shop;
+//!
+//! assert_eq!(Shop::CONTRACT.name(), "shop");
+//! ```
 
 mod attrs;
 mod data;
@@ -16,6 +26,18 @@ use syn::{DeriveInput, parse_macro_input};
 /// | a variant | `name`; `default` in a plain enum; `alias` in one that carries data |
 ///
 /// Doc comments become the schema's docs. `docs/reference/data-types.md` has the types and the rules.
+///
+/// ```
+/// #[derive(esp_core::Data)]
+/// #[data(name = "com.acme.Money")]
+/// struct Money {
+///     #[data(unit = "cents")]
+///     amount: i64,
+/// }
+///
+/// let schema = esp_core::registry::Schema::of::<Money>().unwrap();
+/// assert_eq!(schema.name(), Some("com.acme.Money"));
+/// ```
 #[proc_macro_derive(Data, attributes(data))]
 pub fn derive_data(input: TokenStream) -> TokenStream {
     let input = parse_macro_input!(input as DeriveInput);
@@ -35,6 +57,15 @@ pub fn derive_data(input: TokenStream) -> TokenStream {
 /// | `name = "order-management"` | Its name on the wire |
 /// | `team = "Orders"` | Who answers for its events |
 /// | `contact = "orders@example.com"` | How to reach them |
+///
+/// ```
+/// # use esp_core::Context as _;
+/// #[derive(esp_core::Context)]
+/// #[context(name = "shop", team = "Shop", contact = "shop@example.com")]
+/// struct Shop;
+///
+/// assert_eq!(Shop::CONTRACT.team(), "Shop");
+/// ```
 #[proc_macro_derive(Context, attributes(context))]
 pub fn derive_context(input: TokenStream) -> TokenStream {
     declare::context::derive(&parse_macro_input!(input as DeriveInput)).into()
@@ -68,6 +99,20 @@ pub fn derive_context(input: TokenStream) -> TokenStream {
 /// | `clarification = ".."` | Optional: why its wording changed though its meaning did not |
 /// | `deprecated = ".."`, `sunset = "2030-06-30"` | Optional: what to use instead, and the day (UTC) from which it takes no events |
 /// | `consume_only` | It is a copy of another team's declaration, and nobody can publish to it |
+///
+/// ```
+/// # use esp_core::Product as _;
+/// # #[derive(esp_core::Context)]
+/// # #[context(name = "shop", team = "Shop", contact = "shop@example.com")]
+/// # struct Shop;
+/// /// Every accepted step in an order's life.
+/// #[derive(esp_core::Product)]
+/// #[product(owner = Shop, topic = "shop.orders", ordered_by = "order")]
+/// #[product(retention = "30d", classification = internal)]
+/// struct Orders;
+///
+/// assert_eq!(Orders::CONTRACT.source(), "urn:esp:shop:shop.orders");
+/// ```
 #[proc_macro_derive(Product, attributes(product))]
 pub fn derive_product(input: TokenStream) -> TokenStream {
     declare::product::derive(&parse_macro_input!(input as DeriveInput)).into()
@@ -87,6 +132,27 @@ pub fn derive_product(input: TokenStream) -> TokenStream {
 ///
 /// One field has `#[event(subject)]`. Fields also take the keys of [`Data`]'s fields. An event
 /// whose class has library-defined content is a newtype of that content, and has no other fields.
+///
+/// ```
+/// # use esp_core::Event as _;
+/// # #[derive(esp_core::Context)]
+/// # #[context(name = "shop", team = "Shop", contact = "shop@example.com")]
+/// # struct Shop;
+/// # /// Every accepted step in an order's life.
+/// # #[derive(esp_core::Product)]
+/// # #[product(owner = Shop, topic = "shop.orders", ordered_by = "order")]
+/// # #[product(retention = "30d", classification = internal)]
+/// # struct Orders;
+/// /// The customer confirmed the order and we accepted it.
+/// #[derive(esp_core::Event)]
+/// #[event(product = Orders, class = StateChange, name = "com.acme.order.placed", version = "1.0")]
+/// struct OrderPlaced {
+///     #[event(subject)]
+///     order_id: i64,
+/// }
+///
+/// assert_eq!(OrderPlaced { order_id: 7 }.subject(), "7");
+/// ```
 #[proc_macro_derive(Event, attributes(event))]
 pub fn derive_event(input: TokenStream) -> TokenStream {
     declare::event::derive(&parse_macro_input!(input as DeriveInput)).into()
@@ -102,6 +168,25 @@ pub fn derive_event(input: TokenStream) -> TokenStream {
 ///
 /// One field has `#[action(subject)]`, and one or more have `#[action(key)]`: two requests whose
 /// key fields are equal are the same action. Fields also take the keys of [`Data`]'s fields.
+///
+/// ```
+/// # use esp_core::Action as _;
+/// # #[derive(esp_core::Context)]
+/// # #[context(name = "shop", team = "Shop", contact = "shop@example.com")]
+/// # struct Shop;
+/// /// Pays one line of an order back.
+/// #[derive(esp_core::Action)]
+/// #[action(executor = Shop, name = "com.acme.refund.issue")]
+/// struct Refund {
+///     #[action(subject, key)]
+///     order: i64,
+///     #[action(key)]
+///     position: i32,
+///     cents: i64,
+/// }
+///
+/// assert_eq!(Refund { order: 7, position: 2, cents: 500 }.key(), "7/2");
+/// ```
 #[proc_macro_derive(Action, attributes(action))]
 pub fn derive_action(input: TokenStream) -> TokenStream {
     declare::action::derive(&parse_macro_input!(input as DeriveInput)).into()

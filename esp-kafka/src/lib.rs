@@ -4,14 +4,27 @@
 //! [feeds](Kafka::consume) a consumer, and it is the [`History`](esp_core::transport::History) that
 //! a replay reads.
 //!
-//! ```no_run
-//! # async fn run(consumer: impl esp_core::transport::Receive) -> Result<(), esp_core::Error> {
-//! use esp_kafka::{Kafka, shutdown_signal};
-//!
-//! let kafka = Kafka::from_env()?.set("client.id", "billing");
-//! let publisher = kafka.publisher()?;
-//! kafka.consume(consumer, shutdown_signal()?).await
-//! # }
+//! ```
+//! # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/doctests.rs"));
+//! # #[tokio::main] async fn main() -> Done {
+//! # let stack = Stack::embedded().await?;
+//! # stack.create_topic("shop.orders", 1).await?;
+//! # let (_sandbox, outbox, _) = sandbox().await?;
+//! # let deployment = Deployment::new().registry(stack.registry());
+//! # let shop = Producer::<Shop>::builder(&deployment, Actor::service("shop")).publishes::<OrderPlaced>().start().await?;
+//! # let mut tx = outbox.pool().begin().await?;
+//! # outbox.enqueue(&mut tx, shop.event(OrderPlaced { order_id: 7, cents: 4990 })).await?;
+//! # tx.commit().await?;
+//! # let stop = || async { while invoices(&outbox).await.is_ok_and(|it| it.is_empty()) { tokio::time::sleep(Duration::from_millis(10)).await } };
+//! // A service uses `Kafka::from_env()?`, and stops on `shutdown_signal()?`.
+//! let kafka = stack.kafka();
+//! let relaying = outbox.relay(kafka.publisher()?).run(stop());
+//! let invoicing = Consumer::builder("invoicing", &outbox, &deployment).project(invoice).build()?;
+//! # let stop = { let outbox = outbox.clone(); async move { while invoices(&outbox).await.is_ok_and(|it| it.is_empty()) { tokio::time::sleep(Duration::from_millis(10)).await } } };
+//! let ((), consumed) = tokio::join!(relaying, kafka.consume(invoicing, stop));
+//! consumed?;
+//! assert_eq!(invoices(&outbox).await?, [4990]);
+//! # Ok(()) }
 //! ```
 //!
 //! | Feature | Adds |

@@ -7,6 +7,22 @@
 //!
 //! The features `diesel`, `diesel-async`, `sea-orm` and `tokio-postgres` let it enqueue in a transaction
 //! of that driver.
+//!
+//! ```
+//! # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/doctests.rs"));
+//! # #[tokio::main] async fn main() -> Done {
+//! # let (mut sandbox, outbox, deployment) = sandbox().await?;
+//! # let shop = producer(&sandbox, "shop").await?;
+//! let mut tx = outbox.pool().begin().await?;
+//! // The business rows are written through `tx` too.
+//! outbox.enqueue(&mut tx, shop.event(OrderPlaced { order_id: 7, cents: 4990 })).await?;
+//! tx.commit().await?;
+//!
+//! sandbox.add(&Consumer::builder("invoicing", &outbox, &deployment).project(invoice).build()?);
+//! sandbox.settle().await?; // In place of a relay and Kafka.
+//! assert_eq!(invoices(&outbox).await?, [4990]);
+//! # Ok(()) }
+//! ```
 
 // With no database chosen, nothing implements the seam.
 #![cfg_attr(not(any(feature = "postgres", feature = "sqlite")), allow(dead_code))]

@@ -3,12 +3,17 @@
 //! Services get it through `esp-kafka`, which re-exports both types.
 //!
 //! ```
-//! use esp_registry::{Registry, SubjectStrategy};
+//! # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/doctests.rs"));
+//! # #[tokio::main] async fn main() -> Done {
+//! # let server = esp_testkit::TestRegistry::start().await?;
+//! # let url = server.url();
+//! use esp_registry::Registry;
 //!
-//! let registry = Registry::new("http://localhost:8081")?
-//!     .basic_auth("billing", "secret")
-//!     .subject_strategy(SubjectStrategy::TopicRecordName);
-//! # Ok::<(), esp_core::Error>(())
+//! let deployment = Deployment::new().registry(Registry::new(url)?.basic_auth("shop", "secret"));
+//! // A producer registers its schemas as it starts.
+//! Producer::<Shop>::builder(&deployment, Actor::service("shop")).publishes::<OrderPlaced>().start().await?;
+//! assert!(server.subjects()[0].starts_with("shop.orders"));
+//! # Ok(()) }
 //! ```
 
 mod api;

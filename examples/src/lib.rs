@@ -168,11 +168,6 @@ pub fn check(holds: bool, claim: &str) -> Result<()> {
     Ok(())
 }
 
-/// Compiles the README's code.
-#[cfg(doctest)]
-#[doc = include_str!("../../README.md")]
-struct Readme;
-
 /// Compiles the manual's code, and runs its tests.
 #[cfg(doctest)]
 mod manual {

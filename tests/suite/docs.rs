@@ -86,7 +86,7 @@ fn tests() -> BTreeSet<String> {
 #[test]
 fn every_test_that_a_table_names_exists() {
     let tests = tests();
-    for page in ["rules.md", "guarantees.md", "failure-modes.md"] {
+    for page in ["design/rules.md", "design/guarantees.md"] {
         let (prose, mut named) = (prose(&root().join("docs").join(page)), Vec::new());
         for table in prose.split("\n\n") {
             let mut last_cells = table.lines().filter_map(|row| row.rsplit('|').nth(1));

@@ -7,6 +7,7 @@ use esp_avro::Redacted;
 
 use crate::content::check_action;
 use crate::contract::derived::{Bindings, Content};
+use crate::contract::labels;
 use crate::{Action, Context, Data, Draft, EventRef, OwnedBy, Producer, Product, Wraps, class};
 
 /// How an execution ended.
@@ -30,6 +31,14 @@ pub enum ExecutionStatus {
     #[data(name = "REVERSED")]
     Reversed,
 }
+
+labels!(ExecutionStatus {
+    Committed = "COMMITTED",
+    Failed = "FAILED",
+    PartiallyCompleted = "PARTIALLY_COMPLETED",
+    Compensated = "COMPENSATED",
+    Reversed = "REVERSED",
+});
 
 /// What happened when an action was executed. Only a gate publishes one, in the transaction that
 /// settles its ledger.

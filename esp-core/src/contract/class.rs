@@ -97,6 +97,17 @@ pub trait Proposal: Class {}
 
 impl Proposal for ProposedAction {}
 
+/// The one class that can be signed without being published: [`ProposedAction`].
+#[diagnostic::on_unimplemented(
+    message = "only a proposal can be signed without being published, and this event's class is `{Self}`",
+    label = "this event is a fact",
+    note = "use `outbox.enqueue(&mut tx, draft)`, which signs it if its product is `signed`"
+)]
+pub trait Signable: Class {}
+
+#[diagnostic::do_not_recommend]
+impl<C: Proposal> Signable for C {}
+
 /// The classes that claim nothing about their owner's state, and so need no transaction.
 #[diagnostic::on_unimplemented(
     message = "an event of class `{Self}` must leave with the transaction that it reports",

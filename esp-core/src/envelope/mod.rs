@@ -17,6 +17,16 @@ use crate::Event;
 use crate::transport::{Position, Record};
 
 /// An event that was read from a topic and agrees with its declared contract.
+///
+/// ```
+/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/doctests.rs"));
+/// # #[tokio::main] async fn main() -> Done {
+/// # let (mut sandbox, outbox, deployment) = sandbox().await?;
+/// # let placed = sandbox.given([OrderPlaced { order_id: 7, cents: 4990 }]).await?.events::<OrderPlaced>()?.remove(0);
+/// assert_eq!(placed.data().cents, 4990);
+/// assert_eq!((placed.metadata().subject(), placed.metadata().class()), ("7", EventClass::StateChange));
+/// # Ok(()) }
+/// ```
 pub struct Envelope<E> {
     /// Boxed, because it is large and is moved at each step of opening.
     pub(crate) metadata: Box<Metadata>,

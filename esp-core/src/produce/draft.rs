@@ -8,7 +8,7 @@ use chrono::{DateTime, Utc};
 
 use super::Deferred;
 use super::sealing::{Body, Sealed, Unpublished};
-use crate::class::{Direct, Proposal};
+use crate::class::{Direct, Signable};
 use crate::envelope::Cause;
 use crate::replaying::refuse_in_replay;
 use crate::transport::{Publish, Record};
@@ -201,7 +201,7 @@ impl<E: Event> Draft<E> {
     /// If it is invalid or too large, or the signer fails.
     pub async fn sign(self) -> Result<Record, Error>
     where
-        E::Class: Proposal,
+        E::Class: Signable,
     {
         Ok(self.seal().await?.into_newest())
     }

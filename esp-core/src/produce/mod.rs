@@ -36,6 +36,18 @@ use crate::{Actor, Context, Deployment, Error, OwnedBy};
 ///
 /// Its schemas are registered when it starts, so making and enqueueing a draft never calls the
 /// network, unless its signer does.
+///
+/// ```
+/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/doctests.rs"));
+/// # #[tokio::main] async fn main() -> Done {
+/// # let (mut sandbox, outbox, deployment) = sandbox().await?;
+/// let shop = Producer::<Shop>::builder(&deployment, Actor::service("shop")).publishes::<OrderPlaced>().start().await?;
+/// let draft = shop.event(OrderPlaced { order_id: 7, cents: 4990 }).correlation_id("checkout-1");
+///
+/// let published = sandbox.given_drafts([draft]).await?.events::<OrderPlaced>()?;
+/// assert_eq!(published[0].metadata().correlation_id(), Some("checkout-1"));
+/// # Ok(()) }
+/// ```
 pub struct Producer<C> {
     shared: Arc<Shared>,
     context: PhantomData<fn() -> C>,

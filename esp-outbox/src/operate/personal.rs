@@ -4,7 +4,7 @@
 //! opens it, and an [`Eraser`] destroys that key, after which no copy of the field opens anywhere.
 //!
 //! ```
-//! # #[cfg(feature = "sqlite")] #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! use esp_core::Actor;
 //! use esp_outbox::personal::{Erasable, Eraser, Erasure, KeyDatabase, Keys, LocalMasterKey};
 //! use esp_outbox::{Authorisation, Outbox};
@@ -22,7 +22,6 @@
 //! Eraser::new(&outbox, Some(&keys)).erase(&Erasure::of("customer-7"), &by).await?;
 //! assert_eq!(keys.open(&email).await?, Erasable::Erased);
 //! # Ok(()) }
-//! # #[cfg(not(feature = "sqlite"))] fn main() {}
 //! ```
 
 pub use crate::keys::database::KeyDatabase;

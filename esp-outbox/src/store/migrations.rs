@@ -91,6 +91,17 @@ pub fn migrations<Db: Database>() -> impl Iterator<Item = Migration> {
 /// While another transaction, such as a dump, uses a table that must change, it logs that and keeps
 /// trying, for up to an hour. It never holds up the running services for long meanwhile.
 ///
+/// ```
+/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/doctests.rs"));
+/// # #[tokio::main] async fn main() -> Done {
+/// # let folder = tempfile::tempdir()?;
+/// # let pool = sqlx::SqlitePool::connect(&format!("sqlite:{}?mode=rwc", folder.path().join("shop.db").display())).await?;
+/// assert!(Outbox::open(pool.clone()).await.is_err());
+/// esp_outbox::migrate(&pool).await?;
+/// assert!(Outbox::open(pool).await.is_ok());
+/// # Ok(()) }
+/// ```
+///
 /// # Errors
 ///
 /// If the database is unavailable or refuses a statement. Nothing is then changed.

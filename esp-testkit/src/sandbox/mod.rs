@@ -37,6 +37,19 @@ const PATIENCE: Duration = Duration::from_secs(30);
 ///
 /// The outbox, relay, inbox, signatures and gate are the real ones, so a permit takes a genuine
 /// ruling here too. Only Kafka and the registry are stood in for, in memory.
+///
+/// ```
+/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/doctests.rs"));
+/// # #[tokio::main] async fn main() -> Done {
+/// let mut sandbox = Sandbox::new().await?;
+/// sqlx::query("CREATE TABLE invoices (cents INTEGER)").execute(sandbox.outbox().pool()).await?;
+/// sandbox.add(&Consumer::builder("invoicing", sandbox.outbox(), sandbox.deployment()).project(invoice).build()?);
+///
+/// let settled = sandbox.given([OrderPlaced { order_id: 7, cents: 4990 }]).await?;
+/// assert!(settled.dead_letters().is_empty());
+/// assert_eq!(invoices(sandbox.outbox()).await?, [4990]);
+/// # Ok(()) }
+/// ```
 pub struct Sandbox<Db: Database = Sqlite> {
     outbox: Outbox<Db>,
     deployment: Deployment,

@@ -2,16 +2,22 @@
 //!
 //! It runs inside the service, because deciding and settling sign with the service's key.
 //!
-//! ```no_run
-//! # use esp_core::{Deployment, Error, Proposes};
-//! # use esp_outbox::{Database, Outbox, Ruler};
-//! use esp_console::{Console, Person, Provider, SignIn};
+//! ```
+//! # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/doctests.rs"));
+//! # #[tokio::main] async fn main() -> Done {
+//! # let (mut sandbox, outbox, deployment) = sandbox().await?;
+//! use esp_console::{Console, Person};
 //!
-//! # async fn mount<Db: Database>(outbox: Outbox<Db>, deployment: Deployment, ruler: Ruler<impl Proposes, Db>, secret: &str, session_key: &[u8]) -> Result<axum::Router, Error> {
-//! let provider = Provider::discover("https://login.acme.com", "risk-console", secret).await?;
-//! let sign_in = SignIn::oidc(provider, session_key, Person::from_claims)?;
-//! Console::new("Risk", &outbox, &deployment).ruler(&ruler, "risk-officer").router("https://risk.acme.com/console", sign_in)
-//! # }
+//! // A deployed console has `.router(url, SignIn::oidc(..)?)` instead.
+//! let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+//! # let (address, client) = (listener.local_addr()?, reqwest::Client::builder().no_proxy().build()?);
+//! let people = vec![Person::new("on-call", ["operator"])];
+//! let console = Console::new("Shop", &outbox, &deployment);
+//! tokio::spawn(console.danger_serve_without_sign_in(listener, people, std::future::pending()));
+//!
+//! let page = client.get(format!("http://{address}/")).send().await?.text().await?;
+//! assert!(page.contains("on-call"));
+//! # Ok(()) }
 //! ```
 
 // A request passes `guard`, which asks `sign_in` who it is from, and then reaches one of the `pages`. These use

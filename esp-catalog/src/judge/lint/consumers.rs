@@ -8,10 +8,13 @@ use crate::estate::Estate;
 use crate::finding::listed;
 use crate::judge::entry::Entry;
 use crate::judge::obstacles::obstacles;
-use crate::model::{Consumer, Read};
+use crate::model::{Consumer, Name, Read};
 
 pub(super) fn findings(estate: &Estate<'_>, today: NaiveDate) -> Vec<Entry> {
-    let mut found = Vec::new();
+    let (mut found, mut sources_by_topic) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+    for (source, stream) in &estate.streams {
+        sources_by_topic.entry(&stream.product.topic).or_default().push(source.as_str());
+    }
     for reader in &estate.readers {
         let (name, consumer) = (reader.to_string(), reader.consumer);
         let obstacles = obstacles(estate, reader, today).into_iter();
@@ -27,7 +30,7 @@ pub(super) fn findings(estate: &Estate<'_>, today: NaiveDate) -> Vec<Entry> {
                 .iter()
                 .filter_map(|read| other_units(estate, &name, read)),
         );
-        found.extend(bypasses(estate, &name, consumer));
+        found.extend(bypasses(&sources_by_topic, &name, consumer));
     }
     found.extend(shared_groups(estate));
     found
@@ -84,11 +87,9 @@ fn other_units(estate: &Estate<'_>, name: &str, read: &Read) -> Option<Entry> {
     })
 }
 
-fn bypasses(estate: &Estate<'_>, name: &str, consumer: &Consumer) -> Vec<Entry> {
-    let streams = estate.streams.iter();
-    let bypassed = streams.filter(|(_, it)| consumer.foreign_topics.contains(&it.product.topic));
-    let found = bypassed.map(|(source, stream)| {
-        let topic = &stream.product.topic;
+fn bypasses(sources_by_topic: &BTreeMap<&Name, Vec<&str>>, name: &str, consumer: &Consumer) -> Vec<Entry> {
+    let sources_of = |topic| sources_by_topic.get(topic).into_iter().flatten().map(move |source| (source, topic));
+    let found = BTreeSet::from_iter(consumer.foreign_topics.iter().flat_map(sources_of)).into_iter().map(|(source, topic)| {
         let message = format!(
             "it reads {topic} as a foreign topic, which skips the contract of {source}: read its events"
         );

@@ -1,13 +1,13 @@
 //! A proposal cannot be taken for a fact, and reaches its executor only through a gate.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use esp_core::EventClass;
 
 use crate::estate::Estate;
 use crate::finding::listed;
 use crate::judge::entry::Entry;
-use crate::model::{Action, Event};
+use crate::model::{Action, Event, Name};
 
 pub(super) fn findings(estate: &Estate<'_>) -> Vec<Entry> {
     let (mut found, mut proposed) = (Vec::new(), BTreeMap::new());
@@ -38,29 +38,27 @@ pub(super) fn findings(estate: &Estate<'_>) -> Vec<Entry> {
             }
         }
     }
+    let mut executed = BTreeMap::<_, BTreeSet<_>>::new();
+    for catalog in &estate.catalogs {
+        executed.entry(&catalog.context.name).or_default().extend(catalog.consumers.iter().flat_map(|it| &it.executes));
+    }
     found.extend(
         proposed
             .into_values()
-            .filter_map(|action| ungated(estate, action)),
+            .filter_map(|action| ungated(action, executed.get(&action.executor.name))),
     );
     found
 }
 
-fn ungated(estate: &Estate<'_>, action: &Action) -> Option<Entry> {
+/// `executed` is what its executor's gates take, if the executor has a catalog.
+fn ungated(action: &Action, executed: Option<&BTreeSet<&Name>>) -> Option<Entry> {
     let executor = &action.executor.name;
-    let services = || {
-        estate
-            .catalogs
-            .iter()
-            .filter(|it| it.context.name == *executor)
-    };
-    if services().next().is_none() {
+    let Some(executed) = executed else {
         let message =
             format!("it is proposed, and no catalog of its executor {executor} shows a gate");
         return Some(Entry::note("no-gate", &action.name, message));
-    }
-    let mut consumers = services().flat_map(|catalog| &catalog.consumers);
-    (!consumers.any(|consumer| consumer.executes.contains(&action.name))).then(|| {
+    };
+    (!executed.contains(&action.name)).then(|| {
         let message =
             format!("it is proposed, and no consumer of {executor} executes it through a gate");
         Entry::error("no-gate", &action.name, message)

@@ -3,7 +3,7 @@
 //! The compiler holds a Rust product to its sources as they were when it was built. This holds
 //! every product to them as they are now.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use esp_core::Authority;
 
@@ -13,14 +13,16 @@ use crate::judge::entry::Entry;
 use crate::model::Product;
 
 pub(super) fn findings(estate: &Estate<'_>) -> Vec<Entry> {
-    let mut found = Vec::new();
+    let (mut found, suspects) = (Vec::new(), on_or_below_a_circle(estate));
     for stream in estate.streams.values() {
         found.extend(standing(stream.product));
         for source in stream.product.upstream() {
             found.extend(against_source(estate, stream.product, source));
         }
         found.extend(republished(stream));
-        found.extend(circular(estate, stream));
+        if suspects.contains_key(stream.source.as_str()) {
+            found.extend(circular(estate, stream));
+        }
     }
     found
 }
@@ -74,6 +76,28 @@ fn republished(stream: &Stream<'_>) -> Vec<Entry> {
         Entry::error("republished-type", &product.topic, message).about(taken)
     });
     found.collect()
+}
+
+/// What is left once the products with no source, and then those that are derived only from them, are taken away.
+/// That is nothing in a sound estate, which so needs no walk up from each product.
+fn on_or_below_a_circle<'a>(estate: &'a Estate<'_>) -> BTreeMap<&'a str, usize> {
+    let (mut sources_left, mut derived) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
+    for (source, stream) in &estate.streams {
+        for upstream in stream.product.upstream().into_iter().filter(|it| estate.streams.contains_key(*it)) {
+            *sources_left.entry(source.as_str()).or_default() += 1;
+            derived.entry(upstream).or_default().push(source.as_str());
+        }
+    }
+    let mut free = Vec::from_iter(derived.keys().copied().filter(|it| !sources_left.contains_key(it)));
+    while let Some(source) = free.pop() {
+        sources_left.remove(source);
+        for &below in derived.get(source).into_iter().flatten() {
+            if *sources_left.entry(below).and_modify(|left| *left -= 1).or_default() == 0 {
+                free.push(below);
+            }
+        }
+    }
+    sources_left
 }
 
 fn circular(estate: &Estate<'_>, stream: &Stream<'_>) -> Option<Entry> {

@@ -1,11 +1,11 @@
 //! A topic is named and shaped by its owner's meaning: not by a consumer, a project or the platform.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use esp_core::Classification;
 
 use super::{word_among, words};
-use crate::estate::{Estate, Stream};
+use crate::estate::{Estate, Reader, Stream};
 use crate::finding::listed;
 use crate::judge::entry::Entry;
 use crate::model::Event;
@@ -34,26 +34,34 @@ const GENERIC: &[&str] = &[
 const TEMPORARY: &[&str] = &["bak", "poc", "scratch", "temp", "tmp", "wip"];
 
 pub(super) fn findings(estate: &Estate<'_>) -> Vec<Entry> {
+    let mut readers = BTreeMap::<_, Vec<_>>::new();
+    for reader in &estate.readers {
+        for source in reader.consumer.sources() {
+            readers.entry(source).or_default().push(reader);
+        }
+    }
+    let upstream = BTreeSet::from_iter(estate.streams.values().flat_map(|it| it.product.upstream()));
+    let foreign = BTreeSet::from_iter(estate.readers.iter().flat_map(|it| &it.consumer.foreign_topics));
     let found = estate.streams.iter().flat_map(|(source, stream)| {
-        let coupling = coupling(estate, source, stream);
+        let readers = readers.get(source.as_str()).map_or(&[][..], Vec::as_slice);
+        let is_read = !readers.is_empty() || upstream.contains(source.as_str()) || foreign.contains(&stream.product.topic);
         [
-            coupling,
+            coupling(stream, readers),
             catch_all(stream),
             temporary(stream),
-            unread(estate, source, stream),
+            unread(stream).filter(|_| !is_read),
         ]
     });
     found.flatten().collect()
 }
 
-fn coupling(estate: &Estate<'_>, source: &str, stream: &Stream<'_>) -> Option<Entry> {
+fn coupling(stream: &Stream<'_>, readers: &[&Reader<'_>]) -> Option<Entry> {
     // Proposals and rulings are addressed to an executor by their nature.
     if stream.events().any(|event| event.action.is_some()) {
         return None;
     }
     let (product, topic) = (stream.product, &stream.product.topic);
-    let readers = estate
-        .readers_of(source)
+    let readers = readers.iter()
         .filter(|it| it.context.name != stream.owner.name);
     let readers: Vec<_> = readers.collect();
     let names = (readers.iter())
@@ -141,15 +149,8 @@ fn temporary(stream: &Stream<'_>) -> Option<Entry> {
 }
 
 /// Only a note: its readers may have no catalog.
-fn unread(estate: &Estate<'_>, source: &str, stream: &Stream<'_>) -> Option<Entry> {
+fn unread(stream: &Stream<'_>) -> Option<Entry> {
     let product = stream.product;
-    let is_source = |other: &Stream<'_>| other.product.upstream().contains(source);
-    let is_read = estate.readers_of(source).next().is_some()
-        || estate.streams.values().any(is_source)
-        || estate
-            .readers
-            .iter()
-            .any(|it| it.consumer.foreign_topics.contains(&product.topic));
-    (!is_read && product.deprecated.is_none())
+    product.deprecated.is_none()
         .then(|| Entry::note("unread", &product.topic, "no catalog reads it"))
 }

@@ -23,6 +23,22 @@ use crate::telemetry::{Health, Trouble};
 /// Handlers behind an inbox: each event changes the database once, however often it is delivered.
 ///
 /// Give it to `esp_kafka::Kafka::consume` to run it. It is cheap to clone.
+///
+/// ```
+/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/doctests.rs"));
+/// # #[tokio::main] async fn main() -> Done {
+/// # let (mut sandbox, outbox, deployment) = sandbox().await?;
+/// async fn invoice(placed: &Envelope<OrderPlaced>, mut cx: Projection<'_, Sqlite>) -> Result<(), HandlerError> {
+///     sqlx::query("INSERT INTO invoices VALUES ($1)").bind(placed.data().cents).execute(cx.db()).await?;
+///     Ok(())
+/// }
+///
+/// sandbox.add(&Consumer::builder("invoicing", &outbox, &deployment).project(invoice).build()?);
+/// sandbox.given([OrderPlaced { order_id: 7, cents: 4990 }]).await?;
+/// sandbox.redeliver().await?;
+/// assert_eq!(invoices(&outbox).await?, [4990]);
+/// # Ok(()) }
+/// ```
 pub struct Consumer<Db: Database> {
     pub(super) shared: Arc<ConsumerState<Db>>,
 }

@@ -18,6 +18,18 @@ type Cause = Box<dyn StdError + Send + Sync>;
 /// events succeed while this one keeps failing.
 ///
 /// Its text is logged, and stored with a dead letter. Keep sensitive values out of it.
+///
+/// ```
+/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/doctests.rs"));
+/// # #[tokio::main] async fn main() -> Done {
+/// # let (mut sandbox, outbox, deployment) = sandbox().await?;
+/// let picky = async |_: &Envelope<OrderPlaced>, _: Projection<'_, Sqlite>| Err(HandlerError::reject("no such customer"));
+/// sandbox.add(&Consumer::builder("invoicing", &outbox, &deployment).project(picky).build()?);
+///
+/// let settled = sandbox.given([OrderPlaced { order_id: 7, cents: 4990 }]).await?;
+/// assert_eq!(settled.dead_letters()[0].refusal.reason(), Reason::Rejected);
+/// # Ok(()) }
+/// ```
 pub struct HandlerError {
     pub(crate) next: Next,
     pub(crate) dismisses: bool,

@@ -27,6 +27,23 @@ use crate::store::database::{Database, Session};
 ///
 /// It needs a relay, a consumer that [follows](crate::ConsumerBuilder::follow) it, and a gate that publishes
 /// [ends](crate::gate::GateBuilder::ends). It is cheap to clone.
+///
+/// ```
+/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/doctests.rs"));
+/// # #[tokio::main] async fn main() -> Done {
+/// # let (mut sandbox, outbox, deployment) = sandbox().await?;
+/// # let support = producer(&sandbox, "support").await?;
+/// use esp_outbox::proposer::{Caller, Proposed, Proposer};
+///
+/// let refunds = Proposer::new::<RefundProposed, RefundRuled, RefundEnded>(&outbox, &support)?;
+/// let caller = Caller::new(Actor::ai_agent("helper"), None);
+/// let propose = |cents| refunds.propose(&caller, Refund { order_id: 7, cents }, "It came late.", None);
+///
+/// assert!(matches!(propose(500).await?, Proposed::New(_)));
+/// assert!(matches!(propose(500).await?, Proposed::Repeat(_)));
+/// assert!(matches!(propose(900).await?, Proposed::Conflict(_)));
+/// # Ok(()) }
+/// ```
 pub struct Proposer<A: Action, Db: Database> {
     outbox: Outbox<Db>,
     subscribe: Subscribe<Db>,

@@ -55,6 +55,30 @@ type Evaluate<P, Db> = dyn for<'a> Fn(
 ///
 /// Give it to [`ConsumerBuilder::assess`](crate::ConsumerBuilder::assess), or call
 /// [`rule_on`](Self::rule_on) from a request handler. It is cheap to clone.
+///
+/// ```
+/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/doctests.rs"));
+/// # #[tokio::main] async fn main() -> Done {
+/// # let (mut sandbox, outbox, deployment) = sandbox().await?;
+/// # let risk = producer(&sandbox, "risk").await?;
+/// struct RefundPolicy;
+///
+/// impl Evaluator<RefundProposed, Sqlite> for RefundPolicy {
+///     async fn evaluate(&self, proposal: &Envelope<RefundProposed>, _: &mut sqlx::SqliteConnection) -> Result<Ruling, HandlerError> {
+///         Ok(match proposal.data().0.action().cents {
+///             1..=2000 => Ruling::admissible("refunds/1", "It is small.", Duration::from_secs(600)),
+///             _ => Ruling::escalate("refunds/1", "A person decides any other."),
+///         })
+///     }
+/// }
+///
+/// let ruler = Ruler::new::<RefundRuled>(&outbox, &risk, Access::default(), RefundPolicy)?;
+/// sandbox.add(&Consumer::builder("risk", &outbox, &deployment).assess(ruler).build()?);
+///
+/// let rulings = sandbox.given([refund(7, 5000)]).await?.events::<RefundRuled>()?;
+/// assert_eq!(rulings[0].data().0.verdict(), Verdict::Escalate);
+/// # Ok(()) }
+/// ```
 pub struct Ruler<P, Db: Database> {
     pub(super) shared: Arc<RulerState<P, Db>>,
     max_proposal_age: Option<Duration>,

@@ -26,6 +26,19 @@ pub(crate) type KeepGauges<Db> =
     Arc<dyn Fn(Outbox<Db>) -> BoxFuture<'static, Infallible> + Send + Sync>;
 
 /// A service's handle on esp's tables in its own database. It is cheap to clone.
+///
+/// ```
+/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/doctests.rs"));
+/// # #[tokio::main] async fn main() -> Done {
+/// # let (mut sandbox, outbox, deployment) = sandbox().await?;
+/// # let shop = producer(&sandbox, "shop").await?;
+/// let mut tx = outbox.pool().begin().await?;
+/// // The business rows are written through `tx` too.
+/// outbox.enqueue(&mut tx, shop.event(OrderPlaced { order_id: 7, cents: 4990 })).await?;
+/// tx.commit().await?;
+/// assert_eq!(outbox.status().await?.pending[0].count, 1);
+/// # Ok(()) }
+/// ```
 pub struct Outbox<Db: Database> {
     pool: Pool<Db>,
     /// Tells a relay in this process that rows are about to be committed.

@@ -15,6 +15,23 @@ use crate::telemetry::Health;
 /// Publishes what is in the outbox, and deletes each row once the broker has acknowledged it.
 ///
 /// Run one in every replica: they share the subjects among themselves.
+///
+/// ```
+/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/doctests.rs"));
+/// # #[tokio::main] async fn main() -> Done {
+/// # let (mut sandbox, outbox, deployment) = sandbox().await?;
+/// # let shop = producer(&sandbox, "shop").await?;
+/// # let mut tx = outbox.pool().begin().await?;
+/// # // The business rows are written through `tx` too.
+/// # outbox.enqueue(&mut tx, shop.event(OrderPlaced { order_id: 7, cents: 4990 })).await?;
+/// # tx.commit().await?;
+/// # let publisher = sandbox.publisher();
+/// # let stop = async { while outbox.status().await.is_ok_and(|it| !it.pending.is_empty()) { tokio::task::yield_now().await } };
+/// // A service gives it `kafka.publisher()?` and `shutdown_signal()?`.
+/// outbox.relay(publisher).run(stop).await;
+/// assert_eq!(sandbox.settle().await?.events::<OrderPlaced>()?.len(), 1);
+/// # Ok(()) }
+/// ```
 #[must_use = "a relay does nothing until it is run"]
 pub struct Relay<Db: Database> {
     pub(super) outbox: Outbox<Db>,

@@ -41,6 +41,23 @@ impl<Db: Database> Outbox<Db> {
     /// stamps, signs and enqueues it, once. Pass `&mut tx`, or a handler's `cx.db()`. Like an
     /// enqueue, it waits for another transaction with this key for as long as `lock_timeout` allows.
     ///
+    /// ```
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/doctests.rs"));
+    /// # #[tokio::main] async fn main() -> Done {
+    /// # let (mut sandbox, outbox, deployment) = sandbox().await?;
+    /// # let shop = producer(&sandbox, "shop").await?;
+    /// # sandbox.timers(&shop);
+    /// let (mut tx, day) = (outbox.pool().begin().await?, Duration::from_secs(24 * 3600));
+    /// let draft = shop.event(OrderPlaced { order_id: 7, cents: 4990 });
+    /// outbox.schedule(&mut tx, "standing-order-7", sandbox.now() + day, draft).await?;
+    /// tx.commit().await?;
+    ///
+    /// assert!(sandbox.settle().await?.events::<OrderPlaced>()?.is_empty());
+    /// sandbox.advance(day).await?;
+    /// assert_eq!(sandbox.settle().await?.events::<OrderPlaced>()?.len(), 1);
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     ///
     /// [`Invalid`](ErrorKind::Invalid), with the transaction untouched, if the event is invalid or

@@ -49,6 +49,19 @@ pub struct Replayed {
 
 impl<Db: Database> Consumer<Db> {
     /// Prepares to read `range` of `log` again.
+    ///
+    /// ```
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/doctests.rs"));
+    /// # #[tokio::main] async fn main() -> Done {
+    /// # let (mut sandbox, outbox, deployment) = sandbox().await?;
+    /// # sandbox.given([OrderPlaced { order_id: 7, cents: 4990 }]).await?;
+    /// # let log = &sandbox;
+    /// let invoicing = Consumer::builder("invoicing", &outbox, &deployment).project(invoice).build()?;
+    /// // `log` is a `Kafka`, or an archive's history.
+    /// let replayed = invoicing.replay(log, transport::Range::all()).rebuild("first-fill").await?;
+    /// assert_eq!((replayed.counts.handled, invoices(&outbox).await?), (1, vec![4990]));
+    /// # Ok(()) }
+    /// ```
     pub fn replay<'a>(&'a self, log: &'a impl History, range: Range) -> Replay<'a, Db> {
         Replay {
             consumer: self,

@@ -22,6 +22,22 @@ type Amount<A> = Box<dyn Fn(&A) -> (&str, i64) + Send + Sync>;
 ///
 /// An execution draws on it when its key is taken, and gives that back only if it fails. While it is
 /// pending or in doubt it counts however old it is. With no `per`, all executions share one limit.
+///
+/// ```
+/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/doctests.rs"));
+/// # #[tokio::main] async fn main() -> Done {
+/// # let (mut sandbox, outbox, deployment) = sandbox().await?;
+/// # admit_all(&mut sandbox).await?;
+/// # let builder = gate_builder(&sandbox).await?;
+/// let daily = Budget::amount("daily-refunds", [("EUR", 1000)], |refund: &Refund| ("EUR", refund.cents));
+/// let gate = builder.budget(daily.per_signer().sliding(Duration::from_secs(24 * 3600))).in_database(pay)?;
+/// sandbox.add(&Consumer::builder("refunds", &outbox, &deployment).execute(gate).build()?);
+///
+/// sandbox.given([refund(7, 600)]).await?;
+/// let ends = sandbox.given([refund(8, 600)]).await?.events::<RefundEnded>()?;
+/// assert_eq!(ends[0].data().0.denial(), Some("over-budget"));
+/// # Ok(()) }
+/// ```
 #[must_use = "give it to `GateBuilder::budget`"]
 pub struct Budget<A> {
     name: String,
