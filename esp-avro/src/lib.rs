@@ -59,7 +59,7 @@ pub mod __private {
     pub use crate::error::in_field;
     pub use crate::json_form::{Plaintext, Unencrypted};
     pub use crate::personal::{
-        Ciphertext, HoldsPersonal, OfPerson, check_place, ciphertexts, from_plaintext,
+        Ciphertext, Found, HoldsPersonal, OfPerson, check_place, ciphertexts, from_plaintext,
         plaintext_to_json, to_plaintext,
     };
     pub use crate::plain::{to_json, to_json_padded};

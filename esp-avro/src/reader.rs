@@ -71,6 +71,22 @@ impl<T: Data> Reader<T> {
             return Ok(None);
         }
         self.read(datum, limits)?;
+        self.search(datum, limits)
+    }
+
+    pub(crate) fn unread_field_padded(
+        &self,
+        datum: &[u8],
+        limits: &Limits,
+    ) -> Result<Option<String>, Error> {
+        self.read_padded(datum, limits)?;
+        self.search(datum, limits)
+    }
+
+    fn search(&self, datum: &[u8], limits: &Limits) -> Result<Option<String>, Error> {
+        if self.plan.root == StepId::SAME {
+            return Ok(None);
+        }
         let mut input = Input::new(datum, self.writer.model(), limits);
         self.plan.unread_field(self.reader.model(), &mut input)
     }

@@ -81,6 +81,8 @@ pub struct Payout {
     pub payee: String,
     #[action(person = payee)]
     pub iban: Personal<String>,
+    #[action(person = payee)]
+    pub post_to: Option<Personal<Address>>,
     pub euros: i64,
     /// It is not encrypted.
     #[action(default)]
@@ -155,6 +157,7 @@ pub async fn payout(keys: &Keys, claim: &str, person: &str, euros: i64) -> Payou
         claim: claim.into(),
         payee: person.into(),
         iban,
+        post_to: None,
         euros,
         memo: String::new(),
     }

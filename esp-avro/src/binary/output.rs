@@ -1,7 +1,7 @@
 //! Writing Avro's primitives and blocks.
 
 use super::budget::Budget;
-use crate::personal::Ciphertext;
+use crate::personal::Found;
 use crate::{Error, Limits};
 
 /// The end of a buffer that a datum is being appended to.
@@ -10,7 +10,7 @@ pub struct Output<'a> {
     start: usize,
     budget: Budget,
     /// Collects the encrypted values that are written, if it is set.
-    pub(crate) ciphertexts: Option<&'a mut Vec<Ciphertext>>,
+    pub(crate) ciphertexts: Option<&'a mut Vec<Found>>,
 }
 
 impl<'a> Output<'a> {

@@ -149,8 +149,16 @@ fn is_body(text: &str) -> bool {
             .all(|it| it.is_ascii_alphanumeric() || it == b'-' || it == b'_')
 }
 
+/// An encrypted value in some data.
+pub struct Found {
+    /// The value.
+    pub ciphertext: Ciphertext,
+    /// Given its plaintext, names a field that its Rust type would skip.
+    pub unread_field: fn(&[u8]) -> Result<Option<String>, Error>,
+}
+
 /// Every encrypted value in `data`, in the order of its fields. Each learns whom `data` names as its person.
-pub fn ciphertexts<T: Data>(data: &T) -> Result<Vec<Ciphertext>, Error> {
+pub fn ciphertexts<T: Data>(data: &T) -> Result<Vec<Found>, Error> {
     let (mut datum, mut found) = (Vec::new(), Vec::new());
     let mut out = Output::new(&mut datum, &Limits::default());
     out.ciphertexts = Some(&mut found);

@@ -6,7 +6,8 @@ use std::marker::PhantomData;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::{Ciphertext, to_plaintext};
+use super::plaintext::unread_field;
+use super::{Ciphertext, Found, to_plaintext};
 use crate::binary::{Input, Output};
 use crate::resolve::{Step, StepId};
 use crate::schema::{Builder, NodeId};
@@ -60,7 +61,10 @@ impl<T: Data> Data<OfPerson> for Personal<T> {
 
     fn avro_encode(value: &Self, out: &mut Output<'_>) -> Result<(), Error> {
         if let Some(found) = &mut out.ciphertexts {
-            found.push(value.ciphertext.clone());
+            found.push(Found {
+                ciphertext: value.ciphertext.clone(),
+                unread_field: unread_field::<T>,
+            });
         }
         out.bytes(value.ciphertext.as_str().as_bytes());
         out.index(0);

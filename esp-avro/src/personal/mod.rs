@@ -7,7 +7,7 @@ mod field;
 mod place;
 mod plaintext;
 
-pub use ciphertext::{Ciphertext, ciphertexts};
+pub use ciphertext::{Ciphertext, Found, ciphertexts};
 pub use field::{OfPerson, Personal};
 pub use place::{HoldsPersonal, check_place};
 pub use plaintext::{from_plaintext, plaintext_to_json, to_plaintext};

@@ -82,6 +82,15 @@ pub fn from_plaintext<T: Data>(plaintext: &[u8]) -> Result<T, Error> {
         .read_padded(datum, &limits)
 }
 
+/// The schema in a plaintext has no defaults, so this names any field that `T` lacks.
+pub(super) fn unread_field<T: Data>(plaintext: &[u8]) -> Result<Option<String>, Error> {
+    let limits = Limits::default();
+    let (schema, datum) = split(plaintext, &limits)?;
+    Codec::<T>::get()?
+        .reader(schema, &limits)?
+        .unread_field_padded(datum, &limits)
+}
+
 /// Reads them with no type.
 pub fn plaintext_to_json(plaintext: &[u8]) -> Result<String, Error> {
     let limits = Limits::default();

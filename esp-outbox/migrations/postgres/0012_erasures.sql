@@ -25,7 +25,12 @@ CREATE TABLE esp_erasure_positions (
     PRIMARY KEY (consumer, pass)
 );
 
+-- What an erasure finds a subject's rows by.
 ALTER TABLE esp_attempts ADD COLUMN subject text;
+ALTER TABLE esp_attempts ADD COLUMN topic text;
 ALTER TABLE esp_proposals ADD COLUMN subject text;
+ALTER TABLE esp_proposals ADD COLUMN topic text;
+CREATE INDEX esp_attempts_subject ON esp_attempts (subject);
+CREATE INDEX esp_proposals_subject ON esp_proposals (subject);
 
 INSERT INTO esp_migrations (version) VALUES (12);

@@ -25,7 +25,12 @@ CREATE TABLE esp_erasure_positions (
     PRIMARY KEY (consumer, pass)
 ) STRICT;
 
+-- What an erasure finds a subject's rows by.
 ALTER TABLE esp_attempts ADD COLUMN subject TEXT;
+ALTER TABLE esp_attempts ADD COLUMN topic TEXT;
 ALTER TABLE esp_proposals ADD COLUMN subject TEXT;
+ALTER TABLE esp_proposals ADD COLUMN topic TEXT;
+CREATE INDEX esp_attempts_subject ON esp_attempts (subject);
+CREATE INDEX esp_proposals_subject ON esp_proposals (subject);
 
 INSERT INTO esp_migrations (version) VALUES (12);

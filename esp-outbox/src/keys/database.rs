@@ -49,11 +49,6 @@ impl KeyDatabase<sqlx::Sqlite> {
 }
 
 impl<Db: Database> KeyDatabase<Db> {
-    /// The statements that [`create`](Self::create) runs, for a migration tool of your own.
-    pub fn tables() -> &'static str {
-        TABLES.text::<Db>()
-    }
-
     /// Makes the tables if they are missing, and opens the store. Replicas may all call it as they start.
     ///
     /// # Errors

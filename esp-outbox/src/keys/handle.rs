@@ -178,10 +178,27 @@ impl Keys {
         data: &T,
     ) -> Result<Vec<Option<Zeroizing<Vec<u8>>>>, Error> {
         let mut plaintexts = Vec::new();
-        for ciphertext in ciphertexts(data).map_err(invalid)? {
-            plaintexts.push(self.unseal(&ciphertext).await?);
+        for found in ciphertexts(data).map_err(invalid)? {
+            plaintexts.push(self.unseal(&found.ciphertext).await?);
         }
         Ok(plaintexts)
+    }
+
+    /// Whether any person in `data` is erased. It fails if a value does not open, or has more than its type reads.
+    pub(crate) async fn has_erased<T: Data>(&self, data: &T) -> Result<bool, Error> {
+        for found in ciphertexts(data).map_err(invalid)? {
+            let Some(plaintext) = self.unseal(&found.ciphertext).await? else {
+                return Ok(true);
+            };
+            if let Some(unread) = (found.unread_field)(&plaintext).map_err(invalid)? {
+                let field = found.ciphertext.field().unwrap_or_default();
+                let message = format!(
+                    "the personal field `{field}` has `{unread}`, which this version would skip: upgrade, and redrive it"
+                );
+                return Err(Error::new(ErrorKind::Invalid, message));
+            }
+        }
+        Ok(false)
     }
 
     async fn seal(

@@ -15,8 +15,8 @@ use super::cache::{Cache, Key};
 use super::cipher::{Secret, random};
 use super::store::{KeyStore, StoredKey, check_person};
 use super::upcoming::take_key_ids;
+use super::waiting::waiting;
 
-/// Under the deadlines of handlers and gates, whose passing would count against the event.
 const TIME_ALLOWED: Duration = Duration::from_secs(5);
 /// How many calls of a master key, which may be remote, one caller makes at once.
 pub(super) const PARALLEL_CALLS: usize = 16;
@@ -60,7 +60,7 @@ pub(crate) async fn in_time<T>(
             format!("no answer in {TIME_ALLOWED:?}"),
         )
     };
-    let answer = timeout(TIME_ALLOWED, call)
+    let answer = waiting(timeout(TIME_ALLOWED, call))
         .await
         .unwrap_or_else(|_| Err(silent()));
     answer.map_err(|error| match error.kind() {
@@ -136,7 +136,9 @@ impl Lookup {
                     self.cache.add(&key, false);
                 }
             });
-        timeout(Duration::from_secs(1), fetching).await.ok();
+        waiting(timeout(Duration::from_secs(1), fetching))
+            .await
+            .ok();
         Ok(Some(key))
     }
 

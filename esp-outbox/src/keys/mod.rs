@@ -11,3 +11,4 @@ pub(crate) mod master;
 mod rewrap;
 pub(crate) mod store;
 pub(crate) mod upcoming;
+pub(crate) mod waiting;

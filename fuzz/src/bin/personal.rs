@@ -86,7 +86,10 @@ fn check_places(customer: &Customer) {
     if let Some(field) = email.field() {
         assert_eq!((field, email.person()), ("email", customer.id.as_deref()));
     }
-    assert_eq!(ciphertexts(customer).unwrap()[0].as_str(), email.as_str());
+    assert_eq!(
+        ciphertexts(customer).unwrap()[0].ciphertext.as_str(),
+        email.as_str()
+    );
     customer.household.iter().for_each(check_places);
 }
 
@@ -107,7 +110,15 @@ fn encrypt(json: &str) -> Option<Customer> {
                 .map(|it| (it.as_str().to_owned(), it.person().map(str::to_owned))),
         )
     };
-    assert_eq!(places(&ciphertexts(&customer).unwrap()), places(&made));
+    assert_eq!(
+        places(&Vec::from_iter(
+            ciphertexts(&customer)
+                .unwrap()
+                .into_iter()
+                .map(|it| it.ciphertext)
+        )),
+        places(&made)
+    );
     Some(customer)
 }
 

@@ -80,9 +80,14 @@ impl Offer {
             A::CONTRACT.name(),
             A::CONTRACT.key_fields().replace(',', "` and `"),
         );
+        let warning = if typed.keys.is_some() {
+            " Its personal fields are stored encrypted and the `rationale` is not, so keep their values out of that."
+        } else {
+            ""
+        };
         let description = format!(
             "{}\n\nThis only proposes it: a policy or people decide, and the answer's `status` says what happened. \
-             It is done at most once for each `{key}`, so it is safe to send the same call again.",
+             It is done at most once for each `{key}`, so it is safe to send the same call again.{warning}",
             A::CONTRACT.meaning()
         );
         // Models' APIs allow fewer characters in a tool's name than MCP does.

@@ -100,10 +100,20 @@ fn describe(done: &Reapplied) -> String {
             one_line(format_args!("Refused for {person}: {why}"))
         )
     });
+    let Reapplied {
+        keys,
+        rows,
+        elsewhere,
+        ..
+    } = done;
+    let left = match elsewhere {
+        0 => String::new(),
+        _ => format!(
+            " Left to the other databases that they were made through: {elsewhere} erasures of subjects."
+        ),
+    };
     format!(
-        "Erased again: {} keys and {} rows.{}",
-        done.keys,
-        done.rows,
+        "Erased again: {keys} keys and {rows} rows.{left}{}",
         String::from_iter(refused)
     )
 }

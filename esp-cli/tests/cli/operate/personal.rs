@@ -154,7 +154,7 @@ async fn a_person_is_shown_held_rewrapped_and_erased() {
     );
     assert_eq!(
         esp(0, "erase --again SIGNED --json").json(),
-        json!({ "keys": 0, "rows": 0, "refused": {} })
+        json!({ "keys": 0, "rows": 0, "elsewhere": 0, "refused": {} })
     );
     assert_eq!(
         esp(0, "key-store erasures --json").json()["erasures"][0]["person"],

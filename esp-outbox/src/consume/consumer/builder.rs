@@ -175,6 +175,7 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
         let (handler, state) = (Arc::new(handler), Arc::clone(&self.state));
         self.parts.on_erasure.push(OnErasure {
             keys: keys.clone(),
+            cleared_up_to: 0.into(),
             handle: Box::new(move |erased, scope| {
                 let (handler, state) = (Arc::clone(&handler), Arc::clone(&state));
                 Box::pin(async move {

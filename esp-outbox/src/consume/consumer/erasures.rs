@@ -4,6 +4,7 @@
 //! has the person's data again, is given the erasure again.
 
 use std::convert::Infallible;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use chrono::Utc;
@@ -12,6 +13,7 @@ use esp_core::Error;
 use tokio::time::sleep;
 
 use super::state::{ConsumerState, OnErasure};
+use crate::backoff::bounded;
 use crate::consume::handler::{HandlerError, Scope, guard};
 use crate::consume::savepoint;
 use crate::keys::lookup::{STORE, in_time};
@@ -113,9 +115,19 @@ impl<Db: Database> Follower<'_, Db> {
         let keys = &self.on_erasure.keys;
         let delay = match self.pass {
             Pass::AtOnce => Duration::ZERO,
-            Pass::Final => self
-                .consumer
-                .unless_hurried(keys.cache_age() + self.consumer.tuning.deadline * 2),
+            Pass::Final => {
+                // Each event of a shared transaction has a deadline of its own.
+                let tuning = &self.consumer.tuning;
+                let calls = u32::try_from(tuning.events_per_transaction)
+                    .unwrap_or(u32::MAX)
+                    .saturating_add(1);
+                self.consumer.unless_hurried(bounded(
+                    tuning
+                        .deadline
+                        .saturating_mul(calls)
+                        .saturating_add(keys.cache_age()),
+                ))
+            }
         };
         loop {
             let page = in_time(STORE, keys.store().erasures(position - 1, PAGE)).await?;
@@ -128,10 +140,17 @@ impl<Db: Database> Follower<'_, Db> {
                     .filter(|it| it.number > position)
                     .take_while(is_due),
             );
-            if due.is_empty() {
+            let Some(last) = due.last() else {
                 return Ok(());
+            };
+            if self
+                .on_erasure
+                .cleared_up_to
+                .fetch_max(last.number, Relaxed)
+                < last.number
+            {
+                keys.clear_cache();
             }
-            keys.clear_cache();
             for erased in due {
                 if !self.apply(position, erased).await? {
                     return Ok(());

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use esp_core::__private::{Emission, Opened, Opener, in_replay};
@@ -149,6 +149,8 @@ pub(crate) type Chore =
 /// A handler of erasures, with the keys whose store has their log.
 pub(super) struct OnErasure<Db: Database> {
     pub(super) keys: Keys,
+    /// The latest erasure for which their cache has been cleared.
+    pub(super) cleared_up_to: AtomicI64,
     pub(super) handle: HandleErasure<Db>,
 }
 

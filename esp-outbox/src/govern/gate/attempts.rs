@@ -57,11 +57,11 @@ pub(super) async fn log<A: Action, Db: Database>(
 ) -> Result<Attempt, Error> {
     const INSERT: Sql = sql!(
         "INSERT INTO esp_attempts (executor, action, denial, exact_denial, detail, business_key,"
-        "proposal_source, proposal_id, ruling_source, ruling_id, subject)"
+        "proposal_source, proposal_id, ruling_source, ruling_id, subject, topic)"
         // A retraction has no business key of its own.
         "VALUES ($1, $2, $3, $4, $5, coalesce($6, CASE WHEN $4 = 'conflict' THEN"
         "(SELECT max(business_key) FILTER (WHERE executor = $1 AND action = $2 AND proposal_source = $7)"
-        "FROM esp_executions WHERE proposal_id = $8) END), $7, $8, $9, $10, $11) RETURNING" ATTEMPT_COLUMNS);
+        "FROM esp_executions WHERE proposal_id = $8) END), $7, $8, $9, $10, $11, $12) RETURNING" ATTEMPT_COLUMNS);
     let action = A::CONTRACT.name();
     // Like the log line, before the commit: one conflict too many is better than one that is missed.
     let labels = [("action", action), ("denial", denial.as_str())];
@@ -81,6 +81,11 @@ pub(super) async fn log<A: Action, Db: Database>(
     ]
     .map(Into::into);
     let events = [about.proposal.as_ref(), about.ruling.as_ref()].map(reference);
+    let (subject, topic) = about
+        .subject
+        .as_ref()
+        .map(|(subject, topic)| (&**subject, &**topic))
+        .unzip();
     if about.proposal.is_none() && about.ruling.is_none() {
         make_room::<A, Db>(conn).await?;
     }
@@ -91,7 +96,7 @@ pub(super) async fn log<A: Action, Db: Database>(
                 &scoped::<A>(
                     what.into_iter()
                         .chain(events.into_iter().flatten())
-                        .chain([about.subject.as_deref().into()]),
+                        .chain([subject.into(), topic.into()]),
                 ),
             )
             .await?,

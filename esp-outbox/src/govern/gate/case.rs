@@ -139,7 +139,7 @@ impl<A: Action> RuledProposal<A> {
 
     pub(super) fn into_case(self) -> Case<A> {
         let about = About {
-            subject: Some(self.ruling().subject().into()),
+            subject: Some((self.ruling().subject().into(), self.record.topic().into())),
             business_key: Some(self.business_key.clone()),
             proposal: Some(self.proposal.metadata().identity().clone()),
             ruling: Some(self.ruling().identity().clone()),

@@ -88,7 +88,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
             return Ok(Run::Denied(denied));
         }
         if let Some(keys) = &self.keys
-            && keys.open_all(ruled.action()).await?.contains(&None)
+            && keys.has_erased(ruled.action()).await?
         {
             return Ok(Run::Denied(
                 Denial::Erased.because("a person whose data it holds is erased"),

@@ -200,7 +200,8 @@ pub(super) type TryId<'a> = (&'a EventRef, Option<DateTime<Utc>>);
 /// As much as is known for certain of what an attempt was about.
 #[derive(Default)]
 pub(super) struct About {
-    pub(super) subject: Option<String>,
+    /// With the topic of the record that had it.
+    pub(super) subject: Option<(String, String)>,
     pub(super) business_key: Option<String>,
     pub(super) proposal: Option<EventRef>,
     pub(super) ruling: Option<EventRef>,
@@ -227,7 +228,7 @@ impl Execution {
 
     pub(super) fn about(&self) -> About {
         About {
-            subject: Some(self.subject.clone()),
+            subject: Some((self.subject.clone(), self.ruling_record.topic().into())),
             business_key: Some(self.business_key.clone()),
             proposal: Some(self.proposal.clone()),
             ruling: Some(self.ruling.clone()),
@@ -265,7 +266,7 @@ impl Intent {
 
     pub(super) fn about(&self) -> About {
         About {
-            subject: Some(self.subject.clone()),
+            subject: Some((self.subject.clone(), self.ruling_record.topic().into())),
             business_key: Some(self.business_key.clone()),
             proposal: Some(self.proposal.clone()),
             ruling: Some(self.ruling.clone()),

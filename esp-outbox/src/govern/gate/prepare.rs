@@ -35,7 +35,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         about.subject = input
             .as_ref()
             .ok()
-            .map(|it| it.0.metadata().subject().into());
+            .map(|it| (it.0.metadata().subject().into(), record.topic().into()));
         let matter = match input {
             Err(denied) => Matter::Denied(denied),
             Ok((Received::Proposal(proposal), _)) => {

@@ -148,13 +148,14 @@ impl<A: Action, Db: Database> Proposer<A, Db> {
                     {
                         Proposed::Repeat(latest)
                     }
+                    None if latest.is_erased => Proposed::Repeat(latest),
                     _ => Proposed::Conflict(latest),
                 });
             }
             None => {}
         }
         let Some(proposal) = request
-            .insert::<Db>(&mut tx, &sealed[0].identity, self.max_open)
+            .insert::<Db>(&mut tx, &sealed[0], self.max_open)
             .await?
         else {
             return Ok(Proposed::TooManyOpen {

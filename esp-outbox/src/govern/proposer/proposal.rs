@@ -98,6 +98,8 @@ pub struct Proposal<A> {
     pub updated_at: DateTime<Utc>,
     /// Whether the caller has made a later one in its place.
     pub is_replaced: bool,
+    /// Its action is gone because its subject was erased.
+    pub(super) is_erased: bool,
 }
 
 /// What a call to [`propose`](super::Proposer::propose) came to. Only `New` has made a proposal.

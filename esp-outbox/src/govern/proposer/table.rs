@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use esp_core::__private::avro::{self, JsonForm};
-use esp_core::__private::{one_line, stable_id};
+use esp_core::__private::{Sealed, one_line, stable_id};
+use esp_core::transport::Record;
 use esp_core::{Action, Error, EventRef, ProposalEnd};
 use sqlx::Pool;
 
@@ -22,10 +23,12 @@ fn read<A: Action, Db: Database>(
     form: &JsonForm<A>,
     mut row: Row<Db>,
 ) -> Result<Proposal<A>, Error> {
+    let (id, business_key, data) = (row.get()?, row.get()?, row.get::<String>()?);
     Ok(Proposal {
-        id: row.get()?,
-        business_key: row.get()?,
-        action: form.read(&row.get::<String>()?).ok(),
+        id,
+        business_key,
+        action: form.read(&data).ok(),
+        is_erased: data.is_empty(),
         state: row.parse(|label: String| State::from_label(&label))?,
         execution: row
             .nullable::<String>()?
@@ -91,19 +94,19 @@ impl<'a, A: Action> Request<'a, A> {
     pub(super) async fn insert<Db: Database>(
         &self,
         conn: &mut Db::Connection,
-        event: &EventRef,
+        sealed: &Sealed,
         max_open: usize,
     ) -> Result<Option<Proposal<A>>, Error> {
         const INSERT: Sql = sql!(
             "INSERT INTO esp_proposals (id, source, action, actor, person, business_key, request, data,"
-            "subject, state, proposed_at, updated_at) SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, 'pending'," NOW "," NOW
-            "WHERE (SELECT count(*) FROM esp_proposals WHERE action = $3 AND actor = $4 AND ended_at IS NULL) < $10"
+            "subject, topic, state, proposed_at, updated_at) SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 'pending'," NOW "," NOW
+            "WHERE (SELECT count(*) FROM esp_proposals WHERE action = $3 AND actor = $4 AND ended_at IS NULL) < $11"
             "RETURNING" COLUMNS
         );
         let [actor, person] = &self.caller;
         let texts = [
-            event.id(),
-            event.source(),
+            sealed.identity.id(),
+            sealed.identity.source(),
             A::CONTRACT.name(),
             actor,
             person,
@@ -111,6 +114,7 @@ impl<'a, A: Action> Request<'a, A> {
             &self.id,
             &self.data,
             &self.subject,
+            sealed.records.first().map_or("", Record::topic),
         ];
         let args = Vec::from_iter(texts.into_iter().map(Into::into).chain([max_open.into()]));
         INSERT

@@ -71,6 +71,7 @@ impl<Db: Database> Eraser<Db> {
     pub async fn erase_again(&self, by: &Authorisation) -> Result<Reapplied, Error> {
         const OWN: Sql =
             sql!("SELECT id, person, scope FROM esp_erasures WHERE id > $1 ORDER BY id LIMIT $2");
+        const IS_OWN: Sql = sql!("SELECT 1 FROM esp_erasures WHERE person = $1 AND scope = $2");
         by.check()?;
         let (mut done, mut after) = (Reapplied::default(), 0_i64);
         loop {
@@ -105,7 +106,14 @@ impl<Db: Database> Eraser<Db> {
             }
             for entry in page {
                 let scope = Scope::from_json(&entry.scope)?;
-                if scope.database == database {
+                let args = [entry.person.as_str().into(), entry.scope.as_str().into()];
+                if scope.database != database {
+                    done.elsewhere += u64::from(!scope.subjects.is_empty());
+                } else if IS_OWN
+                    .list(self.outbox.pool(), &args, |_| Ok(()))
+                    .await?
+                    .is_empty()
+                {
                     self.repeat(
                         Erasure {
                             person: entry.person,
@@ -127,10 +135,14 @@ impl<Db: Database> Eraser<Db> {
         by: &Authorisation,
         done: &mut Reapplied,
     ) -> Result<(), Error> {
+        let eraser = Self::new(
+            &self.outbox,
+            self.keys.as_ref().filter(|_| erasure.scope.erases_key),
+        );
         // What a subject has under way must not keep the person's key alive.
         let mut parts = vec![erasure];
         while let Some(part) = parts.pop() {
-            match self.run(&part, Run::Again(by)).await {
+            match eraser.run(&part, Run::Again(by)).await {
                 Ok(report) => {
                     done.keys += u64::from(report.key_was == Some(KeyWas::Present));
                     done.rows += report.removed.values().sum::<u64>();
@@ -186,6 +198,7 @@ impl<Db: Database> Eraser<Db> {
         }
         let scope = Scope {
             database: self.database_name().await?,
+            erases_key: self.keys.is_some(),
             ..erasure.scope.clone()
         };
 
@@ -208,6 +221,10 @@ impl<Db: Database> Eraser<Db> {
             dismissed,
             people::count_bodies::<Db>(&mut tx, &subjects).await?,
         );
+        if !subjects.is_empty() && rows::has_unattributed_denials::<Db>(&mut tx).await? {
+            let place = "Denials that release 0.1 wrote name no subject, and keep their details unless their business key led to them.";
+            report.out_of_reach.push(place.into());
+        }
         let by = match run {
             Run::Preview => return Ok(report),
             Run::First(by) | Run::Again(by) => by,
@@ -284,7 +301,10 @@ impl<Db: Database> Eraser<Db> {
                 "Running services can open the person's data until their cache ages, by default for a minute.",
                 "Backups of the key store have the key, for as long as they and the master key that wrapped it exist.",
             ],
-            None => &["Encrypted fields can still be opened, because no key store was given."],
+            None => &[
+                "Encrypted fields can still be opened, because no key store was given.",
+                "Only this database remembers the erasure, so repeat it yourself after restoring an earlier backup.",
+            ],
         };
         places.extend(always.iter().copied().map(String::from));
         if subjects.is_empty() {

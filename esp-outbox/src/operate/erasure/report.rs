@@ -70,6 +70,9 @@ pub struct Reapplied {
     pub keys: u64,
     /// Rows that were deleted or emptied.
     pub rows: u64,
+    /// Erasures of subjects that the key store has from other databases, and that were left to them. A database that was
+    /// made anew counts as another.
+    pub elsewhere: u64,
     /// The first hundred people whose erasure was refused, each with the reason.
     pub refused: BTreeMap<String, String>,
 }

@@ -23,6 +23,8 @@ pub struct Erasure {
 pub(super) struct Scope {
     /// The name in `esp_identity`. The same subject may be somebody else's in another database.
     pub(super) database: String,
+    /// Without a key store, the person's id may be only a label, and somebody else's there.
+    pub(super) erases_key: bool,
     pub(super) subjects: BTreeSet<String>,
     pub(super) topics: BTreeSet<String>,
 }

@@ -21,9 +21,11 @@ fragment!(HAS_KEY = "key = $2 AND" ON_TOPIC);
 fragment!(ITS_LETTERS = "esp_dead_letters WHERE (subject = $1 OR key = $2) AND" ON_TOPIC);
 fragment!(ITS_EXECUTIONS = "esp_executions WHERE subject = $1 AND" ON_TOPIC);
 fragment!(UNSETTLED = "state IN ('running', 'in-doubt', 'pending')");
-// A denial by release 0.1 has no subject.
-fragment!(IS_ITS_ATTEMPT = "(subject = $1 OR subject IS NULL AND (business_key = $1
-    OR (executor, action, business_key) IN (SELECT executor, action, business_key FROM" ITS_EXECUTIONS ")))");
+// A denial by release 0.1 has no subject, and is found only by its business key.
+fragment!(ITS_ATTEMPTS = "id IN (SELECT id FROM esp_attempts WHERE subject = $1 AND" ON_TOPIC
+    "UNION ALL SELECT id FROM esp_attempts WHERE business_key = $1 AND subject IS NULL AND $3"
+    "UNION ALL SELECT a.id FROM esp_attempts a JOIN (SELECT executor, action, business_key FROM" ITS_EXECUTIONS ") e"
+    "USING (executor, action, business_key) WHERE a.subject IS NULL)");
 fragment!(NO_BYTES = ["''::bytea" | "x''"]);
 
 const OBSTACLES: [(&str, Sql); 5] = [
@@ -71,14 +73,14 @@ const REMOVALS: [(&str, Sql); 7] = [
         "esp_withdrawals",
         sql!(
             "UPDATE esp_withdrawals SET ground = substr(ground, 1," ["strpos" | "instr"] "(ground, ' '))"
-            "WHERE ground NOT LIKE '% ' AND (executor, action, event_id) IN"
-            "(SELECT executor, action, proposal_id FROM esp_attempts WHERE" IS_ITS_ATTEMPT
-            "UNION SELECT executor, action, business_key FROM esp_attempts WHERE" IS_ITS_ATTEMPT ") RETURNING 1"
+            "WHERE length(ground) >" ["strpos" | "instr"] "(ground, ' ') AND (executor, action, event_id) IN"
+            "(SELECT executor, action, proposal_id FROM esp_attempts WHERE" ITS_ATTEMPTS
+            "UNION SELECT executor, action, business_key FROM esp_attempts WHERE" ITS_ATTEMPTS ") RETURNING 1"
         ),
     ),
     (
         "esp_attempts",
-        sql!("UPDATE esp_attempts SET detail = '' WHERE detail <> '' AND" IS_ITS_ATTEMPT "RETURNING 1"),
+        sql!("UPDATE esp_attempts SET detail = '' WHERE detail <> '' AND" ITS_ATTEMPTS "RETURNING 1"),
     ),
     (
         "esp_executions",
@@ -90,7 +92,7 @@ const REMOVALS: [(&str, Sql); 7] = [
     (
         "esp_proposals",
         sql!(
-            "UPDATE esp_proposals SET data = '', detail = '' WHERE subject = $1 AND (data <> '' OR detail <> '') RETURNING 1"
+            "UPDATE esp_proposals SET data = '', detail = '' WHERE subject = $1 AND" ON_TOPIC "AND (data <> '' OR detail <> '') RETURNING 1"
         ),
     ),
 ];
@@ -145,6 +147,16 @@ pub(super) async fn remove<Db: Database>(
         }
     }
     Ok(dismissed)
+}
+
+/// Whether there are denials with details that cannot be told to be any subject's.
+pub(super) async fn has_unattributed_denials<Db: Database>(
+    conn: &mut Db::Connection,
+) -> Result<bool, Error> {
+    const ANY: Sql = sql!(
+        "SELECT 1 FROM esp_attempts WHERE subject IS NULL AND proposal_id IS NOT NULL AND detail <> '' LIMIT 1"
+    );
+    Ok(ANY.row::<Db>(conn, &[]).await?.is_some())
 }
 
 fn refuse_if_any(subject: &str, what: &str, count: i64) -> Result<(), Error> {

@@ -11,7 +11,10 @@ use crate::log::deliver;
 use crate::wait::until;
 use crate::wire::captured::log_of;
 
-tests![a_hold_in_the_archive_refuses_the_erasure_of_whoever_it_covers];
+tests![
+    a_hold_in_the_archive_refuses_the_erasure_of_whoever_it_covers,
+    a_gate_does_not_execute_what_it_cannot_read_whole,
+];
 
 mod whole {
     use super::*;
@@ -296,4 +299,45 @@ async fn a_hold_in_the_archive_refuses_the_erasure_of_whoever_it_covers(world: W
             .contains("urn:esp:profile:payout-proposals (1)"),
         "{report}"
     );
+}
+
+async fn a_gate_does_not_execute_what_it_cannot_read_whole(world: World) {
+    #[derive(esp_core::Data)]
+    #[data(name = "test.Address")]
+    struct Later {
+        street: String,
+        floor: u8,
+        flat: String,
+    }
+    let office = Office::open(world).await;
+    let later = encrypted(
+        &office.keys,
+        "ana",
+        "post_to",
+        Later {
+            street: "Quay".into(),
+            floor: 2,
+            flat: "B".into(),
+        },
+    )
+    .await;
+    let post_to = serde_json::from_value(serde_json::json!(later)).unwrap();
+    let _running = office.run();
+    office
+        .propose(Payout {
+            post_to,
+            ..payout(&office.keys, "claim", "ana", 5).await
+        })
+        .await;
+
+    until("the dead letter", async || {
+        !office.world.letters("payments").await.is_empty()
+    })
+    .await;
+    let refusal = office.world.letters("payments").await.remove(0).refusal;
+    assert!(
+        refusal.detail().contains("`post_to` has `flat`"),
+        "{refusal}"
+    );
+    assert!(office.gate.executions("claim").await.unwrap().is_empty());
 }

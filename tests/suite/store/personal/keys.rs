@@ -17,6 +17,7 @@ tests![
     a_master_key_is_rotated_with_no_change_to_a_ciphertext,
     a_key_that_is_moved_to_another_person_does_not_unwrap,
     a_key_store_that_is_down_pauses_even_while_other_events_succeed,
+    a_key_store_that_hangs_past_the_handlers_deadline_is_a_pause,
     a_key_that_is_missing_with_no_tombstone_is_a_dead_letter,
     a_key_store_refuses_a_services_database,
     a_handler_of_erasures_that_fails_is_shown_and_tried_again,
@@ -233,6 +234,39 @@ async fn a_key_store_that_is_down_pauses_even_while_other_events_succeed(world: 
     assert_eq!(world.reasons("mailer").await, []);
 }
 
+async fn a_key_store_that_hangs_past_the_handlers_deadline_is_a_pause(world: World) {
+    let office = Office::open(world).await;
+    let (world, record) = (&office.world, office.registration("ana").await);
+    let every_connection = join_all(
+        (0..office.key_pool.options().get_max_connections()).map(|_| office.key_pool.acquire()),
+    )
+    .await;
+    let mailer = office
+        .mailer("mailer", &office.other_keys())
+        .retries(1, SOON)
+        .handler_deadline(Duration::from_millis(500));
+    let mailer = mailer.build().unwrap();
+    let watching = async {
+        let is_paused = async || {
+            world
+                .outbox
+                .status()
+                .await
+                .unwrap()
+                .paused
+                .iter()
+                .any(|it| it.detail.contains("did not come"))
+        };
+        until("the pause", async || {
+            !world.reasons("mailer").await.is_empty() || is_paused().await
+        })
+        .await;
+        drop(every_connection);
+    };
+    tokio::join!(deliver(&mailer, [record]), watching);
+    assert_eq!(world.journal().await, ["ana ana@mail.example"]);
+}
+
 async fn a_key_that_is_missing_with_no_tombstone_is_a_dead_letter(world: World) {
     let office = Office::open(world).await;
     let records = [
@@ -281,6 +315,7 @@ async fn a_handler_of_erasures_that_fails_is_shown_and_tried_again(world: World)
     let mailer = office
         .mailer("mailer", &office.other_keys())
         .handler_deadline(Duration::from_secs(2))
+        .max_events_per_transaction(1)
         .build()
         .unwrap();
     deliver(&mailer, [office.registration("ana").await]).await;

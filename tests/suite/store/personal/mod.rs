@@ -102,10 +102,11 @@ impl Office {
             .recheck(async |_: &Payout, _: Check<'_, Payout, Db>| Ok(()))
             .outside(async move |permit: OutsidePermit<'_, Payout>| {
                 let payout = permit.action();
-                assert_eq!(
-                    opening.open(&payout.iban).await?,
-                    Erasable::Value(iban_of(&payout.payee))
-                );
+                match opening.open(&payout.iban).await {
+                    Ok(Erasable::Value(iban)) => assert_eq!(iban, iban_of(&payout.payee)),
+                    Ok(Erasable::Erased) => return Ok(Outcome::failed("the payee is erased")),
+                    Err(error) => return Ok(Outcome::not_sent(error)),
+                }
                 match payout.euros {
                     UNANSWERED => Ok(Outcome::pending("accepted")),
                     _ => Ok(Outcome::committed(format!("paid: {}", payout.memo))),
@@ -165,7 +166,10 @@ impl Office {
         let ruling = world
             .consumer("risk")
             .assess::<Envelope<PayoutProposed>>(self.ruler.clone());
-        let paying = world.consumer("payments").execute(self.gate.clone());
+        let paying = world
+            .consumer("payments")
+            .retries(2, SOON)
+            .execute(self.gate.clone());
         [
             Running::spawn(|stop| relay.run(stop)),
             world.consume(&ruling.build().unwrap()),

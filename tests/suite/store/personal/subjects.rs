@@ -4,7 +4,7 @@ use chrono::{TimeDelta, Utc};
 use esp_core::{End, ErrorKind};
 use esp_outbox::Page;
 use esp_outbox::gate::{Denial, Ending};
-use esp_outbox::proposer::{Caller, Proposer, State};
+use esp_outbox::proposer::{Caller, Proposed, Proposer, State};
 
 use super::*;
 use crate::contracts::{Deposited, deposited};
@@ -53,6 +53,11 @@ async fn a_gates_rows_are_emptied_and_still_stop_a_second_execution(world: World
         Erasure::of("ana").subject("paid").subject("refused"),
         Eraser::new(&world.outbox, None),
     );
+    let elsewhere = no_keys
+        .preview(&erasure.clone().topic("another"))
+        .await
+        .unwrap();
+    assert!(elsewhere.removed.is_empty(), "{elsewhere}");
     let preview = no_keys.preview(&erasure).await.unwrap();
     assert!(has(&dump(&world.pool).await, SECRET));
 
@@ -60,9 +65,14 @@ async fn a_gates_rows_are_emptied_and_still_stop_a_second_execution(world: World
 
     assert_eq!(report, preview);
     assert!(
-        ["esp_attempts", "esp_executions", "esp_receipts"]
-            .iter()
-            .all(|it| report.removed.contains_key(it)),
+        [
+            "esp_attempts",
+            "esp_executions",
+            "esp_receipts",
+            "esp_withdrawals"
+        ]
+        .iter()
+        .all(|it| report.removed.contains_key(it)),
         "{report}"
     );
     assert!(!has(&dump(&world.pool).await, SECRET));
@@ -78,6 +88,8 @@ async fn a_gates_rows_are_emptied_and_still_stop_a_second_execution(world: World
         panic!("it was executed again")
     };
     assert_eq!(again.denial, Denial::AlreadyExecuted);
+    let again = office.eraser().erase_again(&operator()).await.unwrap();
+    assert_eq!(again.keys, 0, "that erasure left the key store alone");
     let _running = office.run();
     office
         .propose(payout(&office.keys, "paid", "ana", 6).await)
@@ -117,6 +129,17 @@ async fn a_waiting_proposal_is_dismissed_and_ends(world: World) {
     until("the escalation", async || state().await == State::Escalated).await;
     world.drained().await;
 
+    let elsewhere = Erasure::of("ana").subject("large").topic("another");
+    assert!(
+        office
+            .eraser()
+            .preview(&elsewhere)
+            .await
+            .unwrap()
+            .removed
+            .is_empty()
+    );
+    let same_call = with_memo(&office, "large", LARGE).await;
     let report = office
         .erase(Erasure::of("ana").subject("large"))
         .await
@@ -141,6 +164,11 @@ async fn a_waiting_proposal_is_dismissed_and_ends(world: World) {
         .unwrap();
     assert!(!has(&dump(&world.pool).await, SECRET));
     assert_eq!(world.count("SELECT count(*) FROM esp_timers").await, 0);
+    let repeated = proposer
+        .propose(&caller, same_call, "It is owed.", None)
+        .await
+        .unwrap();
+    assert!(matches!(repeated, Proposed::Repeat(_)));
 }
 
 async fn reject(_: &Envelope<Deposited>, _: Projection<'_, Db>) -> Result<(), HandlerError> {
