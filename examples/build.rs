@@ -15,15 +15,23 @@ const INTEGRATIONS: [&str; 4] = ["agents", "console", "platforms", "policies"];
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=../docs");
     println!("cargo::rerun-if-changed=src/assumed.rs");
-    let assumed = format!("#[allow(unused)]\nmod assumed {{\n{}}}\n#[allow(unused_imports)]\nuse assumed::*;", fs::read_to_string("src/assumed.rs")?);
+    let assumed = format!(
+        "#[allow(unused)]\nmod assumed {{\n{}}}\n#[allow(unused_imports)]\nuse assumed::*;",
+        fs::read_to_string("src/assumed.rs")?
+    );
     let has_integrations = env::var_os("CARGO_FEATURE_INTEGRATIONS").is_some();
 
     // The tutorial takes nothing for granted, and has two projects.
     let tutorial = fs::read_to_string("../docs/tutorial.md")?;
-    let (shop, _) = tutorial.split_once(TWO_SERVICES).ok_or("the tutorial has lost its last part")?;
+    let (shop, _) = tutorial
+        .split_once(TWO_SERVICES)
+        .ok_or("the tutorial has lost its last part")?;
     let mut doctests = doctest("tutorial", shop, "use super::page as shop;");
     for (number, program) in blocks(&tutorial[shop.len()..]).enumerate() {
-        doctests += &documented(&format!("program_{number}"), &format!("```no_run\n{DENY}\n{program}```"));
+        doctests += &documented(
+            &format!("program_{number}"),
+            &format!("```no_run\n{DENY}\n{program}```"),
+        );
     }
     doctests += &doctest("readme", &fs::read_to_string("../README.md")?, &assumed);
     println!("cargo::rerun-if-changed=../README.md");
@@ -31,7 +39,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         for entry in fs::read_dir(Path::new("../docs").join(folder))? {
             let file = entry?.path();
             let name = file.file_stem().unwrap_or_default().to_string_lossy();
-            if file.extension().is_some_and(|it| it == "md") && (has_integrations || !INTEGRATIONS.contains(&&*name)) {
+            if file.extension().is_some_and(|it| it == "md")
+                && (has_integrations || !INTEGRATIONS.contains(&&*name))
+            {
                 let page = fs::read_to_string(&file)?;
                 if blocks(&page).next().is_some() {
                     doctests += &doctest(&format!("{folder}_{name}"), &page, &assumed);
@@ -39,11 +49,17 @@ fn main() -> Result<(), Box<dyn Error>> {
             }
         }
     }
-    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("manual.rs"), doctests)?)
+    Ok(fs::write(
+        Path::new(&env::var("OUT_DIR")?).join("manual.rs"),
+        doctests,
+    )?)
 }
 
 fn blocks(page: &str) -> impl Iterator<Item = &str> {
-    let starts = page.split("```rust").skip(1).filter_map(|it| it.split_once('\n'));
+    let starts = page
+        .split("```rust")
+        .skip(1)
+        .filter_map(|it| it.split_once('\n'));
     starts.map(|(_, rest)| rest.split_once("```").map_or(rest, |(block, _)| block))
 }
 

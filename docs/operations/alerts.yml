@@ -55,7 +55,7 @@ groups:
       - alert: EspConsumerPaused
         expr: max by (job, consumer) (esp_consumer_paused_seconds) > 300
         labels: { severity: page }
-        annotations: { summary: "{{ $labels.consumer }} has been paused on an event for over five minutes" }
+        annotations: { summary: "{{ $labels.consumer }} has been paused for over five minutes" }
 
       - alert: EspPositionsNotStored
         expr: sum by (job, consumer) (increase(esp_position_failures_total[2m])) > 0

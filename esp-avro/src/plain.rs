@@ -1,4 +1,7 @@
 //! Writing any datum as plain JSON, for people and tools that have no type for it.
+//!
+//! A time is in RFC 3339, with no `Z` if it is local, or a number if it is out of range. A decimal keeps its places, and is in
+//! Base64 if it has over 1,024 bytes. A float that is no number is `"NaN"`, `"inf"` or `"-inf"`.
 
 use std::fmt::{Display, Write};
 

@@ -38,7 +38,9 @@ impl<'a> Estate<'a> {
         let (mut estate, mut by_service) = (Self::default(), BTreeMap::<_, Vec<_>>::new());
         for catalog in catalogs {
             // Overlapping globs name a file twice.
-            let earlier = by_service.entry((&catalog.service, &catalog.context.name)).or_default();
+            let earlier = by_service
+                .entry((&catalog.service, &catalog.context.name))
+                .or_default();
             if !earlier.contains(&catalog) {
                 earlier.push(catalog);
                 estate.add(catalog);

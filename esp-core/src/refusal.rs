@@ -10,7 +10,8 @@ use crate::contract::labels;
 pub enum Reason {
     /// It has no CloudEvents attributes.
     NotACloudEvent,
-    /// An attribute is missing, malformed, or given twice with different values.
+    /// An attribute is missing, malformed, or given twice with different values. In a revision,
+    /// `esprevises` must be the original's type.
     BadAttribute,
     /// It is over the size limit.
     TooLarge,
@@ -20,7 +21,8 @@ pub enum Reason {
     WrongSource,
     /// Its class is not the one that its type declares, or it is a proposal posing as a fact.
     WrongClass,
-    /// Its key, its `subject` attribute and its data disagree about what it concerns.
+    /// Its key, its `subject` attribute and its data disagree about what it concerns, or it is a
+    /// correction whose content is about another subject.
     WrongSubject,
     /// It was first published in an environment that the consumer does not accept.
     WrongOrigin,
@@ -32,9 +34,11 @@ pub enum Reason {
     UnknownKey,
     /// The key that signed it is marked as compromised.
     CompromisedKey,
-    /// The key that signed it belongs to another context than its product's owner.
+    /// The key that signed it belongs to another context than its product's owner, or it revises
+    /// another product's event.
     WrongOwner,
-    /// Its actor may not publish its class, or its key may not speak for that kind of actor.
+    /// Its actor may not publish its class, or its key may not speak for that kind of actor, or it is
+    /// a revision that an AI agent accepted.
     ForbiddenActor,
     /// It is classified above the consumer's clearance.
     AboveClearance,
@@ -54,7 +58,7 @@ pub enum Reason {
     WrongSchema,
     /// Its schema, or a value in its data, cannot be read as the consumer's type.
     IncompatibleSchema,
-    /// Its data is malformed.
+    /// Its data is malformed, or it is a revision without a reason, an accepting authority or the original's id.
     BadData,
     /// It exists in no major version that the consumer reads.
     UnsupportedVersion,

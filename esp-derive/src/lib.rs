@@ -27,6 +27,9 @@ use syn::{DeriveInput, parse_macro_input};
 ///
 /// Doc comments become the schema's docs. `docs/reference/data-types.md` has the types and the rules.
 ///
+/// `#[data(union)]` makes an enum a union of its variants' own types, with no name. An `Option` of an enum with data adds
+/// `null` to the same union. `unit` is in the schema but not in the fingerprint. A string literal as a `default` goes through `From`.
+///
 /// ```
 /// #[derive(esp_core::Data)]
 /// #[data(name = "com.acme.Money")]

@@ -201,6 +201,7 @@ impl Kafka {
 
 /// Topics are read one after another, in the order given, and each one's partitions side by side.
 /// A partition ends before its first transaction that was open at the call.
+/// A range that is empty or backward, or reaches beyond the log, yields only what lies within both.
 ///
 /// Offsets that are negative, overlap, or name a topic outside `topics` are
 /// [`Invalid`](esp_core::ErrorKind::Invalid).

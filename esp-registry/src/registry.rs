@@ -23,6 +23,8 @@ use crate::{Standing, SubjectStrategy, fetch, register};
 ///
 /// Clones share connections and a cache of schemas, until a setter changes how one of them
 /// connects. Nothing is sent before the first call. `Debug` and errors show no credentials.
+///
+/// A schema with a cycle of references is `Invalid`, and one that the registry finds too large is a `Config` error.
 #[derive(Clone)]
 #[must_use]
 pub struct Registry {

@@ -449,7 +449,10 @@ fn the_manual_lists_every_metric_and_the_alerts_use_no_other() {
     emitted.extend(names(include_str!(
         "../../integrations/esp-oauth/src/keys.rs"
     )));
-    assert_eq!(names(include_str!("../../docs/operations/observability.md")), emitted);
+    assert_eq!(
+        names(include_str!("../../docs/operations/observability.md")),
+        emitted
+    );
     let alerted = names(include_str!("../../docs/operations/alerts.yml"));
     assert!(
         alerted.len() > 9 && alerted.is_subset(&emitted),

@@ -1,57 +1,51 @@
-//! The ratios that have a goal, drawn as how far each is from it.
+//! Ratios of throughput, drawn on a logarithmic scale.
 
-use crate::figure::{Goal, Printed};
-
-const WIDTH: f64 = 720.0;
-const ROW: f64 = 24.0;
+const WIDTH: f64 = 820.0;
+const ROW: f64 = 20.0;
 const TOP: f64 = 34.0;
-/// Where a bar that just meets its goal ends, and how much longer one is that does twice as well.
-const GOAL: f64 = 330.0;
-const DOUBLING: f64 = 130.0;
-const START: f64 = 180.0;
+/// Where a ratio of 1 is, and how far from it a ratio of 10.
+const EQUAL: f64 = 580.0;
+const TENFOLD: f64 = 110.0;
+const LABELS: f64 = EQUAL - TENFOLD - 16.0;
 
-pub(crate) fn draw(figures: &[Printed]) -> String {
-    let judged = figures.iter().filter_map(|figure| match figure.at_most {
-        true => Some((figure, Goal::AtMost(figure.goal?))),
-        false => Some((figure, Goal::AtLeast(figure.goal?))),
-    });
-    let height = TOP + ROW * judged.clone().count() as f64 + 10.0;
-    let end =
-        |margin: f64| (GOAL + DOUBLING * margin.log2()).clamp(START + 2.0, GOAL + 2.0 * DOUBLING);
+pub(crate) struct Bar<'a> {
+    pub(crate) work: &'a str,
+    pub(crate) beside: &'a str,
+    pub(crate) ratio: f64,
+}
 
-    let bars = judged.enumerate().map(|(row, (figure, goal))| {
-        let (top, end) = (TOP + ROW * row as f64, end(goal.margin(figure.ratio)));
-        let colour = if goal.margin(figure.ratio) >= 1.0 {
-            "#2b7a78"
-        } else {
-            "#c8553d"
-        };
-        let (name, ratio, line) = (&figure.name, figure.ratio, top + 13.0);
-        let (length, label) = (end - START, end.max(GOAL) + 6.0);
+fn place(ratio: f64) -> f64 {
+    EQUAL + TENFOLD * ratio.clamp(0.08, 80.0).log10()
+}
+
+pub(crate) fn draw(bars: &[Bar<'_>]) -> String {
+    let height = TOP + ROW * bars.len() as f64 + 10.0;
+    let bars = bars.iter().enumerate().map(|(row, bar)| {
+        let (top, end) = (TOP + ROW * row as f64, place(bar.ratio));
+        let label = format!("{} ÷ {}", bar.work, bar.beside);
+        let label = label.replace('&', "&amp;").replace('<', "&lt;");
+        let line = top + 11.0;
         format!(
-            "<text x='{}' y='{line}' text-anchor='end'>{name}</text>\
-             <rect x='{START}' y='{top}' width='{length:.0}' height='17' fill='{colour}'/>\
-             <text x='{label:.0}' y='{line}'>{ratio:.2}× (goal {goal})</text>\n",
-            START - 8.0,
+            "<text x='{LABELS}' y='{line}' text-anchor='end'>{label}</text>\
+             <rect x='{:.0}' y='{top}' width='{:.0}' height='14' fill='#2b7a78'/>\
+             <text x='{:.0}' y='{line}'>{}×</text>\n",
+            end.min(EQUAL),
+            (end - EQUAL).abs(),
+            end.max(EQUAL) + 6.0,
+            bar.ratio,
         )
     });
-    let ticks = [
-        (0.5, "half as good"),
-        (1.0, "the goal"),
-        (2.0, "twice as good"),
-        (4.0, "four times or more"),
-    ];
-    let ticks = ticks.map(|(margin, text)| {
+    let ticks = [(0.1, "a tenth"), (1.0, "as fast"), (10.0, "ten times")].map(|(ratio, text)| {
         format!(
-            "<text x='{}' y='20' text-anchor='middle' fill='#555'>{text}</text>\n",
-            end(margin)
+            "<text x='{:.0}' y='20' text-anchor='middle' fill='#555'>{text}</text>\n",
+            place(ratio)
         )
     });
     format!(
         "<svg xmlns='http://www.w3.org/2000/svg' width='{WIDTH}' height='{height}' \
          font-family='sans-serif' font-size='12'>\n\
          <rect width='100%' height='100%' fill='white'/>\n{}{}\
-         <path d='M{GOAL} 26V{}' stroke='black' stroke-dasharray='3'/>\n</svg>\n",
+         <path d='M{EQUAL} 26V{}' stroke='black'/>\n</svg>\n",
         ticks.concat(),
         bars.collect::<String>(),
         height - 8.0,

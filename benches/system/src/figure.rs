@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
+const RATE: &str = "events/s";
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Goal {
     AtLeast(f64),
@@ -62,7 +64,7 @@ impl Figure {
             goal: None,
             rounds,
             beside,
-            unit: "events/s",
+            unit: RATE,
             ours: quantile(ours, 0.5),
             theirs: quantile(theirs, 0.5),
         }
@@ -82,6 +84,28 @@ impl Figure {
     pub(crate) fn goal(self, goal: Goal) -> Self {
         let goal = Some(goal);
         Self { goal, ..self }
+    }
+
+    pub(crate) fn name(&self) -> &'static str {
+        self.name
+    }
+
+    pub(crate) fn beside(&self) -> &'static str {
+        self.beside
+    }
+
+    /// Our value, theirs, and the ratio with the range of its rounds.
+    pub(crate) fn cells(&self) -> [String; 3] {
+        let value = |value| match self.unit {
+            RATE => format!("{}/s", rounded(value)),
+            unit => format!("{} {unit}", rounded(value)),
+        };
+        let [least, most] = [0.0, 1.0].map(|share| rounded(quantile(&self.rounds, share)));
+        let ratio = match self.rounds.len() {
+            0 | 1 => rounded(self.ratio),
+            _ => format!("{} ({least}–{most})", rounded(self.ratio)),
+        };
+        [value(self.ours), value(self.theirs), ratio]
     }
 
     pub(crate) fn ratio(&self) -> f64 {
@@ -108,13 +132,18 @@ impl Figure {
     }
 }
 
-/// What a chart needs of a figure's JSON.
-#[derive(serde::Deserialize)]
-pub(crate) struct Printed {
-    pub(crate) name: String,
-    pub(crate) ratio: f64,
-    pub(crate) goal: Option<f64>,
-    pub(crate) at_most: bool,
+/// To three significant digits, with at most two places and with commas.
+fn rounded(value: f64) -> String {
+    if value < 100.0 {
+        let places = if value < 10.0 { 2 } else { 1 };
+        return format!("{value:.places$}");
+    }
+    let step = 10f64.powf(value.log10().floor() - 2.0);
+    let mut digits = format!("{:.0}", (value / step).round() * step);
+    for at in (1..digits.len()).rev().skip(2).step_by(3) {
+        digits.insert(at, ',');
+    }
+    digits
 }
 
 impl fmt::Display for Figure {

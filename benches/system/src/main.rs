@@ -15,6 +15,7 @@ mod enqueue;
 mod figure;
 mod latency;
 mod orders;
+mod page;
 mod personal;
 mod rounds;
 mod store;
@@ -28,7 +29,7 @@ use esp_testkit::Stack;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
-use crate::figure::{Figure, Printed};
+use crate::figure::Figure;
 
 /// Measures esp beside its peers and the bare limit, and prints each ratio with its goal.
 #[derive(Parser)]
@@ -39,12 +40,9 @@ struct Options {
     /// Print one JSON object a line
     #[arg(long)]
     json: bool,
-    /// Also draw the ratios that have a goal, as SVG
+    /// Also write the figures into this page's table, and draw its chart beside it
     #[arg(long, value_name = "FILE")]
-    chart: Option<std::path::PathBuf>,
-    /// Also chart the figures in this earlier output of --json, unless they are measured again
-    #[arg(long, value_name = "FILE", requires = "chart")]
-    with: Option<std::path::PathBuf>,
+    page: Option<std::path::PathBuf>,
     /// Another commit's esp-bench, whose relay takes turns with this one's in the group `drain`
     #[arg(long, value_name = "FILE")]
     other_build: Option<std::path::PathBuf>,
@@ -130,12 +128,6 @@ impl Bench {
     }
 }
 
-fn earlier(file: &std::path::Path) -> Result<Vec<Printed>> {
-    let text = std::fs::read_to_string(file)?;
-    let figures = serde_json::Deserializer::from_str(&text).into_iter();
-    Ok(figures.collect::<Result<_, _>>()?)
-}
-
 #[tokio::main]
 async fn main() -> Result<()> {
     let mut options = Options::parse();
@@ -162,10 +154,6 @@ async fn main() -> Result<()> {
         let wanted = |group: &Group| !(options.quick && *group == Group::Build);
         options.groups = all.filter(wanted).collect();
     }
-    let mut figures = match &options.with {
-        Some(file) => earlier(file).with_context(|| format!("cannot read {}", file.display()))?,
-        None => Vec::new(),
-    };
     for group in options.groups {
         let measured = Box::pin(bench.measure(group)).await;
         for figure in measured.with_context(|| format!("cannot measure {group:?}"))? {
@@ -173,14 +161,11 @@ async fn main() -> Result<()> {
                 true => println!("{}", figure.to_json()),
                 false => println!("{figure}"),
             }
-            let figure: Printed = serde_json::from_value(figure.to_json())?;
-            figures.retain(|earlier| earlier.name != figure.name);
-            figures.push(figure);
+            if let Some(file) = &options.page {
+                let written = page::update(file, &figure);
+                written.with_context(|| format!("cannot update {}", file.display()))?;
+            }
         }
-    }
-    if let Some(file) = options.chart {
-        let written = std::fs::write(&file, chart::draw(&figures));
-        written.with_context(|| format!("cannot write {}", file.display()))?;
     }
     Ok(())
 }

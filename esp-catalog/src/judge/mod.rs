@@ -1,7 +1,6 @@
 //! Judging catalogs: one against its predecessor with [`check()`], and many together with [`lint()`].
 //!
-//! Both are plain functions of the catalogs and the day. `docs/guides/checks.md` and `docs/guides/checks.md`
-//! list their rules.
+//! Both are plain functions of the catalogs and the day. `docs/guides/checks.md` lists their rules.
 
 mod acceptances;
 mod check;

@@ -31,7 +31,7 @@ Exit status: 0 clean, 1 findings, 2 could not run.";
 
 #[derive(Args)]
 pub(crate) struct Audit {
-    /// How many of each topic's latest records to read
+    /// How many of each topic's latest records to read, shared among its partitions, with at least two for each
     #[arg(long, default_value_t = 1000, value_name = "N")]
     #[arg(value_parser = value_parser!(u32).range(1..=100_000))]
     sample: u32,

@@ -32,7 +32,7 @@ It waits out any outage, until Ctrl-C or SIGTERM. Several relays share the work.
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Relay {
-    /// How often an idle relay looks for rows [default: 250ms]
+    /// How often an idle relay looks for rows, since an enqueue in another process cannot wake it [default: 250ms]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     poll_interval: Option<Duration>,
     /// How long the others wait for a silent relay [default: 15s]

@@ -122,7 +122,7 @@ impl PublicKey {
     }
 
     /// The `keyid` in its signatures: the SHA-256 of its SubjectPublicKeyInfo in DER, in
-    /// lower-case hexadecimal.
+    /// lower-case hexadecimal. `openssl pkey -in KEY.pem -pubout -outform DER | openssl dgst -sha256` prints it.
     pub fn id(&self) -> &str {
         &self.0.id
     }

@@ -29,6 +29,7 @@ const CROWD: usize = 256;
 /// Clones share their connections, and calls that overlap share batches. A key goes to
 /// the partition that Java's client would pick. A call waits while the local queue is full, and
 /// for `delivery.timeout.ms` after that. Dropping the last clone does not block.
+/// After a fatal error the next call gets a new client, at most one a second.
 #[derive(Clone)]
 pub struct Publisher {
     producers: Arc<Producers>,

@@ -38,7 +38,7 @@ names! {
         BACKLOG_AGE = "esp_outbox_backlog_age_seconds": "Age of the oldest row that is yet to be published",
         PARKED = "esp_outbox_parked_rows": "Parked rows, and those behind them",
         STORED_LETTERS = "esp_dead_letter_rows": "Dead letters, and the events held behind them",
-        PAUSED = "esp_consumer_paused_seconds": "How long the event that a consumer is paused on has waited",
+        PAUSED = "esp_consumer_paused_seconds": "How long the event or erasure that a consumer is paused on has waited",
         RECOVERING = "esp_consumer_recovering_records": "Offsets that are yet to be read again because the database forgot them",
         IN_DOUBT = "esp_executions_in_doubt": "Executions of which nobody knows whether they took effect",
         PENDING = "esp_executions_pending": "Executions that another system has yet to finish",

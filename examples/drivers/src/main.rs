@@ -2,6 +2,8 @@
 //!
 //! It migrates with that driver's own tool, saves an order for each `ID CENTS` line on its input, and
 //! publishes an event for each. It ends when its input has ended and its outbox is empty.
+//!
+//! It needs the topic `orders.lifecycle`: `echo '1 4990' | cargo run -p esp-example-drivers --features drivers -- sea-orm`.
 
 mod events;
 mod on_diesel;

@@ -50,6 +50,7 @@ pub struct Difference {
 ///
 /// `log` is Kafka or an archive, and `reader` a consumer with no handler, which supplies the database, the keyring
 /// and the access. It is a [simulation](esp_outbox::Replay::simulate): nothing is signed, published or kept.
+/// On SQLite, other writers wait for it.
 ///
 /// # Errors
 ///

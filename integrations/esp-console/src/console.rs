@@ -20,6 +20,8 @@ use crate::site::Site;
 use crate::{Person, SignIn};
 
 /// The console of one service. Any replica can serve any page.
+///
+/// Pages are rendered on the server and load nothing from elsewhere. Every change is a POST from the console's own origin.
 #[must_use = "call `.router(..)` to serve it"]
 pub struct Console<Db: Database> {
     service: Service<Db>,

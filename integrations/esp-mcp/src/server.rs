@@ -42,6 +42,7 @@ impl Server {
     }
 
     /// Offers a proposer's action as a tool, to tokens that have `scope`.
+    /// Bad arguments get an error that names the field, and make no proposal.
     pub fn offer<A: Action, Db: Database>(
         mut self,
         proposer: &Proposer<A, Db>,

@@ -31,6 +31,9 @@ use crate::model::{Catalog, Event, Product};
 ///
 /// The known consumers are those of `new` and of `others`. A catalog of the same service among
 /// `others` is ignored, so they can be a whole folder.
+///
+/// A new major is compared with the one before it only for what needs acceptance. White space in docs is ignored, and
+/// a named type that is used twice is reported once. The opposite of an operational change, such as longer retention, is a note.
 pub fn check(
     old: &Catalog,
     new: &Catalog,

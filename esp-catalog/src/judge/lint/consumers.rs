@@ -13,7 +13,10 @@ use crate::model::{Consumer, Name, Read};
 pub(super) fn findings(estate: &Estate<'_>, today: NaiveDate) -> Vec<Entry> {
     let (mut found, mut sources_by_topic) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
     for (source, stream) in &estate.streams {
-        sources_by_topic.entry(&stream.product.topic).or_default().push(source.as_str());
+        sources_by_topic
+            .entry(&stream.product.topic)
+            .or_default()
+            .push(source.as_str());
     }
     for reader in &estate.readers {
         let (name, consumer) = (reader.to_string(), reader.consumer);
@@ -87,8 +90,18 @@ fn other_units(estate: &Estate<'_>, name: &str, read: &Read) -> Option<Entry> {
     })
 }
 
-fn bypasses(sources_by_topic: &BTreeMap<&Name, Vec<&str>>, name: &str, consumer: &Consumer) -> Vec<Entry> {
-    let sources_of = |topic| sources_by_topic.get(topic).into_iter().flatten().map(move |source| (source, topic));
+fn bypasses(
+    sources_by_topic: &BTreeMap<&Name, Vec<&str>>,
+    name: &str,
+    consumer: &Consumer,
+) -> Vec<Entry> {
+    let sources_of = |topic| {
+        sources_by_topic
+            .get(topic)
+            .into_iter()
+            .flatten()
+            .map(move |source| (source, topic))
+    };
     let found = BTreeSet::from_iter(consumer.foreign_topics.iter().flat_map(sources_of)).into_iter().map(|(source, topic)| {
         let message = format!(
             "it reads {topic} as a foreign topic, which skips the contract of {source}: read its events"

@@ -40,7 +40,10 @@ pub(super) fn findings(estate: &Estate<'_>) -> Vec<Entry> {
     }
     let mut executed = BTreeMap::<_, BTreeSet<_>>::new();
     for catalog in &estate.catalogs {
-        executed.entry(&catalog.context.name).or_default().extend(catalog.consumers.iter().flat_map(|it| &it.executes));
+        executed
+            .entry(&catalog.context.name)
+            .or_default()
+            .extend(catalog.consumers.iter().flat_map(|it| &it.executes));
     }
     found.extend(
         proposed

@@ -83,16 +83,31 @@ fn republished(stream: &Stream<'_>) -> Vec<Entry> {
 fn on_or_below_a_circle<'a>(estate: &'a Estate<'_>) -> BTreeMap<&'a str, usize> {
     let (mut sources_left, mut derived) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
     for (source, stream) in &estate.streams {
-        for upstream in stream.product.upstream().into_iter().filter(|it| estate.streams.contains_key(*it)) {
+        for upstream in stream
+            .product
+            .upstream()
+            .into_iter()
+            .filter(|it| estate.streams.contains_key(*it))
+        {
             *sources_left.entry(source.as_str()).or_default() += 1;
             derived.entry(upstream).or_default().push(source.as_str());
         }
     }
-    let mut free = Vec::from_iter(derived.keys().copied().filter(|it| !sources_left.contains_key(it)));
+    let mut free = Vec::from_iter(
+        derived
+            .keys()
+            .copied()
+            .filter(|it| !sources_left.contains_key(it)),
+    );
     while let Some(source) = free.pop() {
         sources_left.remove(source);
         for &below in derived.get(source).into_iter().flatten() {
-            if *sources_left.entry(below).and_modify(|left| *left -= 1).or_default() == 0 {
+            if *sources_left
+                .entry(below)
+                .and_modify(|left| *left -= 1)
+                .or_default()
+                == 0
+            {
                 free.push(below);
             }
         }

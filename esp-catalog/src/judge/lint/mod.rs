@@ -33,6 +33,9 @@ pub struct LintReport {
 /// Judges the catalogs of an estate together, on the day `today` in UTC. Their order does not matter.
 ///
 /// Give it all of them: a product whose catalog is missing looks like an orphan.
+///
+/// A consumer of a whole product is held to every rule but those about types and schemas. Topics of proposals,
+/// rulings and outcomes never count as `consumer-coupling`.
 pub fn lint(catalogs: &[Catalog], acceptances: &Acceptances, today: NaiveDate) -> LintReport {
     let mut catalogs: Vec<_> = catalogs.iter().collect();
     catalogs.sort_by_key(|catalog| (&catalog.service, &catalog.context.name));

@@ -40,11 +40,19 @@ pub(super) fn findings(estate: &Estate<'_>) -> Vec<Entry> {
             readers.entry(source).or_default().push(reader);
         }
     }
-    let upstream = BTreeSet::from_iter(estate.streams.values().flat_map(|it| it.product.upstream()));
-    let foreign = BTreeSet::from_iter(estate.readers.iter().flat_map(|it| &it.consumer.foreign_topics));
+    let upstream =
+        BTreeSet::from_iter(estate.streams.values().flat_map(|it| it.product.upstream()));
+    let foreign = BTreeSet::from_iter(
+        estate
+            .readers
+            .iter()
+            .flat_map(|it| &it.consumer.foreign_topics),
+    );
     let found = estate.streams.iter().flat_map(|(source, stream)| {
         let readers = readers.get(source.as_str()).map_or(&[][..], Vec::as_slice);
-        let is_read = !readers.is_empty() || upstream.contains(source.as_str()) || foreign.contains(&stream.product.topic);
+        let is_read = !readers.is_empty()
+            || upstream.contains(source.as_str())
+            || foreign.contains(&stream.product.topic);
         [
             coupling(stream, readers),
             catch_all(stream),
@@ -61,7 +69,8 @@ fn coupling(stream: &Stream<'_>, readers: &[&Reader<'_>]) -> Option<Entry> {
         return None;
     }
     let (product, topic) = (stream.product, &stream.product.topic);
-    let readers = readers.iter()
+    let readers = readers
+        .iter()
         .filter(|it| it.context.name != stream.owner.name);
     let readers: Vec<_> = readers.collect();
     let names = (readers.iter())
@@ -151,6 +160,8 @@ fn temporary(stream: &Stream<'_>) -> Option<Entry> {
 /// Only a note: its readers may have no catalog.
 fn unread(stream: &Stream<'_>) -> Option<Entry> {
     let product = stream.product;
-    product.deprecated.is_none()
+    product
+        .deprecated
+        .is_none()
         .then(|| Entry::note("unread", &product.topic, "no catalog reads it"))
 }

@@ -19,6 +19,8 @@ const KAFKA_BINDING: &str = "0.5.0";
 
 /// Describes what a service sends and receives, in AsyncAPI 3.0.
 ///
+/// A received message has no content type, and a foreign topic is a channel with no messages. Text is escaped for Markdown.
+///
 /// # Errors
 ///
 /// [`Invalid`](esp_core::ErrorKind::Invalid) if a schema nests too deep to be written in place.

@@ -19,6 +19,9 @@ use std::fmt;
 pub use foreign::ForeignTopic;
 
 /// The text of a Rust module whose types can be consumed, and cannot be published.
+///
+/// A keyword becomes a raw identifier, a name that is taken is changed, and a field name that esp forbids becomes an alias.
+/// A recursive type is boxed. Quality rules are left out, and so is a decimal's default, with a warning.
 #[derive(Debug, Clone)]
 pub struct RustSource {
     text: String,

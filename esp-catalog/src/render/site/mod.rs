@@ -20,6 +20,9 @@ use crate::estate::{Estate, Reader};
 /// Pages that an earlier call wrote for products which have gone are removed. No other file is
 /// removed or replaced.
 ///
+/// A product's page is `products/<owner>/<product>.html`. Pages have no scripts, and link only to `http` and `https`
+/// addresses. A product that no catalog lists is drawn with the foreign topics.
+///
 /// # Errors
 ///
 /// If somebody else's file is in a page's place, before anything is written; or if writing fails.

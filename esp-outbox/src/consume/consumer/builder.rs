@@ -289,7 +289,9 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
     }
 
     /// Sets how many waiting events may share a transaction. The default is 100, and fewer do if
-    /// they are slow. Use 1 if the handlers of different subjects lock the same rows.
+    /// together they would take over 250 ms. Use 1 if the handlers of different subjects lock the same rows.
+    ///
+    /// A few quick events wait to share the next transaction, for up to 2 ms for each one that is running.
     pub fn max_events_per_transaction(mut self, count: usize) -> Self {
         self.parts.tuning.events_per_transaction = count.max(1);
         self
@@ -312,7 +314,7 @@ impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
     }
 
     /// Sets how long a handler may take over one event before that counts as a failure. The
-    /// default is 30 s.
+    /// default is 30 s. PostgreSQL ends the statement, or the idle transaction, just after it.
     pub fn handler_deadline(mut self, deadline: Duration) -> Self {
         self.parts.tuning.deadline = bounded(deadline);
         self

@@ -56,6 +56,8 @@ impl HandlerError {
 
     /// Something that the handler needs is down. The consumer slows to a probe now and then, for
     /// as long as it takes, and nothing becomes a dead letter.
+    ///
+    /// Return it yourself for an outage that only some events meet, because `?` would count that as retries.
     pub fn pause(cause: impl Into<Cause>) -> Self {
         Self::new(Next::Pause, cause)
     }

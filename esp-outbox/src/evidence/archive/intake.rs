@@ -43,6 +43,8 @@ impl fmt::Debug for Policy {
 impl<Db: Database, S: Send + Sync + 'static> ConsumerBuilder<Db, S> {
     /// Keeps the events of product `P` that `policy` accepts in the [archive](crate::archive),
     /// whatever their types and classes. It needs no Rust type for them.
+    ///
+    /// A redelivery adds nothing. During a rollout, each major version's copy is an entry of its own.
     pub fn archive<P: Product>(self, policy: Policy) -> Self {
         self.project_batch::<Verbatim<P>>(Intake(policy))
     }

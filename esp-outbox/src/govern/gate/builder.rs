@@ -188,6 +188,7 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
     ///
     /// Refuse in the re-check, and not in `reserve`: that is also called for an execution which the
     /// database had forgotten, or which turns out not to have failed, and that money may be gone.
+    /// If a hook fails during a recovery, that is logged as a conflict and the recovery goes on.
     pub fn reserve(
         mut self,
         reserve: impl for<'a> Handler<A, Check<'a, A, Db>>,
@@ -204,7 +205,7 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
         self
     }
 
-    /// Has one replica of the gate's consumer call [`Gate::resolve`] at this `interval`.
+    /// Has one replica of the gate's consumer call [`Gate::resolve`] at this `interval`, and at most once a second.
     pub fn resolver(
         mut self,
         resolver: impl Resolver + 'static,
@@ -250,6 +251,7 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
     /// may be called again for one execution. Only the run that commits leaves anything, and an
     /// outside call is still made once. Leave this off if different subjects' actions lock the same
     /// rows, or if one uses `SET LOCAL`, which would apply to its neighbours too.
+    /// Rulings on one proposal or one business key never share a transaction.
     ///
     /// An action that commits by mistake commits its neighbours' keys too. If it then hangs, or the
     /// process or its connection is lost, they are in doubt as it is.

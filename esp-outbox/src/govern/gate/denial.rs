@@ -53,7 +53,7 @@ pub enum Denial {
     /// The ruling does not record the approvals that the gate demands.
     NoQuorum,
     /// The outside call could not be sent, or waits for another under its business key. Nothing is
-    /// used up, and the gate will try again.
+    /// used up, and the gate tries again after a quarter of the ruling's age, from 1 to 30 s.
     NotSent,
     /// The action has a personal field whose person is erased.
     Erased,

@@ -52,6 +52,7 @@ type Evaluate<P, Db> = dyn for<'a> Fn(
     + Sync;
 
 /// Turns an [`Evaluator`]'s answers into signed rulings, and keeps what it escalates for a person.
+/// It refuses an expired proposal without asking the evaluator.
 ///
 /// Give it to [`ConsumerBuilder::assess`](crate::ConsumerBuilder::assess), or call
 /// [`rule_on`](Self::rule_on) from a request handler. It is cheap to clone.

@@ -66,6 +66,7 @@ impl<Db: Database> Outbox<Db> {
     ///
     /// Other transactions that enqueue for the same subject wait until this one ends, which is
     /// what keeps a subject in order. So enqueue late, just before the commit.
+    /// Two transactions that each write over 512 subjects can deadlock even if they share only one.
     ///
     /// Dropping this future does not cancel its statement, so roll back after a time-out.
     ///

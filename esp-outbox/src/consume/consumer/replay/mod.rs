@@ -73,7 +73,7 @@ impl<Db: Database> Consumer<Db> {
 }
 
 impl<Db: Database> Replay<'_, Db> {
-    /// Reports progress as the replay goes, and once at its end. `report` must not block.
+    /// Reports progress at the start, every 500 records and at the end. `report` must not block.
     pub fn on_progress(mut self, report: impl Fn(ReplayProgress) + Send + Sync + 'static) -> Self {
         self.on_progress = Arc::new(report);
         self

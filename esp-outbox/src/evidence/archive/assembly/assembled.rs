@@ -1,4 +1,4 @@
-//! An assembled context.
+//! Assembled evidence.
 
 use std::any::TypeId;
 use std::fmt;
@@ -21,7 +21,7 @@ pub struct Assembled {
     missing: Vec<Missing>,
 }
 
-/// An event of a context, and how far it can be relied on.
+/// An event in the evidence, and how far it can be relied on.
 pub struct Qualified<'a, E> {
     data: &'a E,
     metadata: &'a Metadata,
@@ -29,7 +29,7 @@ pub struct Qualified<'a, E> {
     need: Need,
 }
 
-/// Something that an intent needs, and that a context does not have.
+/// Something that an intent needs, and that the evidence does not have.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Missing {
@@ -105,7 +105,7 @@ impl Assembled {
         format!("sha256:{}", hex::encode(digest.finalize()))
     }
 
-    /// Records in `ruling` that it rests on this context. An intent's
+    /// Records in `ruling` that it rests on this evidence. An intent's
     /// [evaluator](super::Intent::evaluator) does this by itself.
     pub fn support(&self, ruling: Ruling) -> Ruling {
         let intent = &self.intent;
@@ -145,7 +145,7 @@ impl<'a, E> Qualified<'a, E> {
         self.selected.is_authoritative
     }
 
-    /// How long before the context's moment it occurred.
+    /// How long before the evidence's moment it occurred.
     pub fn age(&self) -> Duration {
         self.selected.age
     }

@@ -1,4 +1,4 @@
-//! Ruling on an assembled context.
+//! Ruling on assembled evidence.
 
 use esp_core::{Envelope, Proposes, Ruling};
 
@@ -19,9 +19,9 @@ pub trait ContextEvaluator<P, Db: Database>: Send + Sync + 'static {
 }
 
 impl<Db: Database> Intent<Db> {
-    /// An evaluator for a [`Ruler`](crate::Ruler), which assembles the context of each proposal's
+    /// An evaluator for a [`Ruler`](crate::Ruler), which assembles the evidence for each proposal's
     /// subject as of now. If anything is missing it rules `INSUFFICIENT_INFORMATION`, and otherwise
-    /// it asks `policy`. Either ruling records the context's digest and evidence.
+    /// it asks `policy`. Either ruling records the evidence's digest and events.
     pub fn evaluator<P: Proposes, RulerDb: Database, E: ContextEvaluator<P, RulerDb>>(
         &self,
         policy: E,

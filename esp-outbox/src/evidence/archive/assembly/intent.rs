@@ -1,4 +1,4 @@
-//! Assembling a context.
+//! Assembling evidence.
 
 use std::fmt;
 use std::sync::Arc;
@@ -21,6 +21,9 @@ pub struct Intent<Db: Database> {
 impl<Db: Database> Intent<Db> {
     /// Selects and qualifies the events about `subject` that had been recorded by `as_of`, with
     /// the revisions that had. Each is verified afresh.
+    ///
+    /// The newest event has the highest epoch and sequence. One with no sequence ranks with the highest archived
+    /// before it. Revisions rank by sequence, then by recording time, then by archiving.
     ///
     /// # Errors
     ///

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use esp_core::Refusal;
 
-/// How a context falls short.
+/// How evidence falls short.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Lack {
@@ -15,6 +15,7 @@ pub enum Lack {
     /// The newest is translated, or is derived with no grant for the purpose.
     NotAuthoritative,
     /// One of them, or a revision of it, is in the archive and is refused or was altered there.
+    /// With `bad-data`, its rows were altered, or a revision has no link to its original.
     Unreadable(Refusal),
     /// One of them, or a revision, is a dead letter and has not reached the archive.
     HeldUp,
@@ -31,7 +32,7 @@ pub struct Need {
 }
 
 impl Need {
-    /// The newest event, without which the context is incomplete.
+    /// The newest event, without which the evidence is incomplete.
     pub const fn required() -> Self {
         Self {
             is_required: true,
@@ -55,7 +56,7 @@ impl Need {
         self
     }
 
-    /// An event that occurred longer than this before the context's moment is stale.
+    /// An event that occurred longer than this before the evidence's moment is stale.
     pub const fn fresh_for(mut self, max_age: Duration) -> Self {
         self.max_age = Some(max_age);
         self
