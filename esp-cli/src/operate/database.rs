@@ -85,11 +85,9 @@ pub(super) async fn postgres(url: &str, what: &str) -> Result<Pool<Postgres>> {
 }
 
 pub(super) async fn sqlite(url: &str, what: &str, creates: bool) -> Result<Pool<Sqlite>> {
-    pool(
-        parse::<SqliteConnectOptions>(url, what)?.create_if_missing(creates),
-        what,
-    )
-    .await
+    let options = parse::<SqliteConnectOptions>(url, what)?.create_if_missing(creates);
+    let what = format!("{what} {}", options.get_filename().display());
+    pool(options, &what).await
 }
 
 fn parse<T: FromStr<Err = sqlx::Error>>(url: &str, what: &str) -> Result<T> {

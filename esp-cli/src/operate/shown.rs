@@ -68,9 +68,14 @@ impl Decoder {
         let unopened = match inspect(record, self.registry.as_deref(), self.show_sensitive).await {
             Ok(mut event) => {
                 if let Some(data) = &mut event.data {
-                    *data = RawValue::from_string(
-                        replace_ciphertexts(data.get(), self.keys.as_ref()).await?,
-                    )?;
+                    match replace_ciphertexts(data.get(), self.keys.as_ref()).await {
+                        Ok(json) => *data = RawValue::from_string(json)?,
+                        Err(error) if error.is_retryable() => return Err(error.into()),
+                        Err(error) => {
+                            let error = format!("a personal field cannot be opened: {error:#}");
+                            return Ok(Shown::Bad { error });
+                        }
+                    }
                 }
                 return Ok(Shown::Event(event));
             }

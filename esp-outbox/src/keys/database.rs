@@ -7,10 +7,10 @@ use esp_core::{Error, ErrorKind};
 use sqlx::Pool;
 
 use super::store::{ErasedPerson, KeyStore, StoredKey};
-use crate::store::database::{
-    Arg, Column, Database, Dialect, Row, Session, Sql, Tx, fragment, sql,
-};
+use crate::store::database::{Arg, Column, Database, Row, Session, Sql, Tx, fragment, sql};
 use crate::store::intervention::Authorisation;
+use crate::store::migrations::{HISTORY_TABLE, KEY_STORE_TABLE, has_table};
+use crate::store::wiping::{empty_the_wal, overwrite_deleted};
 
 /// A [`KeyStore`] in a database of its own. It is cheap to clone.
 ///
@@ -53,7 +53,7 @@ impl<Db: Database> KeyDatabase<Db> {
     ///
     /// # Errors
     ///
-    /// As [`open`](Self::open), and if the database refuses a statement.
+    /// [`Config`](ErrorKind::Config) if it is a service's database, and if the database refuses a statement.
     pub async fn create(pool: Pool<Db>) -> Result<Self, Error> {
         let mut session = Session::open(&pool).await?;
         let mut tx = begin_in_turn(&mut session).await?;
@@ -68,7 +68,7 @@ impl<Db: Database> KeyDatabase<Db> {
     ///
     /// # Errors
     ///
-    /// [`Config`](ErrorKind::Config) if the database has no key store, or has a service's tables.
+    /// [`Config`](ErrorKind::Config) if the database has no key store.
     pub async fn open(pool: Pool<Db>) -> Result<Self, Error> {
         let mut session = Session::open(&pool).await?;
         if !has_tables::<Db>(session.conn()?).await? {
@@ -88,33 +88,25 @@ impl<Db: Database> KeyDatabase<Db> {
 }
 
 async fn has_tables<Db: Database>(conn: &mut Db::Connection) -> Result<bool, Error> {
-    const FIND: Sql = sql! {
-        postgres: "SELECT tablename::text FROM pg_tables WHERE tablename IN ('esp_key_store', 'esp_migrations')
-                   AND schemaname = ANY (current_schemas(false))",
-        sqlite: "SELECT name FROM sqlite_schema WHERE name IN ('esp_key_store', 'esp_migrations')",
-    };
-    let tables = FIND
-        .rows::<Db>(conn, &[])
-        .await?
-        .into_iter()
-        .map(|mut row| row.get::<String>());
-    let tables = tables.collect::<Result<Vec<_>, _>>()?;
-    if tables.iter().any(|it| it == "esp_migrations") {
+    // First, so that keys stay within reach even if a service's tables were put beside them by hand.
+    if has_table::<Db>(conn, KEY_STORE_TABLE).await? {
+        return Ok(true);
+    }
+    if has_table::<Db>(conn, HISTORY_TABLE).await? {
         let message = "this is a service's database, and a key store needs one of its own, with backups of its own";
         return Err(Error::new(ErrorKind::Config, message));
     }
-    Ok(!tables.is_empty())
+    Ok(false)
 }
 
-/// A lost key is lost data, so a commit waits for the disk even where the database's default does not. And unless
-/// it is told not to, SQLite leaves old copies of a row in its file.
+/// A lost key is lost data, so a commit waits for the disk even where the database's default does not.
 async fn begin_writing<Db: Database>(session: &mut Session<Db>) -> Result<Tx<'_, Db>, Error> {
-    const CAREFULLY: Sql = sql! {
-        postgres: "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'",
-        sqlite: "PRAGMA secure_delete = ON",
-    };
+    const DURABLY: Sql = sql!(
+        "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"
+    );
     let mut tx = session.begin().await?;
-    CAREFULLY.run::<Db>(&mut tx, &[]).await?;
+    DURABLY.run_on_postgres::<Db>(&mut tx, &[]).await?;
+    overwrite_deleted::<Db>(&mut tx).await?;
     Ok(tx)
 }
 
@@ -199,7 +191,6 @@ impl<Db: Database> KeyStore for KeyDatabase<Db> {
             "(SELECT coalesce(max(number), 0) + 1 FROM esp_key_erasures)), $1, $2, $3, $4"
             "WHERE NOT EXISTS (SELECT 1 FROM esp_key_erasures WHERE person = $1 AND scope = $2)"
         );
-        const EMPTY_THE_WAL: Sql = sql!("PRAGMA wal_checkpoint(TRUNCATE)");
         by.check()?;
         let (person, actor) = (tombstone.person(), by.actor.to_string());
         let mut session = Session::open(&self.pool).await?;
@@ -220,10 +211,7 @@ impl<Db: Database> KeyStore for KeyDatabase<Db> {
         )
         .await?;
         tx.commit().await?;
-        match Db::DIALECT {
-            Dialect::Postgres => Ok(()),
-            Dialect::Sqlite => EMPTY_THE_WAL.run::<Db>(session.conn()?, &[]).await,
-        }
+        empty_the_wal::<Db>(session.conn()?).await
     }
 
     async fn erasures(&self, after: i64, most: usize) -> Result<Vec<ErasedPerson>, Error> {

@@ -71,7 +71,7 @@ pub(crate) async fn in_time<T>(
 
 pub(crate) const STORE: &str = "the key store";
 
-pub(crate) fn new_key_id() -> Result<String, Error> {
+pub(super) fn new_key_id() -> Result<String, Error> {
     random::<16>().map(hex::encode)
 }
 

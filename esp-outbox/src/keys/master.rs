@@ -32,6 +32,15 @@ impl LocalMasterKey {
     ///
     /// If the file cannot be read, or holds no key.
     pub fn from_file(file: impl AsRef<Path>) -> Result<Self, Error> {
+        // The error about a missing file would quote it.
+        if file
+            .as_ref()
+            .to_str()
+            .is_some_and(|it| Self::from_hex(it).is_ok())
+        {
+            let message = "a master key was given in place of its file's name";
+            return Err(Error::new(ErrorKind::Config, message));
+        }
         let text = Zeroizing::new(read_text(file.as_ref())?);
         Self::from_hex(&text).map_err(|error| error.during(file.as_ref().display()))
     }

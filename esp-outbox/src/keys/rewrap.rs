@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use esp_core::Error;
+use esp_core::{Error, ErrorKind};
 use futures_util::{StreamExt, stream};
 
 use super::handle::Keys;
@@ -17,9 +17,13 @@ impl Keys {
     ///
     /// # Errors
     ///
-    /// If the store or a master key fails. A damaged key is reported once the others are done.
+    /// If the store or a master key fails, or the first is among the others. A damaged key is reported once the others are done.
     pub async fn rewrap(&self) -> Result<u64, Error> {
         let (master, mut after) = (self.0.master()?.id(), String::new());
+        if self.0.masters.iter().skip(1).any(|it| it.id() == master) {
+            let message = "the new master key is the same as an old one";
+            return Err(Error::new(ErrorKind::Config, message));
+        }
         let (mut count, mut damaged, mut first_damage) = (0, 0, None);
         loop {
             let page = in_time(STORE, self.store().not_wrapped_by(master, &after, PAGE)).await?;

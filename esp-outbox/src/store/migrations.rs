@@ -21,6 +21,10 @@ const LOCK_WAIT: Backoff = Backoff {
     longest: Duration::from_secs(4),
 };
 
+/// The tables by which a service's database and a key store are told apart.
+pub(crate) const HISTORY_TABLE: &str = "esp_migrations";
+pub(crate) const KEY_STORE_TABLE: &str = "esp_key_store";
+
 macro_rules! migration {
     ($version:literal, $name:literal) => {
         (
@@ -177,19 +181,28 @@ async fn refuse_second_home<Db: Database>(conn: &mut Db::Connection) -> Result<(
     Err(Error::new(ErrorKind::Config, message))
 }
 
-async fn missing<Db: Database>(conn: &mut Db::Connection) -> Result<Vec<Migration>, Error> {
+pub(crate) async fn has_table<Db: Database>(
+    conn: &mut Db::Connection,
+    name: &str,
+) -> Result<bool, Error> {
     // A query on the catalog, unlike `to_regclass`, sees a table made while we awaited our turn.
-    const HAS_HISTORY: Sql = sql! {
-        postgres: "SELECT FROM pg_tables WHERE tablename = 'esp_migrations'
-                   AND schemaname = ANY (current_schemas(false))",
-        sqlite: "SELECT 1 FROM sqlite_schema WHERE name = 'esp_migrations'",
+    const FIND: Sql = sql! {
+        postgres: "SELECT FROM pg_tables WHERE tablename::text = $1 AND schemaname = ANY (current_schemas(false))",
+        sqlite: "SELECT 1 FROM sqlite_schema WHERE name = $1",
     };
+    Ok(FIND.row::<Db>(conn, &[name.into()]).await?.is_some())
+}
+
+async fn missing<Db: Database>(conn: &mut Db::Connection) -> Result<Vec<Migration>, Error> {
     const VERSIONS: Sql = sql!("SELECT version FROM esp_migrations");
     let mut applied = Vec::<i64>::new();
-    if HAS_HISTORY.row::<Db>(conn, &[]).await?.is_some() {
+    if has_table::<Db>(conn, HISTORY_TABLE).await? {
         for mut row in VERSIONS.rows::<Db>(conn, &[]).await? {
             applied.push(row.get()?);
         }
+    } else if has_table::<Db>(conn, KEY_STORE_TABLE).await? {
+        let message = "this is a key store, and a service needs a database of its own";
+        return Err(Error::new(ErrorKind::Config, message));
     }
     Ok(migrations::<Db>()
         .filter(|m| !applied.contains(&m.version))

@@ -5,3 +5,4 @@ pub(crate) mod intervention;
 pub(crate) mod migrations;
 pub(crate) mod page;
 pub(crate) mod recoveries;
+pub(crate) mod wiping;

@@ -1,6 +1,6 @@
 //! `esp erase`.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use esp_core::__private::one_line;
 use esp_outbox::personal::{Eraser, Erasure, KeyWas, Reapplied};
@@ -18,8 +18,9 @@ Examples:
   esp erase customer-7 --subject order-31 --subject order-58 --by privacy --why 'Request 114'
   esp erase --again --by operations --why 'The key store was restored'
 
-Exit status 1 says that the person had no key and no rows, so the id may be misspelt, or that
---again was refused for somebody. A legal hold, or work that is under way, gives status 2.";
+Exit status 1 says that the id may be misspelt, because the person never had a key or, with
+--no-key-store, has no rows; or that --again was refused for somebody. A legal hold, or work that
+is under way, gives status 2.";
 
 /// Erase a person: destroy their key, and remove their subjects' bytes from a service's database
 #[derive(Args)]
@@ -41,7 +42,7 @@ pub(crate) struct Erase {
     /// Repeat every earlier erasure, as after a restore or a rewind
     #[arg(long, conflicts_with_all = ["person", "subject", "dry_run"])]
     again: bool,
-    /// Nothing is encrypted, so leave any key store alone
+    /// Nothing is encrypted, and there is no key store
     #[arg(long)]
     no_key_store: bool,
     #[command(flatten)]
@@ -58,6 +59,10 @@ impl OnDatabase for Erase {
     }
 
     async fn run<Db: Database>(self, pool: Pool<Db>, output: Output) -> Result<Verdict> {
+        ensure!(
+            !(self.no_key_store && self.key_store.is_given()),
+            "--no-key-store would pass over the legal holds of the key store in --key-store or ESP_KEY_STORE"
+        );
         let keys = match self.no_key_store {
             true => None,
             false => Some(self.key_store.keys(&[]).await?),
@@ -87,9 +92,10 @@ impl OnDatabase for Erase {
         };
         drop(erasing);
         output.report(&report, format_args!("{heading}{report}"))?;
-        Ok(Verdict::findings_if(
-            report.key_was == Some(KeyWas::Absent) && report.removed.is_empty(),
-        ))
+        Ok(Verdict::findings_if(match report.key_was {
+            Some(key_was) => key_was == KeyWas::Absent,
+            None => report.removed.is_empty(),
+        }))
     }
 }
 

@@ -18,6 +18,10 @@ pub(crate) struct KeyStoreFlags {
 }
 
 impl KeyStoreFlags {
+    pub(super) fn is_given(&self) -> bool {
+        !matches!(Kind::of(self.key_store.as_deref(), KEY_STORE), Ok(None))
+    }
+
     pub(super) fn url(&self) -> Result<(Kind, &str)> {
         Kind::of(self.key_store.as_deref(), KEY_STORE)?
             .context("no key store: give --key-store, or set ESP_KEY_STORE")

@@ -1,6 +1,6 @@
 //! `esp key-store`.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
 use esp_outbox::personal::{Hold, KeyDatabase, KeyStore, Keys};
 use esp_outbox::{Authorisation, Database, Page};
@@ -57,10 +57,10 @@ enum Action {
     /// Wrap every key with a new master key, which every service must have already
     Rewrap {
         /// The new master key: a file, or kms:KEY
-        #[arg(long, value_name = "KEY")]
+        #[arg(long, value_name = "FILE")]
         to: String,
         /// A master key that wraps keys now
-        #[arg(long, value_name = "KEY", required = true)]
+        #[arg(long, value_name = "FILE", required = true)]
         from: Vec<String>,
     },
 }
@@ -98,20 +98,32 @@ impl Action {
                 return warrant.apply("released", &ids, release, output).await;
             }
             Self::Erasures(paging) => list_erasures(&store, paging, output).await?,
-            Self::Rewrap { to, from } => {
-                let keys =
-                    with_masters(Keys::for_erasing(store), &[vec![to], from].concat()).await?;
-                let wrapping = progress("Wrapping", None);
-                let count = keys.rewrap().await?;
-                drop(wrapping);
-                output.report(
-                    &json!({ "rewrapped": count }),
-                    format_args!("Wrapped again: {count} keys."),
-                )?;
-            }
+            Self::Rewrap { to, from } => return rewrap(store, &to, from, output).await,
         }
         Ok(Verdict::Clean)
     }
+}
+
+async fn rewrap(
+    store: KeyDatabase<impl Database>,
+    to: &str,
+    from: Vec<String>,
+    output: Output,
+) -> Result<Verdict> {
+    let has_keys = !store.not_wrapped_by("", "", 1).await?.is_empty();
+    ensure!(
+        has_keys,
+        "this key store has no keys: is it the one that the services use?"
+    );
+    let keys = with_masters(Keys::for_erasing(store), &[vec![to.into()], from].concat()).await?;
+    let wrapping = progress("Wrapping", None);
+    let count = keys.rewrap().await?;
+    drop(wrapping);
+    output.report(
+        &json!({ "rewrapped": count }),
+        format_args!("Wrapped again: {count} keys. Every key is now under {to}, so KEEP THAT ONE."),
+    )?;
+    Ok(Verdict::Clean)
 }
 
 async fn hold(

@@ -1,25 +1,22 @@
 //! Showing the personal fields of a record's JSON.
 
-use anyhow::Result;
 use esp_core::__private::avro::__private::Ciphertext;
+use esp_core::Error;
 use esp_outbox::personal::{Erasable, Keys};
-use serde_json::Value;
 
 /// Puts in place of each encrypted value what `keys` make of it, or a mask if there are none.
-pub(crate) async fn replace_ciphertexts(json: &str, keys: Option<&Keys>) -> Result<String> {
+pub(crate) async fn replace_ciphertexts(json: &str, keys: Option<&Keys>) -> Result<String, Error> {
     let (mut shown, mut rest) = (String::new(), json);
     while let Some((before, ciphertext, after)) = next_personal(rest) {
         let opened = match keys {
-            Some(keys) => keys.open_as_json(ciphertext).await.map(Some),
-            None => Ok(None),
+            Some(keys) => Some(keys.open_as_json(ciphertext).await?),
+            None => None,
         };
         shown += before;
-        shown += &match opened {
-            Ok(Some(Erasable::Value(json))) => json,
-            Ok(Some(Erasable::Erased)) => r#""<erased>""#.into(),
-            Ok(None) => r#""<personal>""#.into(),
-            Err(error) if error.is_retryable() => return Err(error.into()),
-            Err(error) => Value::from(format!("<cannot be opened: {error}>")).to_string(),
+        shown += match &opened {
+            Some(Erasable::Value(json)) => json,
+            Some(Erasable::Erased) => r#""<erased>""#,
+            None => r#""<personal>""#,
         };
         rest = after;
     }

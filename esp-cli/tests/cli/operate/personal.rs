@@ -58,7 +58,7 @@ async fn a_person_is_shown_held_rewrapped_and_erased() {
     assert!(
         esp(2, "erase 7 SIGNED")
             .stderr
-            .contains("cannot connect to the key store")
+            .contains("cannot connect to the key store keys.db")
     );
     assert!(
         esp(2, "key-store create --key-store sqlite:shop.db")
@@ -66,6 +66,15 @@ async fn a_person_is_shown_held_rewrapped_and_erased() {
             .contains("one of its own")
     );
     esp(0, "key-store create");
+    let refuses = |args: &str, cause: &str| {
+        let said = esp(2, args).stderr;
+        assert!(said.contains(cause) && !said.contains("1111"), "{said}");
+    };
+    refuses("migrate --database sqlite:keys.db", "this is a key store");
+    refuses(
+        "key-store rewrap --to new.key --from old.key",
+        "has no keys",
+    );
     let store = KeyDatabase::embedded(folder.path().join("keys.db"))
         .await
         .unwrap();
@@ -114,6 +123,23 @@ async fn a_person_is_shown_held_rewrapped_and_erased() {
             assert_eq!(shown["data"], json!({ "customer": 7, "street": street }));
         }
     };
+    refuses("key-store rewrap --to old.key --from old.key", "the same");
+    refuses(
+        &format!("key-store rewrap --to {} --from old.key", "1".repeat(64)),
+        "in place of",
+    );
+    assert!(
+        esp(0, "key-store rewrap --to old.key --from new.key")
+            .stdout
+            .contains("under old.key")
+    );
+    esp(0, "key-store create --key-store sqlite:other.db");
+    let elsewhere = "--show-sensitive --master-key old.key --key-store sqlite:other.db";
+    let unopened = esp(
+        1,
+        &format!("tail {} --from-beginning --count 1 {elsewhere}", topics[0]),
+    );
+    assert!(unopened.stdout.contains("cannot be opened"));
     tail_shows("", "<personal>");
     tail_shows(" --show-sensitive", "<personal>");
 
@@ -125,6 +151,7 @@ async fn a_person_is_shown_held_rewrapped_and_erased() {
     tail_shows(opening, "Quay \"4\"");
     let hold = esp(0, "key-store hold 7 SIGNED --json").json()["hold"].take();
     assert!(esp(2, "erase 7 SIGNED").stderr.contains("legal hold"));
+    refuses("erase 7 --subject 7 --no-key-store SIGNED", "legal holds");
     assert_eq!(
         esp(0, "key-store holds --json").json()["holds"][0]["id"],
         hold
@@ -142,16 +169,20 @@ async fn a_person_is_shown_held_rewrapped_and_erased() {
 
     let report = esp(0, "erase 7 --subject 7 SIGNED").stdout;
     assert!(
-        report.contains("Key: erased.") && report.contains("Backups of the key store"),
+        report.contains("Key: erased.")
+            && report.contains(r#"nothing to remove: ["7"]"#)
+            && report.contains("Backups of the key store"),
         "{report}"
     );
     tail_shows(opening, "<erased>");
-    assert!(esp(1, "erase 70 SIGNED").stdout.contains("spelling"));
-    assert!(
-        esp(2, "erase 7 --no-key-store SIGNED")
-            .stderr
-            .contains("nothing to erase")
+    for _ in 0..2 {
+        assert!(esp(1, "erase 70 SIGNED").stdout.contains("spelling"));
+    }
+    refuses(
+        "erase 7 --no-key-store --key-store= SIGNED",
+        "nothing to erase",
     );
+    esp(1, "key-store hold 7 SIGNED");
     assert_eq!(
         esp(0, "erase --again SIGNED --json").json(),
         json!({ "keys": 0, "rows": 0, "elsewhere": 0, "refused": {} })
@@ -161,4 +192,30 @@ async fn a_person_is_shown_held_rewrapped_and_erased() {
         "7"
     );
     assert!(esp(0, "interventions").stdout.contains("person 7"));
+
+    let file = folder.path().join("shop.db");
+    let deny = async || {
+        let pool = sqlx::SqlitePool::connect(&format!("sqlite:{}", file.display()))
+            .await
+            .unwrap();
+        let insert = "INSERT INTO esp_attempts (executor, action, denial, detail, subject)
+                      VALUES ('shop', 'refund', 'refused', 'lives at Quay Street, or so the agent was told on the telephone', '8')";
+        sqlx::query(insert).execute(&pool).await.unwrap();
+        pool.close().await;
+    };
+    let is_in_the_file =
+        || String::from_utf8_lossy(&std::fs::read(&file).unwrap()).contains("Quay Street");
+    deny().await;
+    assert!(is_in_the_file());
+    esp(0, "erase 8 --subject 8 --no-key-store --key-store= SIGNED");
+    assert!(!is_in_the_file());
+    esp(1, "erase 8 --subject 8 --no-key-store --key-store= SIGNED");
+    deny().await;
+    esp(1, "key-store hold 8 SIGNED");
+    assert!(
+        esp(1, "erase --again SIGNED")
+            .stdout
+            .contains("Refused for 8")
+    );
+    assert!(is_in_the_file());
 }

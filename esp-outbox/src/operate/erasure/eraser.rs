@@ -3,17 +3,18 @@
 use std::fmt;
 
 use esp_core::{Error, ErrorKind};
+use sha2::{Digest, Sha256};
 
 use super::report::{KeyWas, Reapplied, Report};
 use super::request::{Erasure, Scope};
 use super::rows;
 use crate::evidence::archive::people;
 use crate::keys::handle::Keys;
-use crate::keys::lookup::new_key_id;
 use crate::keys::store::StoredKey;
 use crate::publish::outbox::Outbox;
 use crate::store::database::{Database, Row, Session, Sql, sql};
 use crate::store::intervention::Authorisation;
+use crate::store::wiping::{empty_the_wal, overwrite_deleted};
 
 const PAGE: usize = 100;
 
@@ -23,6 +24,14 @@ const PAGE: usize = 100;
 pub struct Eraser<Db: Database> {
     outbox: Outbox<Db>,
     keys: Option<Keys>,
+}
+
+/// What the key store has for a person.
+struct Found {
+    key_was: KeyWas,
+    /// Of the key, or of the tombstone that there is or is to be.
+    id: String,
+    has_tombstone: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -135,17 +144,13 @@ impl<Db: Database> Eraser<Db> {
         by: &Authorisation,
         done: &mut Reapplied,
     ) -> Result<(), Error> {
-        let eraser = Self::new(
-            &self.outbox,
-            self.keys.as_ref().filter(|_| erasure.scope.erases_key),
-        );
         // What a subject has under way must not keep the person's key alive.
         let mut parts = vec![erasure];
         while let Some(part) = parts.pop() {
-            match eraser.run(&part, Run::Again(by)).await {
+            match self.run(&part, Run::Again(by)).await {
                 Ok(report) => {
                     done.keys += u64::from(report.key_was == Some(KeyWas::Present));
-                    done.rows += report.removed.values().sum::<u64>();
+                    done.rows += report.rows();
                 }
                 Err(error)
                     if matches!(error.kind(), ErrorKind::Forbidden | ErrorKind::Conflict) =>
@@ -155,9 +160,11 @@ impl<Db: Database> Eraser<Db> {
                             .entry(part.person.clone())
                             .or_insert_with(|| format!("{error:#}"));
                     }
-                    parts.extend(
-                        (!part.scope.subjects.is_empty()).then(|| Erasure::of(part.person)),
-                    );
+                    if part.scope.erases_key && !part.scope.subjects.is_empty() {
+                        let mut key_alone = Erasure::of(part.person);
+                        key_alone.scope.erases_key = true;
+                        parts.push(key_alone);
+                    }
                 }
                 Err(error) => return Err(error),
             }
@@ -185,7 +192,16 @@ impl<Db: Database> Eraser<Db> {
             erasure.person.as_str(),
             Vec::from_iter(erasure.scope.subjects.iter().map(String::as_str)),
         );
-        let (key_was, key_id) = self.look_up(person).await?.unzip();
+        // One that left the key alone does so again, but is still subject to the key store's holds.
+        let keys = self
+            .keys
+            .as_ref()
+            .filter(|_| erasure.scope.erases_key || !matches!(run, Run::Again(_)));
+        let found = match keys {
+            Some(keys) => Some(look_up(keys, person).await?),
+            None => None,
+        };
+        let key_was = found.as_ref().map(|it| it.key_was);
         let mut report = Report {
             key_was,
             ..Report::default()
@@ -198,20 +214,20 @@ impl<Db: Database> Eraser<Db> {
         }
         let scope = Scope {
             database: self.database_name().await?,
-            erases_key: self.keys.is_some(),
+            erases_key: keys.is_some(),
             ..erasure.scope.clone()
         };
 
         let mut session = Session::open(self.outbox.pool()).await?;
         let mut tx = session.begin().await?;
+        overwrite_deleted::<Db>(&mut tx).await?;
         let dismissed = rows::remove::<Db>(&mut tx, &scope, &mut report).await?;
         let changes_anything = !report.removed.is_empty()
             || dismissed > 0
-            || key_was.is_some_and(|it| it != KeyWas::Erased);
+            || found.as_ref().is_some_and(|it| !it.has_tombstone);
         if changes_anything {
-            let key_id = key_id
-                .as_deref()
-                .filter(|_| key_was == Some(KeyWas::Present));
+            let key = found.as_ref().filter(|it| it.key_was == KeyWas::Present);
+            let key_id = key.map(|it| &*it.id);
             people::refuse_if_held::<Db>(&mut tx, &[&subjects[..], &[person]].concat(), key_id)
                 .await?;
             self.refuse_if_held(person).await?;
@@ -240,44 +256,30 @@ impl<Db: Database> Eraser<Db> {
         REMEMBER
             .run::<Db>(&mut tx, &[person.into(), scope.as_str().into()])
             .await?;
-        if let Some((keys, id)) = self.keys.as_ref().zip(key_id) {
-            let erased = keys
-                .store()
-                .erase(&StoredKey::new(id, person.into(), None), &scope, by)
-                .await;
+        if let Some((keys, found)) = keys.zip(found) {
+            let tombstone = StoredKey::new(found.id, person.into(), None);
+            let erased = keys.store().erase(&tombstone, &scope, by).await;
             keys.clear_cache();
-            erased.map_err(|error| error.during("the key store"))?;
+            match erased {
+                // A hold that was placed after the erasure has nothing to keep.
+                Err(error) if error.kind() == ErrorKind::Forbidden && !changes_anything => {}
+                erased => erased.map_err(|error| error.during("the key store"))?,
+            }
         }
         tx.commit()
             .await
             .map_err(|error| error.during("the erasure is unfinished, so run it again"))?;
+        if !report.removed.is_empty() {
+            empty_the_wal::<Db>(session.conn()?).await?;
+        }
         Ok(report)
-    }
-
-    /// What the store has for the person, and the id that the tombstone is to have.
-    async fn look_up(&self, person: &str) -> Result<Option<(KeyWas, String)>, Error> {
-        let Some(keys) = &self.keys else {
-            return Ok(None);
-        };
-        Ok(Some(
-            match keys
-                .store()
-                .of_person(person)
-                .await
-                .map_err(|error| error.during("the key store"))?
-            {
-                Some(key) if key.wrapped().is_some() => (KeyWas::Present, key.id().into()),
-                Some(tombstone) => (KeyWas::Erased, tombstone.id().into()),
-                None => (KeyWas::Absent, new_key_id()?),
-            },
-        ))
     }
 
     async fn refuse_if_held(&self, person: &str) -> Result<(), Error> {
         match &self.keys {
             Some(keys) if keys.store().is_held(person).await? => Err(Error::new(
                 ErrorKind::Forbidden,
-                "nothing was erased, because the key store has a legal hold on the person",
+                "nothing was erased, because the key store has a legal hold on the person: see `esp key-store holds`",
             )),
             _ => Ok(()),
         }
@@ -312,6 +314,8 @@ impl<Db: Database> Eraser<Db> {
                 "Fields that are not encrypted stay in esp's tables, because no subject was given."
                     .into(),
             );
+        } else {
+            places.push("The database's files and log can have older copies of the rows, until that space is vacuumed or reused.".into());
         }
         places.push("Fields that are not encrypted, subjects and business keys stay in Kafka, exports, backups and other services' databases.".into());
         places.push(
@@ -320,6 +324,27 @@ impl<Db: Database> Eraser<Db> {
         );
         places
     }
+}
+
+async fn look_up(keys: &Keys, person: &str) -> Result<Found, Error> {
+    // The tombstone of somebody who never had a key is known by its id, so a misspelling is reported every time.
+    let keyless = hex::encode(
+        &Sha256::new_with_prefix("no key for ")
+            .chain_update(person)
+            .finalize()[..16],
+    );
+    let stored = keys.store().of_person(person).await;
+    let stored = stored.map_err(|error| error.during("the key store"))?;
+    let key_was = match &stored {
+        Some(key) if key.wrapped().is_some() => KeyWas::Present,
+        Some(tombstone) if tombstone.id() != keyless => KeyWas::Erased,
+        _ => KeyWas::Absent,
+    };
+    Ok(Found {
+        key_was,
+        has_tombstone: stored.is_some() && key_was != KeyWas::Present,
+        id: stored.map_or(keyless, |it| it.id().into()),
+    })
 }
 
 impl<Db: Database> fmt::Debug for Eraser<Db> {

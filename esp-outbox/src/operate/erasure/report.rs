@@ -12,9 +12,9 @@ use serde::Serialize;
 pub enum KeyWas {
     /// A key.
     Present,
-    /// A tombstone.
+    /// The tombstone of a key.
     Erased,
-    /// Nothing, so the id may be misspelt.
+    /// No key, then or before, so the id may be misspelt.
     Absent,
 }
 
@@ -26,11 +26,17 @@ pub struct Report {
     pub key_was: Option<KeyWas>,
     /// How many rows were deleted or emptied, by table. A table with none is left out.
     pub removed: BTreeMap<&'static str, u64>,
+    /// The subjects that had nothing to remove, and so may be misspelt.
+    pub subjects_without_rows: Vec<String>,
     /// Where the person's data may still be, each in a sentence.
     pub out_of_reach: Vec<String>,
 }
 
 impl Report {
+    pub(super) fn rows(&self) -> u64 {
+        self.removed.values().sum()
+    }
+
     pub(super) fn count(&mut self, table: &'static str, rows: usize) {
         if rows > 0 {
             *self.removed.entry(table).or_default() += rows as u64;
@@ -54,6 +60,13 @@ impl fmt::Display for Report {
         match removed.is_empty() {
             true => write!(f, "\nRows removed or emptied: none.")?,
             false => write!(f, "\nRows removed or emptied: {}.", removed.join(", "))?,
+        }
+        if !self.subjects_without_rows.is_empty() {
+            write!(
+                f,
+                "\nSubjects with nothing to remove: {:?}.",
+                self.subjects_without_rows
+            )?;
         }
         f.write_str("\nOut of reach:")?;
         self.out_of_reach

@@ -113,6 +113,7 @@ pub(super) async fn remove<Db: Database>(
         BTreeSet::<(String, Option<String>, Option<String>)>::new(),
     );
     for subject in &scope.subjects {
+        let rows_before = report.rows();
         let topics = Column::Text(scope.topics.iter().map(String::as_str).collect());
         let args: [Arg<'_>; 5] = [
             subject.as_str().into(),
@@ -140,6 +141,9 @@ pub(super) async fn remove<Db: Database>(
         )?;
         report.count("esp_timers", timers.cancelled);
         dismissed += timers.dismissed;
+        if report.rows() == rows_before && timers.dismissed == 0 {
+            report.subjects_without_rows.push(subject.clone());
+        }
     }
     for (consumer, source, subject) in queues {
         if let Some((source, subject)) = source.zip(subject) {

@@ -46,6 +46,7 @@ async fn a_tombstone_stops_a_late_write_also_for_a_person_who_had_no_key(world: 
         ("ana", KeyWas::Present),
         ("bo", KeyWas::Absent),
         ("ana", KeyWas::Erased),
+        ("bo", KeyWas::Absent),
     ] {
         assert_eq!(
             office.erase(Erasure::of(person)).await.unwrap().key_was,
