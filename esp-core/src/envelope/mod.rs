@@ -22,7 +22,10 @@ use crate::transport::{Position, Record};
 /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/doctests.rs"));
 /// # #[tokio::main] async fn main() -> Done {
 /// # let (mut sandbox, outbox, deployment) = sandbox().await?;
-/// # let placed = sandbox.given([OrderPlaced { order_id: 7, cents: 4990 }]).await?.events::<OrderPlaced>()?.remove(0);
+/// # let (shop, mut tx) = (producer(&sandbox, "shop").await?, outbox.pool().begin().await?);
+/// # outbox.enqueue(&mut tx, shop.event(OrderPlaced { order_id: 7, cents: 4990 })).await?;
+/// # tx.commit().await?;
+/// # let placed = sandbox.settle().await?.events::<OrderPlaced>()?.remove(0);
 /// assert_eq!(placed.data().cents, 4990);
 /// assert_eq!((placed.metadata().subject(), placed.metadata().class()), ("7", EventClass::StateChange));
 /// # Ok(()) }

@@ -44,7 +44,10 @@ use crate::{Actor, Context, Deployment, Error, OwnedBy};
 /// let shop = Producer::<Shop>::builder(&deployment, Actor::service("shop")).publishes::<OrderPlaced>().start().await?;
 /// let draft = shop.event(OrderPlaced { order_id: 7, cents: 4990 }).correlation_id("checkout-1");
 ///
-/// let published = sandbox.given_drafts([draft]).await?.events::<OrderPlaced>()?;
+/// let mut tx = outbox.pool().begin().await?;
+/// outbox.enqueue(&mut tx, draft).await?;
+/// tx.commit().await?;
+/// let published = sandbox.settle().await?.events::<OrderPlaced>()?;
 /// assert_eq!(published[0].metadata().correlation_id(), Some("checkout-1"));
 /// # Ok(()) }
 /// ```

@@ -15,7 +15,7 @@
 //!     permit (principal, action, resource) when { context.action.cents > 50000 };
 //! "#)?;
 //! let policies = esp_cedar::Policies::<Refund>::load(file).await?;
-//! let ruler = Ruler::new::<RefundRuled>(&outbox, &risk, Access::default(), policies)?;
+//! let ruler: Ruler<RefundProposed, _> = Ruler::new::<RefundRuled>(&outbox, &risk, Access::default(), policies)?;
 //! sandbox.add(&Consumer::builder("risk", &outbox, &deployment).assess(ruler).build()?);
 //!
 //! let rulings = sandbox.given([refund(7, 60_000)]).await?.events::<RefundRuled>()?;
