@@ -187,7 +187,7 @@ pub(crate) async fn has_table<Db: Database>(
 ) -> Result<bool, Error> {
     // A query on the catalog, unlike `to_regclass`, sees a table made while we awaited our turn.
     const FIND: Sql = sql! {
-        postgres: "SELECT FROM pg_tables WHERE tablename::text = $1 AND schemaname = ANY (current_schemas(false))",
+        postgres: "SELECT FROM pg_tables WHERE tablename = CAST($1 AS name) AND schemaname = ANY (current_schemas(false))",
         sqlite: "SELECT 1 FROM sqlite_schema WHERE name = $1",
     };
     Ok(FIND.row::<Db>(conn, &[name.into()]).await?.is_some())
