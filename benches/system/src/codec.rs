@@ -1,4 +1,7 @@
 //! The codecs beside their peers, with no server.
+//!
+//! The peers reuse their schemas and buffers, and cloudevents-sdk writes the same headers. The
+//! older schema lacks one field, has one more, and has an `int` for a `long`.
 
 use std::time::{Duration, Instant};
 

@@ -1,4 +1,7 @@
 //! The console's pages over a million rows, beside the same pages over ten thousand.
+//!
+//! The tables are analysed first. A round is the median of several requests, each to a new console,
+//! and a figure is its section's worst page. No gate is mounted, so no action is decoded.
 
 use std::time::Instant;
 

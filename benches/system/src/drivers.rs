@@ -1,4 +1,8 @@
 //! The enqueue's run on the other drivers. Each writes its own statements as its manual shows.
+//!
+//! Each writer has a connection. Diesel's other statements come from its query builder and SeaORM's
+//! are raw, and both stay prepared. Those of tokio-postgres are `execute_typed`, which like an
+//! enqueue takes one round trip.
 
 use anyhow::Result;
 use diesel::pg::Pg;

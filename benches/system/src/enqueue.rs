@@ -1,4 +1,7 @@
 //! A business transaction with an enqueue, beside the same with a bare INSERT of the same bytes.
+//!
+//! The bare side has its bytes ready, a table with one index, and no lock. An import is another
+//! transaction that holds as many other subjects as the writers use.
 
 use std::ops::Range;
 use std::sync::Arc;

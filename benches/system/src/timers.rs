@@ -1,4 +1,6 @@
 //! How late timers fire, with a great many more pending.
+//!
+//! Lateness ends at the commit that enqueues the event.
 
 use std::time::Duration;
 

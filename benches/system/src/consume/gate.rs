@@ -1,4 +1,7 @@
 //! Rulings executed through the gate, beside the hand-written loop and the effects that have none.
+//!
+//! Each ruling is admissible. Its action inserts an order in the gate's transaction or makes the
+//! call, and its outcome is enqueued. The gate's first reading ahead is timed too.
 
 use std::time::Duration;
 

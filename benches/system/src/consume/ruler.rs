@@ -1,4 +1,6 @@
 //! A ruler with Cedar policies, beside one whose evaluator does nothing.
+//!
+//! The proposals are signed. Each policy is in scope, and has a condition.
 
 use std::fmt::Write;
 

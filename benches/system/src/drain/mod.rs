@@ -1,4 +1,8 @@
 //! How fast a backlog leaves the outbox.
+//!
+//! A drain starts after a checkpoint, and is timed until the outbox is empty. Each event is then
+//! read back from Kafka, in its subject's order. Debezium and the serial producer are timed from
+//! their first record to their last, so that starting up does not count against them.
 
 mod bare;
 mod debezium;

@@ -1,4 +1,8 @@
 //! From a commit to the consumer's handler.
+//!
+//! The time runs from the return of the commit to the start of a handler that writes nothing. The
+//! relay is in the writer's process. The peers produce with `linger.ms=0`, and Debezium polls every
+//! millisecond.
 
 mod agent;
 mod outbox;
