@@ -85,8 +85,14 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.message)?;
         if f.alternate() {
+            // Some errors, such as sqlx's, quote their cause and also give it as their source.
+            let mut previous = String::new();
             for cause in std::iter::successors(self.source(), |&cause| cause.source()) {
-                write!(f, ": {cause}")?;
+                let text = cause.to_string();
+                if !previous.ends_with(&text) {
+                    write!(f, ": {text}")?;
+                }
+                previous = text;
             }
         }
         Ok(())
@@ -104,5 +110,18 @@ impl fmt::Debug for Error {
 impl StdError for Error {
     fn source(&self) -> Option<&(dyn StdError + 'static)> {
         self.0.source.as_deref().map(|source| source as _)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cause_that_is_quoted_by_the_one_before_is_not_repeated() {
+        let error = |message| Error::new(ErrorKind::Unavailable, message);
+        let quoting = error("cannot read: reset").caused_by(error("reset").caused_by(error("104")));
+        let outer = error("no database").caused_by(quoting);
+        assert_eq!(format!("{outer:#}"), "no database: cannot read: reset: 104");
     }
 }

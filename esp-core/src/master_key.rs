@@ -1,6 +1,7 @@
 //! What wraps the keys of personal data.
 
 use async_trait::async_trait;
+use zeroize::Zeroizing;
 
 use crate::Error;
 
@@ -18,5 +19,5 @@ pub trait MasterKey: Send + Sync + 'static {
 
     /// Undoes [`wrap`](Self::wrap). Fail with [`Invalid`](crate::ErrorKind::Invalid) only if `wrapped` can never
     /// be unwrapped. After any other error, consumers pause and try again.
-    async fn unwrap(&self, wrapped: &[u8], context: &str) -> Result<[u8; 32], Error>;
+    async fn unwrap(&self, wrapped: &[u8], context: &str) -> Result<Zeroizing<[u8; 32]>, Error>;
 }

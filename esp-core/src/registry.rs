@@ -35,7 +35,7 @@ pub trait SchemaRegistry: Send + Sync + 'static {
     /// the limits: the record is refused at once. On any other error the consumer pauses.
     async fn schema(&self, id: SchemaId, limits: &SchemaLimits) -> Result<Schema, Error>;
 
-    /// The same for an id on another team's topic, which is probably under `subject`. A registry
+    /// As [`schema`](Self::schema), for an id on another team's topic, which is probably under `subject`. A registry
     /// with several contexts can have an id in each, and the subject says which is meant.
     ///
     /// # Errors

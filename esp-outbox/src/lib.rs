@@ -5,7 +5,7 @@
 //! each event changes the database once. A [`Ruler`] rules on proposals, and a [`gate`] executes
 //! what it admits.
 //!
-//! The features `diesel`, `diesel-async`, `sea-orm` and `tokio-postgres` let it enqueue in a transaction
+//! The features `diesel-2`, `diesel-async-0-10`, `sea-orm-2` and `tokio-postgres-0-7` let it enqueue in a transaction
 //! of that driver.
 //!
 //! ```
@@ -43,7 +43,7 @@ pub use consume::consumer::{
     Simulation, WouldHave,
 };
 pub use consume::dead_letters::DeadLetter;
-pub use consume::dead_letters::causes::{FoundLetter, LetterFilter, LetterGroup};
+pub use consume::dead_letters::causes::{DeadLetterFilter, DeadLetterGroup, FoundDeadLetter};
 pub use consume::handler::{
     Assessment, Effect, Handler, HandlerError, Projection, Reaction, Translation,
 };
@@ -58,7 +58,11 @@ pub use operate::interventions::Intervention;
 pub use operate::personal;
 pub use operate::remedies::Stuck;
 pub use operate::status::{Paused, Status, Tally};
-#[cfg(any(feature = "diesel", feature = "sea-orm", feature = "tokio-postgres"))]
+#[cfg(any(
+    feature = "diesel-2",
+    feature = "sea-orm-2",
+    feature = "tokio-postgres-0-7"
+))]
 pub use publish::drivers;
 pub use publish::outbox::Outbox;
 pub use publish::outbox::parked::{Parked, ParkedFilter, ParkedGroup};

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use esp_core::Actor;
 use esp_core::transport::Range;
 use esp_outbox::Authorisation;
-use esp_outbox::personal::{Erasable, Eraser, Erasure, Keys};
+use esp_outbox::personal::{Erasable, Eraser, ErasureRequest, Keys};
 use esp_testkit::Sandbox;
 
 use crate::contracts::{Party, TransferMade};
@@ -40,7 +40,7 @@ async fn main() -> Result<()> {
     println!("The payer asks to be erased.");
     let by = Authorisation::new(Actor::human("privacy-officer"), "request 114");
     let report = Eraser::new(&outbox, Some(&keys))
-        .erase(&Erasure::of(PAYER.0), &by)
+        .erase(&ErasureRequest::of(PAYER.0), &by)
         .await?;
     println!("    {}", report.to_string().replace('\n', "\n    "));
 

@@ -426,7 +426,7 @@ async fn a_spent_budget_a_forbidden_refund_and_a_wrong_token_are_refused() {
         [&denied["status"], &denied["denial"]],
         ["denied", "over-budget"]
     );
-    assert_says(&denied["reason"], "100 of 1000 EUR");
+    assert_says(&denied["reason"], "100 of 1000 for EUR, in the action");
     let (mut other, _) = world
         .agent(
             "python-agent",

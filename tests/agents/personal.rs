@@ -6,7 +6,7 @@ use esp_cedar::Policies;
 use esp_core::{Access, Actor, Envelope};
 use esp_mcp::Server;
 use esp_outbox::gate::{Check, Gate, Permit};
-use esp_outbox::personal::{Eraser, Erasure};
+use esp_outbox::personal::{Eraser, ErasureRequest};
 use esp_outbox::proposer::Proposer;
 use esp_outbox::{Authorisation, Consumer, Ruler};
 use esp_testkit::Sandbox;
@@ -165,7 +165,7 @@ async fn a_call_is_encrypted_compared_as_plaintext_and_denied_after_an_erasure()
 
     let by = Authorisation::new(Actor::human("privacy"), "asked");
     Eraser::new(&outbox, Some(&keys))
-        .erase(&Erasure::of("ana"), &by)
+        .erase(&ErasureRequest::of("ana"), &by)
         .await
         .unwrap();
     assert_eq!(

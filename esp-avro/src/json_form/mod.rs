@@ -56,7 +56,7 @@ impl<T: Data> JsonForm<T> {
         schema::of(self.schema.model(), false)
     }
 
-    /// The same with each [`Personal`](crate::Personal) as the type that it holds, which is the JSON that
+    /// The JSON Schema with each [`Personal`](crate::Personal) as the type that it holds, which is the JSON that
     /// `esp_outbox::personal::Keys::encrypt_json` takes.
     #[must_use]
     pub fn plaintext_schema(&self) -> Value {

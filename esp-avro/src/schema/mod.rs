@@ -77,8 +77,11 @@ impl Schema {
         ))
     }
 
-    /// Also takes what breaks the specification harmlessly, as other teams' schemas often do.
-    #[doc(hidden)]
+    /// As [`parse`](Self::parse), but it also takes what breaks the specification harmlessly, as other teams' schemas often do.
+    ///
+    /// # Errors
+    ///
+    /// If a text cannot be read as a schema even so, or is over the limits.
     pub fn parse_foreign(text: &str, references: &[&str], limits: &Limits) -> Result<Self, Error> {
         Self::parse(text, references, limits).or_else(|irregularity| {
             let model = parse_one(text, references, limits, Rules::Lax)?;

@@ -5,7 +5,7 @@ use chrono::{DateTime, Utc};
 use clap::{Args, Subcommand};
 use esp_core::{Error, EventRef, Reason};
 use esp_outbox::{
-    Authorisation, Database, DeadLetter, FoundLetter, LetterFilter, Outbox, Page, Remedy,
+    Authorisation, Database, DeadLetter, DeadLetterFilter, FoundDeadLetter, Outbox, Page, Remedy,
 };
 use serde::Serialize;
 use serde_json::json;
@@ -130,20 +130,20 @@ async fn find<Db: Database>(
 }
 
 impl DeadLetters {
-    fn filter(&self) -> LetterFilter {
+    fn filter(&self) -> DeadLetterFilter {
         let filter = self
             .consumer
             .iter()
-            .fold(LetterFilter::default(), LetterFilter::consumer);
+            .fold(DeadLetterFilter::default(), DeadLetterFilter::consumer);
         let filter = self
             .filter
             .reason
             .into_iter()
-            .fold(filter, LetterFilter::reason);
+            .fold(filter, DeadLetterFilter::reason);
         self.filter
             .event_type
             .iter()
-            .fold(filter, LetterFilter::event_type)
+            .fold(filter, DeadLetterFilter::event_type)
     }
 
     async fn change<Db: Database>(
@@ -224,9 +224,9 @@ impl DeadLetters {
 
 impl Row {
     fn new(
-        FoundLetter {
+        FoundDeadLetter {
             consumer, letter, ..
-        }: FoundLetter,
+        }: FoundDeadLetter,
     ) -> Self {
         Self {
             id: letter.id,

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::Args;
-use esp_outbox::gate::{Execution, ExecutionState, Search};
+use esp_outbox::gate::{Execution, ExecutionState, LedgerFilter};
 use esp_outbox::{Database, Outbox};
 use serde_json::{Value, json};
 use sqlx::Pool;
@@ -52,11 +52,14 @@ impl OnDatabase for Executions {
 
     async fn run<Db: Database>(self, pool: Pool<Db>, output: Output) -> Result<Verdict> {
         let outbox = Outbox::open(pool).await?;
-        let search = self.action.iter().fold(Search::default(), Search::action);
         let search = self
-            .subject
+            .action
             .iter()
-            .fold(self.key.iter().fold(search, Search::key), Search::subject);
+            .fold(LedgerFilter::default(), LedgerFilter::action);
+        let search = self.subject.iter().fold(
+            self.key.iter().fold(search, LedgerFilter::key),
+            LedgerFilter::subject,
+        );
         let search = match self.unsettled {
             true => search.states([
                 ExecutionState::Running,

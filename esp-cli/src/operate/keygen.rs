@@ -14,7 +14,7 @@ use crate::output::{Output, Verdict};
 const EXAMPLES: &str = "\
 Examples:
   esp keygen billing-2026
-  esp keygen keys/risk --algorithm p256
+  esp keygen risk --algorithm p256
 
 It overwrites nothing, and never prints the private key.";
 

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::Args;
-use esp_outbox::gate::{Attempt, Denial, Search};
+use esp_outbox::gate::{Attempt, Denial, LedgerFilter};
 use esp_outbox::{Database, Outbox};
 use serde_json::{Value, json};
 use sqlx::Pool;
@@ -50,7 +50,7 @@ impl Listing {
 #[derive(Args)]
 #[command(after_help = "Examples:
   esp denials --needs-person
-  esp denials --denial over-budget --action com.acme.credit.issue --json
+  esp denials --reason over-budget --action com.acme.credit.issue --json
 
 Exit status 1 says that a listed one needs a person.")]
 pub(crate) struct Denials {
@@ -59,7 +59,7 @@ pub(crate) struct Denials {
     needs_person: bool,
     /// Only those for this reason, such as conflict
     #[arg(long, value_name = "REASON", value_parser = |label: &str| serde_json::from_value::<Denial>(label.into()))]
-    denial: Option<Denial>,
+    reason: Option<Denial>,
     /// Only those of this action
     #[arg(long, value_name = "NAME")]
     action: Option<String>,
@@ -73,7 +73,7 @@ pub(crate) struct Denials {
 impl Denials {
     fn keeps(&self, it: &Attempt) -> bool {
         (!self.needs_person || it.denial.needs_a_person())
-            && self.denial.is_none_or(|denial| denial == it.denial)
+            && self.reason.is_none_or(|denial| denial == it.denial)
     }
 }
 
@@ -85,8 +85,10 @@ impl OnDatabase for Denials {
     async fn run<Db: Database>(self, pool: Pool<Db>, output: Output) -> Result<Verdict> {
         let outbox = Outbox::open(pool).await?;
         let search = self.key.iter().fold(
-            self.action.iter().fold(Search::default(), Search::action),
-            Search::key,
+            self.action
+                .iter()
+                .fold(LedgerFilter::default(), LedgerFilter::action),
+            LedgerFilter::key,
         );
         let rows = self.listing.paging.read(
             async |page| outbox.denials(&search, page).await,
@@ -150,6 +152,7 @@ impl OnDatabase for Escalations {
                     .map(|it| (&it.quorum, &it.approvals[..]))
                     .unzip();
                 let approvals = approvals.unwrap_or_default();
+                let subject = String::from_utf8_lossy(it.record.key().unwrap_or_default());
                 let progress =
                     quorum.map_or("-".into(), |quorum| format!("{}/{quorum}", approvals.len()));
                 Some(Listed {
@@ -158,6 +161,7 @@ impl OnDatabase for Escalations {
                     data: json!({
                         "id": it.id,
                         "type": it.proposal_type,
+                        "subject": subject,
                         "proposal": it.proposal,
                         "reason": it.reason,
                         "escalated_at": it.escalated_at,
@@ -168,6 +172,7 @@ impl OnDatabase for Escalations {
                     cells: [
                         it.id.to_string(),
                         it.proposal_type,
+                        subject.into(),
                         it.proposal.id().into(),
                         time(it.deadline),
                         progress,
@@ -176,7 +181,15 @@ impl OnDatabase for Escalations {
                 })
             },
         );
-        let heads = ["ID", "TYPE", "PROPOSAL", "DEADLINE", "APPROVALS", "REASON"];
+        let heads = [
+            "ID",
+            "TYPE",
+            "SUBJECT",
+            "PROPOSAL",
+            "DEADLINE",
+            "APPROVALS",
+            "REASON",
+        ];
         self.listing
             .report("escalations", heads, rows.await?, output)
     }

@@ -91,8 +91,7 @@ impl OnDatabase for Positions {
         }
         let (wanted, is_skip) = match &self.action {
             None => {
-                let advice =
-                    "cannot tell the lag; with no brokers given, positions are shown alone";
+                let advice = "cannot tell the lag; to see the positions alone, leave out --brokers and ESP_KAFKA_BROKERS";
                 return list(
                     with_logs(positions, &self.kafka).await.context(advice)?,
                     output,

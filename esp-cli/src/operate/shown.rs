@@ -27,7 +27,7 @@ pub(super) struct DecodingFlags {
     #[arg(long)]
     show_sensitive: bool,
     /// Open personal fields with this master key: a file, or kms:KEY
-    #[arg(long, value_name = "KEY", requires = "show_sensitive")]
+    #[arg(long, value_name = "FILE", requires = "show_sensitive")]
     master_key: Vec<String>,
     #[command(flatten)]
     key_store: KeyStoreFlags,

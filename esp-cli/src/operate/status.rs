@@ -75,7 +75,7 @@ impl OnDatabase for Status {
             ),
             (
                 !status.unsent.is_empty(),
-                "Outside calls cannot be sent: see `esp denials --denial not-sent`.",
+                "Outside calls cannot be sent: see `esp denials --reason not-sent`.",
             ),
             (
                 !status.unanswered.is_empty(),

@@ -67,7 +67,7 @@ pub fn size_when_read(record: &Record) -> usize {
     record.size() + inflated.sum::<usize>()
 }
 
-#[cfg(feature = "zlib")]
+#[cfg(feature = "__zlib")]
 fn inflate(compressed: &[u8], limit: usize) -> Result<Vec<u8>, Refusal> {
     use miniz_oxide::inflate::{TINFLStatus, decompress_to_vec_zlib_with_limit};
     decompress_to_vec_zlib_with_limit(compressed, limit).map_err(|error| match error.status {
@@ -79,7 +79,7 @@ fn inflate(compressed: &[u8], limit: usize) -> Result<Vec<u8>, Refusal> {
     })
 }
 
-#[cfg(not(feature = "zlib"))]
+#[cfg(not(feature = "__zlib"))]
 fn inflate(_: &[u8], _: usize) -> Result<Vec<u8>, Refusal> {
     let detail = "AWS Glue's serializer compressed it, which needs the feature `glue` of esp-aws, or `aws` of esp-cli";
     Err(Refusal::new(Reason::BadData, detail))

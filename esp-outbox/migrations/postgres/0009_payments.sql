@@ -50,7 +50,7 @@ CREATE TABLE esp_budget_draws (
 );
 CREATE INDEX esp_budget_draws_age ON esp_budget_draws (account, drawn_at);
 
--- How many executions of its business key had failed when it began, unless it was forgotten or is of release 0.1.
+-- How many executions of its business key had failed when it began, unless it was forgotten or is of release 0.1.0.
 ALTER TABLE esp_executions ADD COLUMN failures_before bigint;
 -- Whether the application's reservation for it stands.
 ALTER TABLE esp_executions ADD COLUMN is_reserved boolean NOT NULL DEFAULT false;
@@ -61,7 +61,7 @@ DO $$ BEGIN
     END IF;
 END $$;
 
--- Release 0.1 cannot list a denial that it does not know, so `denial` holds the nearest that it does.
+-- Release 0.1.0 cannot list a denial that it does not know, so `denial` holds the nearest that it does.
 ALTER TABLE esp_attempts ADD COLUMN exact_denial text;
 
 -- `request` is the same for an agent's retries. `terms` is JSON: the quorum, its approvals so far, and

@@ -121,20 +121,19 @@ pub(super) async fn begin_in_turn<Db: Database>(
 }
 
 fn read_key<Db: Database>(mut row: Row<Db>) -> Result<StoredKey, Error> {
-    Ok(StoredKey::new(
-        row.get()?,
-        row.get()?,
-        row.nullable()?.zip(row.nullable()?),
-    ))
+    Ok(StoredKey {
+        id: row.get()?,
+        person: row.get()?,
+        wrapped: row.nullable()?.zip(row.nullable()?),
+    })
 }
 
 fn key_args(key: &StoredKey) -> [Arg<'_>; 4] {
-    let (master, wrapped) = key.wrapped().unzip();
     [
         key.id().into(),
         key.person().into(),
-        master.into(),
-        wrapped.into(),
+        key.master().into(),
+        key.wrapped().into(),
     ]
 }
 

@@ -61,11 +61,11 @@ pub struct Keys(pub(super) Arc<Lookup>);
 impl Keys {
     /// The keys in `store`, which `master` wraps.
     pub fn new(store: impl KeyStore, master: impl MasterKey) -> Self {
-        Self::for_erasing(store).also_unwrap_with(master)
+        Self::without_master_key(store).also_unwrap_with(master)
     }
 
-    /// Keys that can erase, but neither encrypt nor open.
-    pub fn for_erasing(store: impl KeyStore) -> Self {
+    /// Keys that can erase, but neither encrypt nor open until they are [given a master key](Self::also_unwrap_with).
+    pub fn without_master_key(store: impl KeyStore) -> Self {
         let cache = Cache::new(100_000, Duration::from_secs(60));
         Self(Arc::new(Lookup {
             store: Arc::new(store),
@@ -74,33 +74,26 @@ impl Keys {
         }))
     }
 
-    /// Adds a master key that wraps nothing new, for the time of a rotation.
+    /// Adds a master key, for the time of a rotation. Only the first that was given wraps new keys.
     #[must_use]
     pub fn also_unwrap_with(self, master: impl MasterKey) -> Self {
-        let masters = self
-            .0
-            .masters
-            .iter()
-            .cloned()
-            .chain([Arc::new(master) as _])
-            .collect();
-        let cache = Cache::new(self.0.cache.max_keys, self.0.cache.max_age);
-        Self(Arc::new(Lookup {
-            store: Arc::clone(&self.0.store),
-            masters,
-            cache,
-        }))
+        let mut masters = self.0.masters.clone();
+        masters.push(Arc::new(master));
+        self.with(masters, self.0.cache.max_keys, self.0.cache.max_age)
     }
 
     /// Sets how many keys are kept in memory, and for how long. The default is 100,000 for a minute.
     /// For `max_age` after an erasure, this process may still open that person's data.
     #[must_use]
     pub fn cache(self, max_keys: usize, max_age: Duration) -> Self {
-        let (store, masters) = (Arc::clone(&self.0.store), self.0.masters.clone());
+        self.with(self.0.masters.clone(), max_keys, bounded(max_age))
+    }
+
+    fn with(&self, masters: Vec<Arc<dyn MasterKey>>, max_keys: usize, max_age: Duration) -> Self {
         Self(Arc::new(Lookup {
-            store,
+            store: Arc::clone(&self.0.store),
             masters,
-            cache: Cache::new(max_keys, bounded(max_age)),
+            cache: Cache::new(max_keys, max_age),
         }))
     }
 

@@ -9,7 +9,6 @@ use esp_core::{Error, ErrorKind, MasterKey};
 use futures_util::{StreamExt, stream};
 use sha2::{Digest, Sha256};
 use tokio::time::timeout;
-use zeroize::Zeroizing;
 
 use super::cache::{Cache, Key};
 use super::cipher::{Secret, random};
@@ -175,11 +174,7 @@ impl Lookup {
     ) -> Result<StoredKey, Error> {
         let (master, context) = (self.master()?, wrapping_context(&id, &person));
         let wrapped = in_time("the master key", master.wrap(&secret.0, &context)).await?;
-        Ok(StoredKey::new(
-            id,
-            person,
-            Some((master.id().into(), wrapped)),
-        ))
+        Ok(StoredKey::new(id, person, master.id().into(), wrapped))
     }
 
     pub(super) async fn unwrap(
@@ -212,9 +207,9 @@ impl Lookup {
                 master.unwrap(&wrapped, &wrapping_context(&id, &person)),
             )
             .await;
-            secret = Some(Secret(Zeroizing::new(
+            secret = Some(Secret(
                 key.map_err(|error| error.during(format_args!("key {id}")))?,
-            )));
+            ));
         }
         Ok(Arc::new(Key {
             id,

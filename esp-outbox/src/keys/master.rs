@@ -90,9 +90,10 @@ impl MasterKey for LocalMasterKey {
         self.secret.seal(key, context.as_bytes())
     }
 
-    async fn unwrap(&self, wrapped: &[u8], context: &str) -> Result<[u8; 32], Error> {
+    async fn unwrap(&self, wrapped: &[u8], context: &str) -> Result<Zeroizing<[u8; 32]>, Error> {
         let key = self.secret.open(wrapped, context.as_bytes());
         key.and_then(|it| it.as_slice().try_into().ok())
+            .map(Zeroizing::new)
             .ok_or_else(|| Error::new(ErrorKind::Invalid, "the stored key is damaged"))
     }
 }

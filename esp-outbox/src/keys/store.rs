@@ -61,12 +61,20 @@ pub struct StoredKey {
 }
 
 impl StoredKey {
-    /// `wrapped` is as [`wrapped`](Self::wrapped) gives it.
-    pub fn new(id: String, person: String, wrapped: Option<(String, Vec<u8>)>) -> Self {
+    /// A key that the master key with the id `master` has made into `wrapped`.
+    pub fn new(id: String, person: String, master: String, wrapped: Vec<u8>) -> Self {
+        Self {
+            wrapped: Some((master, wrapped)),
+            ..Self::tombstone(id, person)
+        }
+    }
+
+    /// What is left of a key that was erased.
+    pub fn tombstone(id: String, person: String) -> Self {
         Self {
             id,
             person,
-            wrapped,
+            wrapped: None,
         }
     }
 
@@ -80,11 +88,14 @@ impl StoredKey {
         &self.person
     }
 
-    /// A master key's id, and what that made of the key. A tombstone has neither.
-    pub fn wrapped(&self) -> Option<(&str, &[u8])> {
-        self.wrapped
-            .as_ref()
-            .map(|(master, bytes)| (&**master, &**bytes))
+    /// The id of the master key that wrapped it. A tombstone has none.
+    pub fn master(&self) -> Option<&str> {
+        self.wrapped.as_ref().map(|(master, _)| &**master)
+    }
+
+    /// What the master key made of it. A tombstone has nothing.
+    pub fn wrapped(&self) -> Option<&[u8]> {
+        self.wrapped.as_ref().map(|(_, bytes)| &**bytes)
     }
 }
 

@@ -50,7 +50,7 @@ impl<Db: Database> Outbox<Db> {
             .await
     }
 
-    /// The same with the newest first, so that [`Page::after`] goes on to lower ids.
+    /// Lists the interventions with the newest first, so that [`Page::after`] goes on to lower ids.
     ///
     /// # Errors
     ///

@@ -6,7 +6,7 @@
 //! ```
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! use esp_core::Actor;
-//! use esp_outbox::personal::{Erasable, Eraser, Erasure, KeyDatabase, Keys, LocalMasterKey};
+//! use esp_outbox::personal::{Erasable, Eraser, ErasureRequest, KeyDatabase, Keys, LocalMasterKey};
 //! use esp_outbox::{Authorisation, Outbox};
 //!
 //! # let folder = tempfile::tempdir()?;
@@ -19,7 +19,7 @@
 //! assert_eq!(keys.open(&email).await?, Erasable::Value(address));
 //!
 //! let by = Authorisation::new(Actor::human("privacy-officer"), "request 114");
-//! Eraser::new(&outbox, Some(&keys)).erase(&Erasure::of("customer-7"), &by).await?;
+//! Eraser::new(&outbox, Some(&keys)).erase(&ErasureRequest::of("customer-7"), &by).await?;
 //! assert_eq!(keys.open(&email).await?, Erasable::Erased);
 //! # Ok(()) }
 //! ```
@@ -30,5 +30,5 @@ pub use crate::keys::holds::Hold;
 pub use crate::keys::master::LocalMasterKey;
 pub use crate::keys::store::{ErasedPerson, KeyStore, StoredKey};
 pub use crate::operate::erasure::eraser::Eraser;
-pub use crate::operate::erasure::report::{KeyWas, Reapplied, Report};
-pub use crate::operate::erasure::request::Erasure;
+pub use crate::operate::erasure::report::{ErasureReport, KeyWas, Reapplied};
+pub use crate::operate::erasure::request::ErasureRequest;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use esp_core::{Classification, Error, ErrorKind};
 
-use crate::consume::dead_letters::causes::{LetterFilter, Match, Version};
+use crate::consume::dead_letters::causes::{DeadLetterFilter, Match, Version};
 use crate::publish::outbox::Outbox;
 use crate::publish::outbox::parked::ParkedFilter;
 use crate::store::database::Database;
@@ -55,7 +55,7 @@ impl<Db: Database> Outbox<Db> {
     /// If the database is unavailable.
     pub async fn pick_dead_letters(
         &self,
-        filter: &LetterFilter,
+        filter: &DeadLetterFilter,
         page: Page,
     ) -> Result<Vec<Stuck>, Error> {
         let (groups, matches) = self.match_dead_letters(filter, page, false).await?;
@@ -102,7 +102,7 @@ impl<Db: Database> Outbox<Db> {
     ///
     /// # Errors
     ///
-    /// [`Invalid`](ErrorKind::Invalid) if `by` has no reason, or if the database is unavailable.
+    /// [`Invalid`](ErrorKind::Invalid) if `by` has no reason, and [`Unavailable`](ErrorKind::Unavailable) if the database is.
     pub async fn remedy(
         &self,
         stuck: &Stuck,

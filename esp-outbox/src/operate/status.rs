@@ -87,7 +87,7 @@ impl<Db: Database> Outbox<Db> {
         .await
     }
 
-    /// The same, but it counts each [group](Self::dead_letter_groups) of dead letters only up to `count_to`.
+    /// As [`status`](Self::status), but it counts each [group](Self::dead_letter_groups) of dead letters only up to `count_to`.
     ///
     /// # Errors
     ///

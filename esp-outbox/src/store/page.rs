@@ -1,6 +1,6 @@
 //! Reading a listing in parts.
 
-/// Which part of a listing to read. Listings are in order of id.
+/// Which part of a listing to read. Listings are in order of id: rising, unless one has the newest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Page {
     pub(crate) after: i64,

@@ -6,6 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use esp_core::{Error, ErrorKind, MasterKey};
 use serde_json::{Value, json};
+use zeroize::Zeroizing;
 
 use crate::api::Api;
 use crate::kms::{DEADLINE, KMS, cannot_use};
@@ -90,10 +91,14 @@ impl MasterKey for KmsMasterKey {
             .await
     }
 
-    async fn unwrap(&self, wrapped: &[u8], context: &str) -> Result<[u8; 32], Error> {
+    async fn unwrap(&self, wrapped: &[u8], context: &str) -> Result<Zeroizing<[u8; 32]>, Error> {
         let key = self
             .call("Decrypt", ("CiphertextBlob", wrapped), context, "Plaintext")
             .await?;
-        key.try_into().map_err(|_| malformed())
+        let key = Zeroizing::new(key);
+        key.as_slice()
+            .try_into()
+            .map(Zeroizing::new)
+            .map_err(|_| malformed())
     }
 }

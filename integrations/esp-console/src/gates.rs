@@ -59,8 +59,10 @@ impl<A: Action, Db: Database> AnyGate for MountedGate<A, Db> {
         let Some(grounds) = self.0.grounds(execution).await? else {
             return Ok(None);
         };
-        let (ruling, event) = grounds.ruling();
-        let proposal = self.1.describe(grounds.proposal())?;
+        let (ruling, event) = (grounds.ruling(), grounds.ruling_metadata());
+        let proposal = self
+            .1
+            .describe((grounds.proposal(), grounds.proposal_metadata()))?;
         Ok(Some(Admitted {
             proposal,
             ruling: event.clone(),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use chrono::{DateTime, TimeDelta, Utc};
 use esp_core::Error;
 use esp_kafka::{Admin, Kafka};
-use esp_outbox::gate::Search;
+use esp_outbox::gate::LedgerFilter;
 use esp_outbox::{Database, Page, Status, StoredPosition};
 use tokio::sync::{Mutex, OnceCell, watch};
 use tokio::time::{Instant, timeout};
@@ -78,7 +78,7 @@ impl<Db: Database> App<Db> {
         );
         let denials = outbox
             .denials(
-                &Search::default().newest_first(),
+                &LedgerFilter::default().newest_first(),
                 Page::first(DENIALS_LOOKED_AT),
             )
             .await?;

@@ -8,7 +8,7 @@ use esp_avro::JsonForm;
 use esp_core::{Action, Data, Error, ErrorKind};
 use esp_outbox::Database;
 use esp_outbox::personal::Keys;
-use esp_outbox::proposer::{Caller, Proposal, Proposed, Proposer};
+use esp_outbox::proposer::{Caller, Proposal, ProposalRequest, Proposed, Proposer};
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use serde_json::{Value, json};
 use tokio::time::timeout;
@@ -205,12 +205,12 @@ impl<A: Action, Db: Database> Actions for Typed<A, Db> {
     ) -> Result<Reply, Failure> {
         let arguments = self.read(arguments).await?;
         check_ids(&arguments.action).map_err(Failure::BadArguments)?;
-        let proposed = self.proposer.propose(
-            caller,
-            arguments.action,
-            &arguments.rationale,
-            arguments.replaces.as_deref(),
-        );
+        let request = ProposalRequest::new(arguments.action, arguments.rationale);
+        let request = arguments
+            .replaces
+            .into_iter()
+            .fold(request, ProposalRequest::replaces);
+        let proposed = self.proposer.propose(caller, request);
         let (proposal, relation) = match in_time::<A, _>(proposed).await? {
             Proposed::New(proposal) => (proposal, Relation::Own),
             Proposed::Repeat(proposal) => (proposal, Relation::Repeat),

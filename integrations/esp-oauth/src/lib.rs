@@ -29,6 +29,9 @@ mod token;
 mod verifier;
 
 #[cfg(feature = "sign-in")]
-pub use sign_in::{Attempt, Provider};
+#[doc(hidden)]
+pub use sign_in::Attempt;
+#[cfg(feature = "sign-in")]
+pub use sign_in::Provider;
 pub use token::Token;
 pub use verifier::Verifier;

@@ -113,6 +113,7 @@ impl Provider {
     /// # Errors
     ///
     /// [`Config`](ErrorKind::Config) if `redirect` is no URL.
+    #[doc(hidden)]
     pub fn begin(&self, redirect: &str, afresh: bool) -> Result<(String, Attempt), Error> {
         let redirect = RedirectUrl::new(redirect.into());
         let redirect = redirect.map_err(|cause| {
@@ -152,6 +153,7 @@ impl Provider {
     ///
     /// [`Forbidden`](ErrorKind::Forbidden) if they are not this attempt's, or the provider or the token is refused.
     /// [`Unavailable`](ErrorKind::Unavailable) if the provider does not answer.
+    #[doc(hidden)]
     pub async fn finish(&self, attempt: Attempt, state: &str, code: &str) -> Result<Value, Error> {
         if state != attempt.state {
             return Err(Error::new(

@@ -6,7 +6,7 @@ use std::time::Duration;
 use chrono::Utc;
 use esp_console::{Console, Person, Provider, SignIn};
 use esp_core::{Classification, Deployment, ErrorKind};
-use esp_outbox::gate::{ExecutionState, Search};
+use esp_outbox::gate::{ExecutionState, LedgerFilter};
 use esp_outbox::{Outbox, Page};
 use futures_util::future::join_all;
 use reqwest::{RequestBuilder, redirect};
@@ -165,7 +165,7 @@ async fn a_decision_needs_this_site_the_role_and_the_proposal_that_was_shown_and
             .world
             .outbox
             .denials(
-                &Search::default().key("first").newest_first(),
+                &LedgerFilter::default().key("first").newest_first(),
                 Page::first(9),
             )
             .await
@@ -429,18 +429,18 @@ async fn however_many_pages_wait_for_the_database_they_take_two_connections() {
             .await
             .unwrap()
     };
-    let (answers, ()) = tokio::join!(
-        join_all((0..30).map(|_| service.get("viewer-1", "/interventions"))),
-        async {
-            until("the requests", async || {
-                ARRIVED.load(Relaxed) == 30 && blocked().await >= 2
-            })
-            .await;
-            service.enqueue([service.notice(1, 0)]).await;
-            assert_eq!(blocked().await, 2);
-            tx.commit().await.unwrap();
-        }
-    );
+    // Making a client for each page can take longer than a page may wait.
+    let client = client().build().unwrap();
+    let page = || answer(client.get(format!("{}/interventions", service.url)));
+    let (answers, ()) = tokio::join!(join_all((0..30).map(|_| page())), async {
+        until("the requests", async || {
+            ARRIVED.load(Relaxed) == 30 && blocked().await >= 2
+        })
+        .await;
+        service.enqueue([service.notice(1, 0)]).await;
+        assert_eq!(blocked().await, 2);
+        tx.commit().await.unwrap();
+    });
     assert!(answers.iter().all(|it| it.0 == 200));
 }
 

@@ -32,15 +32,12 @@ async fn load() -> (Vec<Value>, Keys, TempDir) {
     let master = LocalMasterKey::from_hex(&text(&vectors["master_key"])).unwrap();
     for row in vectors["keys"].as_array().unwrap() {
         assert_eq!(row["master"], master.id());
-        let wrapped = (
-            text(&row["master"]),
-            hex::decode(text(&row["wrapped"])).unwrap(),
-        );
         store
             .add(&StoredKey::new(
                 text(&row["id"]),
                 text(&row["person"]),
-                Some(wrapped),
+                text(&row["master"]),
+                hex::decode(text(&row["wrapped"])).unwrap(),
             ))
             .await
             .unwrap();

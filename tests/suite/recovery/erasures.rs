@@ -1,7 +1,7 @@
 //! A restore brings erased data back, and it is erased again.
 
 use esp_core::Envelope;
-use esp_outbox::personal::{Erasable, Erasure};
+use esp_outbox::personal::{Erasable, ErasureRequest};
 use esp_outbox::{HandlerError, Projection};
 
 use super::super::store::personal::Office;
@@ -25,7 +25,7 @@ async fn a_restored_key_store_is_noticed_and_erased_again(world: World) {
     let bo = registered(&keys, "bo").await.email;
     let mailer = office.mailer("mailer", &keys).build().unwrap();
     for person in ["ana", "bo"] {
-        office.erase(Erasure::of(person)).await.unwrap();
+        office.erase(ErasureRequest::of(person)).await.unwrap();
     }
     mailer.follow_erasures().await.unwrap();
 
@@ -66,7 +66,7 @@ async fn a_restored_service_database_is_erased_again(world: World, mut server: S
     deliver(&rejecting.build().unwrap(), [record]).await;
     let backup = server.backup();
     office
-        .erase(Erasure::of("ana").subject("ana"))
+        .erase(ErasureRequest::of("ana").subject("ana"))
         .await
         .unwrap();
     mailer.follow_erasures().await.unwrap();

@@ -7,7 +7,7 @@ use super::desk::*;
 use crate::contracts::*;
 use crate::records::RecordExt;
 
-/// The output of `sha256sum` for the canonical form in `docs/reference/wire-format.md`.
+/// The output of `sha256sum` for the canonical form in `docs/reference/data-types.md`.
 const SCHEMA: &str =
     "urn:esp:schema:sha256:e77ec463b58f14781d99401bed7cc2b517226c40ee6b54492bad88820fbc52f3";
 

@@ -5,7 +5,7 @@ use esp_core::transport::Record;
 use esp_core::{Actor, Data, Envelope, ErrorKind, Personal, Reason};
 use esp_outbox::gate::{Check, Gate, Permit};
 use esp_outbox::personal::{
-    Erasable, Eraser, Erasure, KeyDatabase, KeyStore, Keys, LocalMasterKey,
+    Erasable, Eraser, ErasureRequest, KeyDatabase, KeyStore, Keys, LocalMasterKey,
 };
 use esp_outbox::{Authorisation, Consumer, HandlerError, Projection};
 use esp_testkit::Sandbox;
@@ -74,7 +74,7 @@ async fn one_event_holds_several_people_who_are_erased_apart() {
     );
 
     Eraser::new(sandbox.outbox(), Some(&keys))
-        .erase(&Erasure::of("ana"), &by())
+        .erase(&ErasureRequest::of("ana"), &by())
         .await
         .unwrap();
 
@@ -387,11 +387,11 @@ async fn an_erased_key_is_nowhere_in_an_embedded_stores_files() {
         let mut files = std::fs::read_dir(&folder)
             .unwrap()
             .map(|it| std::fs::read(it.unwrap().path()).unwrap());
-        files.any(|bytes| bytes.windows(60).any(|it| it == key.wrapped().unwrap().1))
+        files.any(|bytes| bytes.windows(60).any(|it| it == key.wrapped().unwrap()))
     };
     assert!(is_on_disk());
     Eraser::new(sandbox.outbox(), Some(&keys))
-        .erase(&Erasure::of("person-3"), &by())
+        .erase(&ErasureRequest::of("person-3"), &by())
         .await
         .unwrap();
     assert!(!is_on_disk());

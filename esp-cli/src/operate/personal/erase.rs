@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use clap::Args;
 use esp_core::__private::one_line;
-use esp_outbox::personal::{Eraser, Erasure, KeyWas, Reapplied};
+use esp_outbox::personal::{Eraser, ErasureRequest, KeyWas, Reapplied};
 use esp_outbox::{Database, Outbox};
 use sqlx::Pool;
 
@@ -18,9 +18,9 @@ Examples:
   esp erase customer-7 --subject order-31 --subject order-58 --by privacy --why 'Request 114'
   esp erase --again --by operations --why 'The key store was restored'
 
-Exit status 1 says that the id may be misspelt, because the person never had a key or, with
---no-key-store, has no rows; or that --again was refused for somebody. A legal hold, or work that
-is under way, gives status 2.";
+Exit status 1 says that the id may be misspelt, because a dry run finds no key or --no-key-store
+finds no rows; or that --again was refused for somebody. An id that never had a key, a legal hold,
+or work that is under way gives status 2.";
 
 /// Erase a person: destroy their key, and remove their subjects' bytes from a service's database
 #[derive(Args)]
@@ -39,6 +39,9 @@ pub(crate) struct Erase {
     /// Only say what it would do
     #[arg(long)]
     dry_run: bool,
+    /// Erase a person who never had a key. Their id can then never get one
+    #[arg(long, conflicts_with_all = ["again", "no_key_store"])]
+    even_if_unknown: bool,
     /// Repeat every earlier erasure, as after a restore or a rewind
     #[arg(long, conflicts_with_all = ["person", "subject", "dry_run"])]
     again: bool,
@@ -81,11 +84,17 @@ impl OnDatabase for Erase {
         let erasure = self
             .subject
             .into_iter()
-            .fold(Erasure::of(person), Erasure::subject);
-        let erasure = self.topic.into_iter().fold(erasure, Erasure::topic);
+            .fold(ErasureRequest::of(person), ErasureRequest::subject);
+        let erasure = self.topic.into_iter().fold(erasure, ErasureRequest::topic);
+        let preview = eraser.preview(&erasure).await?;
+        let is_unknown = preview.key_was == Some(KeyWas::Absent) && !self.even_if_unknown;
+        ensure!(
+            self.dry_run || !is_unknown,
+            "nothing was erased, because this id never had a key: check its spelling, or give --even-if-unknown"
+        );
         let (report, heading) = match self.dry_run {
             true => (
-                eraser.preview(&erasure).await?,
+                preview,
                 "Nothing was changed. Without --dry-run, the report would be:\n",
             ),
             false => (eraser.erase(&erasure, &by).await?, ""),
@@ -93,7 +102,7 @@ impl OnDatabase for Erase {
         drop(erasing);
         output.report(&report, format_args!("{heading}{report}"))?;
         Ok(Verdict::findings_if(match report.key_was {
-            Some(key_was) => key_was == KeyWas::Absent,
+            Some(_) => is_unknown,
             None => report.removed.is_empty(),
         }))
     }

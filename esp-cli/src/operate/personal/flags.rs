@@ -31,11 +31,11 @@ impl KeyStoreFlags {
     pub(crate) async fn keys(&self, masters: &[String]) -> Result<Keys> {
         let keys = match self.url()? {
             (Kind::Postgres, url) => {
-                Keys::for_erasing(KeyDatabase::open(postgres(url, KEY_STORE).await?).await?)
+                Keys::without_master_key(KeyDatabase::open(postgres(url, KEY_STORE).await?).await?)
             }
-            (Kind::Sqlite, url) => {
-                Keys::for_erasing(KeyDatabase::open(sqlite(url, KEY_STORE, false).await?).await?)
-            }
+            (Kind::Sqlite, url) => Keys::without_master_key(
+                KeyDatabase::open(sqlite(url, KEY_STORE, false).await?).await?,
+            ),
         };
         with_masters(keys, masters).await
     }

@@ -115,7 +115,11 @@ async fn rewrap(
         has_keys,
         "this key store has no keys: is it the one that the services use?"
     );
-    let keys = with_masters(Keys::for_erasing(store), &[vec![to.into()], from].concat()).await?;
+    let keys = with_masters(
+        Keys::without_master_key(store),
+        &[vec![to.into()], from].concat(),
+    )
+    .await?;
     let wrapping = progress("Wrapping", None);
     let count = keys.rewrap().await?;
     drop(wrapping);

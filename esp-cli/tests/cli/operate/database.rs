@@ -28,8 +28,8 @@ const GOVERNANCE: &str = r#"
     INSERT INTO esp_attempts (executor, action, business_key, denial, exact_denial, detail) VALUES
         ('billing', 'com.acme.refund', 'k1', 'expired', NULL, 'late'),
         ('billing', 'com.acme.refund', 'k2', 'state-changed', 'over-budget', 'too much');
-    INSERT INTO esp_escalations (ruling_type, proposal_type, proposal_source, proposal_id, topic, headers, reason)
-        SELECT 'r', 'com.acme.refund.proposed', 's', 'p', 't', substr(headers, 1, 0), 'It is much.' FROM esp_dead_letters LIMIT 1;
+    INSERT INTO esp_escalations (ruling_type, proposal_type, proposal_source, proposal_id, topic, key, headers, reason)
+        SELECT 'r', 'com.acme.refund.proposed', 's', 'p', 't', key, substr(headers, 1, 0), 'It is much.' FROM esp_dead_letters ORDER BY key LIMIT 1;
     INSERT INTO esp_timers (key, kind, purpose, token, records, due_at, next_at, failure)
         SELECT 'reminder', 'k', 'publish', 't', substr(headers, 1, 0), stored_at, stored_at, 'no signer' FROM esp_dead_letters LIMIT 1"#;
 
@@ -276,14 +276,15 @@ impl<Db: Database> Service<Db> {
         assert_eq!(listed(1, "denials", "denial"), ["expired", "over-budget"]);
         assert_eq!(listed(1, "denials --needs-person", "business_key"), ["k2"]);
         assert_eq!(
-            listed(0, "denials --denial expired --key k1", "detail"),
+            listed(0, "denials --reason expired --key k1", "detail"),
             ["late"]
         );
         assert_eq!(listed(0, "escalations", "reason"), ["It is much."]);
+        assert_eq!(listed(0, "escalations", "subject"), ["1"]);
         assert_eq!(listed(1, "timers --failed", "key"), ["reminder"]);
         assert!(listed(0, "interventions", "operation").contains(&json!("discard-dead-letter")));
         assert!(
-            ends(2, &mut self.esp("denials --denial tired"))
+            ends(2, &mut self.esp("denials --reason tired"))
                 .stderr
                 .contains("over-budget")
         );

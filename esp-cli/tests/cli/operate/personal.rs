@@ -175,9 +175,16 @@ async fn a_person_is_shown_held_rewrapped_and_erased() {
         "{report}"
     );
     tail_shows(opening, "<erased>");
-    for _ in 0..2 {
-        assert!(esp(1, "erase 70 SIGNED").stdout.contains("spelling"));
-    }
+    let erasures = || esp(0, "interventions").stdout.matches("person 70").count();
+    refuses("erase 70 SIGNED", "spelling");
+    assert_eq!(erasures(), 0);
+    esp(0, "erase 70 --even-if-unknown SIGNED");
+    assert_eq!(erasures(), 1);
+    assert!(
+        esp(1, "erase 70 --dry-run SIGNED")
+            .stdout
+            .contains("spelling")
+    );
     refuses(
         "erase 7 --no-key-store --key-store= SIGNED",
         "nothing to erase",

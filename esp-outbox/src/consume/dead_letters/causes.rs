@@ -13,13 +13,13 @@ use crate::store::page::Page;
 /// Which dead letters. All that is set must hold, and the default is all of them.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[must_use]
-pub struct LetterFilter {
+pub struct DeadLetterFilter {
     consumer: Option<String>,
     reason: Option<Reason>,
     event_type: Option<String>,
 }
 
-impl LetterFilter {
+impl DeadLetterFilter {
     /// Only this consumer's.
     pub fn consumer(mut self, name: impl Into<String>) -> Self {
         self.consumer = Some(name.into());
@@ -32,13 +32,13 @@ impl LetterFilter {
         self
     }
 
-    /// Only those of this type. It is empty for a record that is no genuine event, or that release 0.1 stored.
+    /// Only those of this type. Pass `""` for records that are no genuine events, or that release 0.1.0 stored.
     pub fn event_type(mut self, name: impl Into<String>) -> Self {
         self.event_type = Some(name.into());
         self
     }
 
-    fn takes(&self, group: &LetterGroup) -> bool {
+    fn takes(&self, group: &DeadLetterGroup) -> bool {
         self.consumer
             .as_ref()
             .is_none_or(|it| *it == group.consumer)
@@ -53,12 +53,12 @@ impl LetterFilter {
 /// One consumer's dead letters of one type, with one reason.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct LetterGroup {
+pub struct DeadLetterGroup {
     /// The consumer's name.
     pub consumer: String,
     /// Why they are here.
     pub reason: Reason,
-    /// Their type, as [a filter](LetterFilter::event_type) takes it.
+    /// Their type, as [a filter](DeadLetterFilter::event_type) takes it.
     pub event_type: String,
     /// How many there are, as far as they were counted.
     pub count: i64,
@@ -69,7 +69,7 @@ pub struct LetterGroup {
     stored_reason: String,
 }
 
-impl LetterGroup {
+impl DeadLetterGroup {
     fn args(&self) -> [Arg<'_>; 3] {
         [&self.consumer, &self.stored_reason, &self.event_type].map(|it| it.as_str().into())
     }
@@ -78,7 +78,7 @@ impl LetterGroup {
 /// A dead letter, with its place.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
-pub struct FoundLetter {
+pub struct FoundDeadLetter {
     /// Whose it is.
     pub consumer: String,
     /// The letter.
@@ -111,23 +111,23 @@ impl<Db: Database> Outbox<Db> {
     /// If the database is unavailable.
     pub async fn dead_letter_groups(
         &self,
-        filter: &LetterFilter,
+        filter: &DeadLetterFilter,
         count_to: usize,
-    ) -> Result<Vec<LetterGroup>, Error> {
+    ) -> Result<Vec<DeadLetterGroup>, Error> {
         const NEXT: Sql = sql!(
             "SELECT consumer, reason, coalesce(event_type, ''), stored_at FROM esp_dead_letters"
             "WHERE (consumer, reason, coalesce(event_type, '')) > ($1, $2, $3) ORDER BY 1, 2, 3, id LIMIT 1"
         );
         const COUNT: Sql = sql!("SELECT count(*) FROM (SELECT 1 FROM esp_dead_letters WHERE" IN_GROUP "ORDER BY" IN_ORDER "LIMIT $4) few");
-        let mut groups = Vec::<LetterGroup>::new();
+        let mut groups = Vec::<DeadLetterGroup>::new();
         loop {
             let after = groups
                 .last()
-                .map_or_else(|| ["", "", ""].map(Into::into), LetterGroup::args);
+                .map_or_else(|| ["", "", ""].map(Into::into), DeadLetterGroup::args);
             let next = NEXT.list_with(Planning::Afresh, self.pool(), &after, |mut row| {
                 let (consumer, stored_reason) = (row.get()?, row.get::<String>()?);
                 let reason = Reason::from_label(&stored_reason).unwrap_or(Reason::Rejected);
-                Ok(LetterGroup {
+                Ok(DeadLetterGroup {
                     consumer,
                     reason,
                     stored_reason,
@@ -159,9 +159,9 @@ impl<Db: Database> Outbox<Db> {
     /// If the database is unavailable.
     pub async fn find_dead_letters(
         &self,
-        filter: &LetterFilter,
+        filter: &DeadLetterFilter,
         page: Page,
-    ) -> Result<Vec<FoundLetter>, Error> {
+    ) -> Result<Vec<FoundDeadLetter>, Error> {
         const READ: Sql = sql!(
             "SELECT consumer, (SELECT count(*) FROM (SELECT 1 FROM esp_dead_letters b WHERE b.consumer = d.consumer"
             "AND b.source = d.source AND b.subject = d.subject AND b.id > d.id LIMIT 100) few),"
@@ -170,7 +170,7 @@ impl<Db: Database> Outbox<Db> {
         let (_, matches) = self.match_dead_letters(filter, page, true).await?;
         let ids = [Column::Int(matches.iter().map(|it| it.id).collect()).into()];
         let read = READ.list_with(Planning::Afresh, self.pool(), &ids, |mut row| {
-            Ok(FoundLetter {
+            Ok(FoundDeadLetter {
                 consumer: row.get()?,
                 held_behind: row.get()?,
                 letter: DeadLetter::read(row)?,
@@ -184,16 +184,16 @@ impl<Db: Database> Outbox<Db> {
     /// # Errors
     ///
     /// If the database is unavailable.
-    pub async fn held_behind(
+    pub async fn dead_letters_behind(
         &self,
-        found: &FoundLetter,
+        found: &FoundDeadLetter,
         page: Page,
     ) -> Result<Vec<DeadLetter>, Error> {
         const LIST: Sql = sql!(
             "SELECT" LETTER_COLUMNS "FROM esp_dead_letters WHERE consumer = $1 AND source = $2 AND subject = $3"
             "AND id > $4 ORDER BY id LIMIT $5"
         );
-        let FoundLetter {
+        let FoundDeadLetter {
             consumer, letter, ..
         } = found;
         let (source, after) = (
@@ -213,10 +213,10 @@ impl<Db: Database> Outbox<Db> {
 
     pub(crate) async fn match_dead_letters(
         &self,
-        filter: &LetterFilter,
+        filter: &DeadLetterFilter,
         page: Page,
         with_waiting: bool,
-    ) -> Result<(Vec<LetterGroup>, Vec<Match>), Error> {
+    ) -> Result<(Vec<DeadLetterGroup>, Vec<Match>), Error> {
         const LIST: Sql = sql!(
             "SELECT id, stored_at, redrives, headers FROM esp_dead_letters WHERE" IN_GROUP "AND id > $4 AND ($5 OR NOT waiting) ORDER BY" IN_ORDER "LIMIT $6"
         );

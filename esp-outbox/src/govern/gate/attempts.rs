@@ -6,7 +6,7 @@ use esp_core::{Action, Error, EventRef};
 use super::denial::Denied;
 use super::execution::About;
 use super::ledger::{reference, scoped};
-use super::{Denial, Gate, Search};
+use super::{Denial, Gate, LedgerFilter};
 use crate::publish::outbox::Outbox;
 use crate::store::database::{Database, Planning, Row, Sql, fragment, sql};
 use crate::store::page::Page;
@@ -149,18 +149,18 @@ impl<Db: Database> Outbox<Db> {
     /// # Errors
     ///
     /// If the database is unavailable.
-    pub async fn denials(&self, search: &Search, page: Page) -> Result<Vec<Attempt>, Error> {
-        let ways: &[Sql; 2] = match search {
-            _ if search.subject.is_some() || !search.states.is_empty() => return Ok(Vec::new()),
-            Search { key: Some(_), .. } => {
+    pub async fn denials(&self, filter: &LedgerFilter, page: Page) -> Result<Vec<Attempt>, Error> {
+        let ways: &[Sql; 2] = match filter {
+            _ if filter.subject.is_some() || !filter.states.is_empty() => return Ok(Vec::new()),
+            LedgerFilter { key: Some(_), .. } => {
                 &both_ways!("SELECT" ATTEMPT_COLUMNS "FROM esp_attempts WHERE business_key = $4")
             }
-            Search {
+            LedgerFilter {
                 proposal: Some(_), ..
             } => &both_ways!("SELECT" ATTEMPT_COLUMNS "FROM esp_attempts WHERE proposal_id = $5"),
             _ => &both_ways!("SELECT" ATTEMPT_COLUMNS "FROM esp_attempts WHERE true"),
         };
-        let (list, args) = search.statement(ways, page);
+        let (list, args) = filter.statement(ways, page);
         list.list_with(Planning::Afresh, self.pool(), &args, read)
             .await
     }

@@ -338,7 +338,7 @@ impl<A: Action, Db: Database> GateBuilder<A, Db> {
                 ));
             }
         }
-        // No error, because release 0.1 built such a gate.
+        // No error, because release 0.1.0 built such a gate.
         if self.deadline.is_zero() {
             tracing::warn!(
                 action = A::CONTRACT.name(),

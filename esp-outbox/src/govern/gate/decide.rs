@@ -137,7 +137,7 @@ impl<A: Action, Db: Database> GateState<A, Db> {
         let time = (self.opener.clock.at(snapshot.now()), self.max_clock_skew);
         let judged = (cases.iter().zip(&snapshot.facts).zip(&snapshot.withdrawals)).map(
             |((case, facts), withdrawn)| {
-                // With no `ends`, a ruling is spent at once, as in release 0.1.
+                // With no `ends`, a ruling is spent at once, as in release 0.1.0.
                 let is_calling = facts.is_calling && self.is_outside() && self.ends.is_some();
                 Entry::judged(
                     case,

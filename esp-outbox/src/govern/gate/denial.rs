@@ -136,7 +136,7 @@ impl Denial {
         )
     }
 
-    /// The nearest that release 0.1 knows, for the column that it reads.
+    /// The nearest that release 0.1.0 knows, for the column that it reads.
     pub(super) fn as_first_released(self) -> Self {
         match self {
             Self::FromTheFuture => Self::Expired,

@@ -8,7 +8,7 @@ use crate::store::page::Page;
 /// hold. The default is everything, oldest first.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[must_use]
-pub struct Search {
+pub struct LedgerFilter {
     action: Option<String>,
     pub(super) key: Option<String>,
     pub(super) proposal: Option<String>,
@@ -17,7 +17,7 @@ pub struct Search {
     pub(super) is_newest_first: bool,
 }
 
-impl Search {
+impl LedgerFilter {
     /// Only those of the action with this name.
     pub fn action(mut self, name: impl Into<String>) -> Self {
         self.action = Some(name.into());
@@ -71,7 +71,7 @@ impl Search {
     }
 }
 
-/// Ends a listing with a search's conditions, once for each order. SQLite takes no index for a condition that
+/// Ends a listing with a filter's conditions, once for each order. SQLite takes no index for a condition that
 /// may be turned off, so the listing should repeat the one that is to lead.
 macro_rules! both_ways {
     ($($part:tt)+) => {

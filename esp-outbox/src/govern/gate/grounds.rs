@@ -15,14 +15,24 @@ pub struct Grounds<A: Action> {
 }
 
 impl<A: Action> Grounds<A> {
-    /// What was asked for, and by whom.
-    pub fn proposal(&self) -> (&ProposedAction<A>, &Metadata) {
-        (self.proposal.content(), self.proposal.metadata())
+    /// What was asked for.
+    pub fn proposal(&self) -> &ProposedAction<A> {
+        self.proposal.content()
     }
 
-    /// What admitted it, and by whom.
-    pub fn ruling(&self) -> (&AdmissibilityOutcome<A>, &Metadata) {
-        (self.ruling.content(), self.ruling.metadata())
+    /// Who asked, and when.
+    pub fn proposal_metadata(&self) -> &Metadata {
+        self.proposal.metadata()
+    }
+
+    /// What admitted it.
+    pub fn ruling(&self) -> &AdmissibilityOutcome<A> {
+        self.ruling.content()
+    }
+
+    /// Who ruled, and when.
+    pub fn ruling_metadata(&self) -> &Metadata {
+        self.ruling.metadata()
     }
 }
 

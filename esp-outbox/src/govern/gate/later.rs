@@ -15,9 +15,11 @@ use super::unsent::unsent_kind;
 use super::{Execution, Gate, GateState, Outcome, Resolver};
 use crate::consume::handler::HandlerError;
 use crate::publish::outbox::Outbox;
-use crate::publish::timers::firing::{SetsTimers, TimerJobs, TimerWork};
+use crate::publish::timers::firing::{Sealed, SetsTimers, TimerJobs, TimerWork};
 use crate::publish::timers::table::{self, OURS, TimerRow, Wanted};
 use crate::store::database::{Database, Session};
+
+impl<A: Action, Db: Database> Sealed for Gate<A, Db> {}
 
 impl<A: Action, Db: Database> SetsTimers<Db> for Gate<A, Db> {
     fn timer_jobs(&self, _: &Outbox<Db>) -> TimerJobs {

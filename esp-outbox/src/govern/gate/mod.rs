@@ -12,7 +12,7 @@
 // moves its budgets and its reservation with it, and `ends` tells the proposer.
 
 #[macro_use]
-mod search;
+mod filter;
 
 mod attempts;
 mod barrier;
@@ -55,9 +55,9 @@ pub(crate) use case::detail_for_caller;
 pub use decision::Ending;
 pub use denial::Denial;
 pub use execution::{Execution, ExecutionState, Outcome};
+pub use filter::LedgerFilter;
 pub use grounds::Grounds;
 pub use handle::Gate;
 pub use permit::{Check, Execute, OutsidePermit, Permit, Settling};
-pub use search::Search;
 pub use settle::Resolver;
 use state::GateState;

@@ -46,6 +46,14 @@ impl<A: Action, Db: Database> GateState<A, Db> {
                 .await
                 .unwrap_or_else(Outcome::in_doubt),
         };
+        if outcome.state == ExecutionState::InDoubt {
+            tracing::warn!(
+                action = A::CONTRACT.name(),
+                execution = due.execution.id,
+                "the call is in doubt until it is settled: {}",
+                outcome.detail
+            );
+        }
         self.calls.answer(due.execution.try_id(), &outcome);
         if outcome.is_unsent
             && let Some(attempt) = self.put_off(&due, &outcome).await

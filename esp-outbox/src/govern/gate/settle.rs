@@ -193,6 +193,12 @@ impl<A: Action, Db: Database> Gate<A, Db> {
             .await?;
         tx.commit().await?;
         self.shared.outbox.wake().notify_one();
+        tracing::info!(
+            action = A::CONTRACT.name(),
+            execution = id,
+            "{} settled it from {from} to {to}",
+            by.actor
+        );
         Ok(settled)
     }
 
@@ -260,14 +266,17 @@ impl<A: Action, Db: Database> Gate<A, Db> {
     }
 }
 
-fn obstacle(execution: &Execution, to: ExecutionState, of_key: &OfKey) -> Option<&'static str> {
+fn obstacle(execution: &Execution, to: ExecutionState, of_key: &OfKey) -> Option<String> {
     match execution.state {
         ExecutionState::Running | ExecutionState::InDoubt if !execution.is_overdue => {
-            Some(" before its deadline, because the call may still arrive")
+            Some(format!(
+                " before its deadline, {}, because the call may still arrive",
+                execution.deadline
+            ))
         }
-        from if !may_settle(from, to) => Some(""),
+        from if !may_settle(from, to) => Some(String::new()),
         ExecutionState::Failed if of_key.holder().is_some() => {
-            Some(", because a later execution has taken its business key")
+            Some(", because a later execution has taken its business key".into())
         }
         _ => None,
     }

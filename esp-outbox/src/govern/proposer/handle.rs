@@ -15,7 +15,7 @@ use tokio::time::timeout;
 use super::content::Content;
 use super::follow::{News, Subscribe, subscribe};
 use super::table::{self, Request};
-use super::{Caller, Proposal, Proposed, State};
+use super::{Caller, Proposal, ProposalRequest, Proposed, State};
 use crate::backoff::{Backoff, bounded};
 use crate::consume::consumer::ConsumerBuilder;
 use crate::govern::gate::ExecutionState;
@@ -33,11 +33,11 @@ use crate::store::database::{Database, Session};
 /// # #[tokio::main] async fn main() -> Done {
 /// # let (mut sandbox, outbox, deployment) = sandbox().await?;
 /// # let support = producer(&sandbox, "support").await?;
-/// use esp_outbox::proposer::{Caller, Proposed, Proposer};
+/// use esp_outbox::proposer::{Caller, ProposalRequest, Proposed, Proposer};
 ///
 /// let refunds = Proposer::new::<RefundProposed, RefundRuled, RefundEnded>(&outbox, &support)?;
 /// let caller = Caller::new(Actor::ai_agent("helper"), None);
-/// let propose = |cents| refunds.propose(&caller, Refund { order_id: 7, cents }, "It came late.", None);
+/// let propose = |cents| refunds.propose(&caller, ProposalRequest::new(Refund { order_id: 7, cents }, "It came late."));
 ///
 /// assert!(matches!(propose(500).await?, Proposed::New(_)));
 /// assert!(matches!(propose(500).await?, Proposed::Repeat(_)));
@@ -123,9 +123,8 @@ impl<A: Action, Db: Database> Proposer<A, Db> {
 
     /// Enqueues a signed proposal, unless the caller has one under the action's business key.
     ///
-    /// A repeat cannot be told from a wish to try again, so that takes `replaces`: the id of the earlier
-    /// proposal. It counts only if that one [is replaceable](State::is_replaceable). So whatever became
-    /// of a call, it is safe to make the same one again.
+    /// A repeat cannot be told from a wish to try again, so that takes [`ProposalRequest::replaces`]. Whatever became
+    /// of a call, it is therefore safe to make the same one again.
     ///
     /// # Errors
     ///
@@ -133,10 +132,13 @@ impl<A: Action, Db: Database> Proposer<A, Db> {
     pub async fn propose(
         &self,
         caller: &Caller,
-        action: A,
-        rationale: &str,
-        replaces: Option<&str>,
+        request: ProposalRequest<A>,
     ) -> Result<Proposed<A>, Error> {
+        let ProposalRequest {
+            action,
+            rationale,
+            replaces,
+        } = request;
         let invalid = |error: avro::Error| Error::new(ErrorKind::Invalid, error.to_string());
         let keys = self.action_keys()?;
         let request = Request::new(&self.form, caller, &action).map_err(invalid)?;
@@ -154,7 +156,9 @@ impl<A: Action, Db: Database> Proposer<A, Db> {
         let mut session = Session::open(self.outbox.pool()).await?;
         let mut tx = session.begin().await?;
         match request.lock::<Db>(&mut tx).await? {
-            Some(latest) if latest.state.is_replaceable() && replaces == Some(&latest.id) => {
+            Some(latest)
+                if latest.state.is_replaceable() && replaces.as_ref() == Some(&latest.id) =>
+            {
                 request.retire_latest::<Db>(&mut tx).await?;
             }
             Some(latest) => {

@@ -10,4 +10,4 @@ mod proposal;
 mod table;
 
 pub use handle::Proposer;
-pub use proposal::{Caller, Proposal, Proposed, State};
+pub use proposal::{Caller, Proposal, ProposalRequest, Proposed, State};

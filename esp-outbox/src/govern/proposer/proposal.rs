@@ -39,6 +39,33 @@ impl Caller {
     }
 }
 
+/// What a caller asks a [`Proposer`](super::Proposer) to propose.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct ProposalRequest<A> {
+    pub(super) action: A,
+    pub(super) rationale: String,
+    pub(super) replaces: Option<String>,
+}
+
+impl<A> ProposalRequest<A> {
+    /// Asks for `action`, and says why.
+    pub fn new(action: A, rationale: impl Into<String>) -> Self {
+        Self {
+            action,
+            rationale: rationale.into(),
+            replaces: None,
+        }
+    }
+
+    /// Asks for another try, in place of the caller's proposal with this id. It counts only if that is their latest
+    /// under the business key, and has ended without being executed.
+    pub fn replaces(mut self, id: impl Into<String>) -> Self {
+        self.replaces = Some(id.into());
+        self
+    }
+}
+
 /// How far a proposal has come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -70,7 +97,7 @@ impl State {
     }
 
     /// Whether it has ended with no effect, so that another proposal may take its place.
-    pub fn is_replaceable(self) -> bool {
+    pub(super) fn is_replaceable(self) -> bool {
         matches!(self, Self::Ended(end) if end != End::Executed)
     }
 }

@@ -12,9 +12,11 @@ use super::assess::{DISMISS_ERASED, END_ESCALATION, RULE_AGAIN};
 use super::handle::DEADLINE;
 use crate::consume::handler::{HandlerError, guard};
 use crate::publish::outbox::Outbox;
-use crate::publish::timers::firing::{SetsTimers, TimerJobs, TimerWork};
+use crate::publish::timers::firing::{Sealed, SetsTimers, TimerJobs, TimerWork};
 use crate::publish::timers::table::{self, TimerRow, Wanted};
 use crate::store::database::{Database, Session};
+
+impl<P: Proposes, Db: Database> Sealed for Ruler<P, Db> {}
 
 impl<P: Proposes, Db: Database> SetsTimers<Db> for Ruler<P, Db> {
     fn timer_jobs(&self, _: &Outbox<Db>) -> TimerJobs {
@@ -90,7 +92,7 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
                 undecided(End::Dismissed, &format!("it no longer verifies: {fault}"))
             }
             (DISMISS_ERASED, _) => undecided(End::Dismissed, "its subject was erased"),
-            // A replica of release 0.1 has decided it, and left the timer.
+            // A replica of release 0.1.0 has decided it, and left the timer.
             (END_ESCALATION, _) if !was_queued => return tx.commit().await,
             (END_ESCALATION, _) => undecided(End::Expired, "nobody decided before its deadline"),
             _ => undecided(

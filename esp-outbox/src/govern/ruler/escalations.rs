@@ -35,9 +35,9 @@ pub struct Escalation<P: Event> {
     pub quorum: Option<Quorum>,
     /// Who has approved so far.
     pub approvals: Vec<Approval>,
-    /// What the evaluator went by. Release 0.1 did not keep it.
+    /// What the evaluator went by. Release 0.1.0 did not keep it.
     pub context: BTreeMap<String, String>,
-    /// What it cited. Release 0.1 did not keep it.
+    /// What it cited. Release 0.1.0 did not keep it.
     pub evidence: Vec<Evidence>,
     /// How closely all of this is held.
     pub classification: Classification,

@@ -168,7 +168,7 @@ impl<P: Proposes, Db: Database> Ruler<P, Db> {
         Ok(Queued::Until(entry.deadline))
     }
 
-    /// Takes some of the entries that release 0.1 has made, which have no timer.
+    /// Takes some of the entries that release 0.1.0 has made, which have no timer.
     pub(super) async fn take_untimed(
         &self,
         conn: &mut Db::Connection,

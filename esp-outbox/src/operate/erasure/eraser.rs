@@ -5,8 +5,8 @@ use std::fmt;
 use esp_core::{Error, ErrorKind};
 use sha2::{Digest, Sha256};
 
-use super::report::{KeyWas, Reapplied, Report};
-use super::request::{Erasure, Scope};
+use super::report::{ErasureReport, KeyWas, Reapplied};
+use super::request::{ErasureRequest, Scope};
 use super::rows;
 use crate::evidence::archive::people;
 use crate::keys::handle::Keys;
@@ -58,7 +58,11 @@ impl<Db: Database> Eraser<Db> {
     /// [`Forbidden`](ErrorKind::Forbidden) under a legal hold, and [`Conflict`](ErrorKind::Conflict) while a subject
     /// has something that is still to be published, handled or settled. Nothing is then erased. After an outage the
     /// key may be gone and the rows not, so call it again.
-    pub async fn erase(&self, erasure: &Erasure, by: &Authorisation) -> Result<Report, Error> {
+    pub async fn erase(
+        &self,
+        erasure: &ErasureRequest,
+        by: &Authorisation,
+    ) -> Result<ErasureReport, Error> {
         self.run(erasure, Run::First(by)).await
     }
 
@@ -67,7 +71,7 @@ impl<Db: Database> Eraser<Db> {
     /// # Errors
     ///
     /// As that.
-    pub async fn preview(&self, erasure: &Erasure) -> Result<Report, Error> {
+    pub async fn preview(&self, erasure: &ErasureRequest) -> Result<ErasureReport, Error> {
         self.run(erasure, Run::Preview).await
     }
 
@@ -93,7 +97,7 @@ impl<Db: Database> Eraser<Db> {
             }
             for (id, person, scope) in page {
                 self.repeat(
-                    Erasure {
+                    ErasureRequest {
                         person,
                         scope: Scope::from_json(&scope)?,
                     },
@@ -124,7 +128,7 @@ impl<Db: Database> Eraser<Db> {
                     .is_empty()
                 {
                     self.repeat(
-                        Erasure {
+                        ErasureRequest {
                             person: entry.person,
                             scope,
                         },
@@ -140,7 +144,7 @@ impl<Db: Database> Eraser<Db> {
 
     async fn repeat(
         &self,
-        erasure: Erasure,
+        erasure: ErasureRequest,
         by: &Authorisation,
         done: &mut Reapplied,
     ) -> Result<(), Error> {
@@ -161,7 +165,7 @@ impl<Db: Database> Eraser<Db> {
                             .or_insert_with(|| format!("{error:#}"));
                     }
                     if part.scope.erases_key && !part.scope.subjects.is_empty() {
-                        let mut key_alone = Erasure::of(part.person);
+                        let mut key_alone = ErasureRequest::of(part.person);
                         key_alone.scope.erases_key = true;
                         parts.push(key_alone);
                     }
@@ -182,7 +186,7 @@ impl<Db: Database> Eraser<Db> {
     }
 
     /// The rows go in a transaction that commits only once the key is gone, so a refusal by either leaves both.
-    async fn run(&self, erasure: &Erasure, run: Run<'_>) -> Result<Report, Error> {
+    async fn run(&self, erasure: &ErasureRequest, run: Run<'_>) -> Result<ErasureReport, Error> {
         const REMEMBER: Sql = sql!(
             "INSERT INTO esp_erasures (person, scope) SELECT $1, $2"
             "WHERE NOT EXISTS (SELECT 1 FROM esp_erasures WHERE person = $1 AND scope = $2)"
@@ -202,9 +206,9 @@ impl<Db: Database> Eraser<Db> {
             None => None,
         };
         let key_was = found.as_ref().map(|it| it.key_was);
-        let mut report = Report {
+        let mut report = ErasureReport {
             key_was,
-            ..Report::default()
+            ..ErasureReport::default()
         };
         if key_was.is_none() && subjects.is_empty() && !matches!(run, Run::Again(_)) {
             return Err(Error::new(
@@ -238,7 +242,7 @@ impl<Db: Database> Eraser<Db> {
             people::count_bodies::<Db>(&mut tx, &subjects).await?,
         );
         if !subjects.is_empty() && rows::has_unattributed_denials::<Db>(&mut tx).await? {
-            let place = "Denials that release 0.1 wrote name no subject, and keep their details unless their business key led to them.";
+            let place = "Denials that release 0.1.0 wrote name no subject, and keep their details unless their business key led to them.";
             report.out_of_reach.push(place.into());
         }
         let by = match run {
@@ -257,7 +261,7 @@ impl<Db: Database> Eraser<Db> {
             .run::<Db>(&mut tx, &[person.into(), scope.as_str().into()])
             .await?;
         if let Some((keys, found)) = keys.zip(found) {
-            let tombstone = StoredKey::new(found.id, person.into(), None);
+            let tombstone = StoredKey::tombstone(found.id, person.into());
             let erased = keys.store().erase(&tombstone, &scope, by).await;
             keys.clear_cache();
             match erased {

@@ -21,7 +21,7 @@ pub enum KeyWas {
 /// What an erasure did. It displays as a report, and serialises as one.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct Report {
+pub struct ErasureReport {
     /// `None` if the eraser has no keys.
     pub key_was: Option<KeyWas>,
     /// How many rows were deleted or emptied, by table. A table with none is left out.
@@ -32,7 +32,7 @@ pub struct Report {
     pub out_of_reach: Vec<String>,
 }
 
-impl Report {
+impl ErasureReport {
     pub(super) fn rows(&self) -> u64 {
         self.removed.values().sum()
     }
@@ -44,7 +44,7 @@ impl Report {
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for ErasureReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self.key_was {
             Some(KeyWas::Present) => "Key: erased.",

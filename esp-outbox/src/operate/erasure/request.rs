@@ -13,7 +13,7 @@ const MOST_NAMES: usize = 100;
 /// A person to erase, and the subjects under which a service holds their data unencrypted.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[must_use]
-pub struct Erasure {
+pub struct ErasureRequest {
     pub(super) person: String,
     pub(super) scope: Scope,
 }
@@ -29,7 +29,7 @@ pub(super) struct Scope {
     pub(super) topics: BTreeSet<String>,
 }
 
-impl Erasure {
+impl ErasureRequest {
     /// The person with this id, as events name them.
     pub fn of(person: impl Into<String>) -> Self {
         Self {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use esp_core::{Error, ErrorKind};
 
-use super::report::Report;
+use super::report::ErasureReport;
 use super::request::Scope;
 use super::timers;
 use crate::consume::dead_letters::queue::advance_subject;
@@ -21,7 +21,7 @@ fragment!(HAS_KEY = "key = $2 AND" ON_TOPIC);
 fragment!(ITS_LETTERS = "esp_dead_letters WHERE (subject = $1 OR key = $2) AND" ON_TOPIC);
 fragment!(ITS_EXECUTIONS = "esp_executions WHERE subject = $1 AND" ON_TOPIC);
 fragment!(UNSETTLED = "state IN ('running', 'in-doubt', 'pending')");
-// A denial by release 0.1 has no subject, and is found only by its business key.
+// A denial by release 0.1.0 has no subject, and is found only by its business key.
 fragment!(ITS_ATTEMPTS = "id IN (SELECT id FROM esp_attempts WHERE subject = $1 AND" ON_TOPIC
     "UNION ALL SELECT id FROM esp_attempts WHERE business_key = $1 AND subject IS NULL AND $3"
     "UNION ALL SELECT a.id FROM esp_attempts a JOIN (SELECT executor, action, business_key FROM" ITS_EXECUTIONS ") e"
@@ -101,7 +101,7 @@ const REMOVALS: [(&str, Sql); 7] = [
 pub(super) async fn remove<Db: Database>(
     conn: &mut Db::Connection,
     scope: &Scope,
-    report: &mut Report,
+    report: &mut ErasureReport,
 ) -> Result<usize, Error> {
     const LETTERS: Sql =
         sql!("DELETE FROM" ITS_LETTERS "AND NOT waiting RETURNING consumer, source, subject");

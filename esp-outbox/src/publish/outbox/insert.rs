@@ -3,7 +3,7 @@
 //! A writer locks its subjects before it takes ids, and holds the locks until it ends. SQLite has
 //! one writer at a time anyway.
 //!
-//! Release 0.1 takes an advisory lock on one of 4,096 *stripes* that subjects share. We take that in
+//! Release 0.1.0 takes an advisory lock on one of 4,096 *stripes* that subjects share. We take that in
 //! shared mode, which waits for a writer of that release and for no other. The subject's own lock is
 //! its row in `esp_subject_locks`, which the function `esp_lock_subjects` takes. That row costs a tenth
 //! of a small transaction, so a short one that has its stripe to itself takes an advisory lock on the

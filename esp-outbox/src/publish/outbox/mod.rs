@@ -46,7 +46,7 @@ pub struct Outbox<Db: Database> {
     keep_gauges: KeepGauges<Db>,
     locks_subjects: bool,
     /// Where it was opened. A remote signer needs it on a blocking driver's thread.
-    #[cfg(feature = "diesel")]
+    #[cfg(feature = "diesel-2")]
     pub(crate) runtime: Option<tokio::runtime::Handle>,
 }
 
@@ -57,7 +57,7 @@ impl<Db: Database> Outbox<Db> {
             wake: Arc::default(),
             keep_gauges,
             locks_subjects: true,
-            #[cfg(feature = "diesel")]
+            #[cfg(feature = "diesel-2")]
             runtime: tokio::runtime::Handle::try_current().ok(),
         }
     }
@@ -201,7 +201,7 @@ impl<Db: Database> Clone for Outbox<Db> {
             wake: Arc::clone(&self.wake),
             keep_gauges: Arc::clone(&self.keep_gauges),
             locks_subjects: self.locks_subjects,
-            #[cfg(feature = "diesel")]
+            #[cfg(feature = "diesel-2")]
             runtime: self.runtime.clone(),
         }
     }

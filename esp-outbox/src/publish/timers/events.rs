@@ -8,7 +8,7 @@ use chrono::{DateTime, Utc};
 use esp_core::__private::{Deferred, Stamper};
 use esp_core::{Draft, Error, ErrorKind, EventRef, Producer};
 
-use super::firing::{SetsTimers, TimerJobs, TimerWork};
+use super::firing::{Sealed, SetsTimers, TimerJobs, TimerWork};
 use super::scheduling::{self, check_key, identity};
 use super::table::{self, TimerRow, Wanted};
 use crate::publish::outbox::Outbox;
@@ -150,6 +150,8 @@ impl<Db: Database> Outbox<Db> {
         timers.await
     }
 }
+
+impl<C> Sealed for Producer<C> {}
 
 impl<C, Db: Database> SetsTimers<Db> for Producer<C> {
     fn timer_jobs(&self, outbox: &Outbox<Db>) -> TimerJobs {

@@ -32,9 +32,12 @@ pub(crate) trait TimerWork: Send + Sync {
     }
 }
 
+/// It is not exported, so only this crate can implement [`SetsTimers`].
+pub trait Sealed {}
+
 /// Something that sets timers, and must be there to act on them: a [`Producer`](esp_core::Producer),
 /// a [`Ruler`](crate::Ruler) or a [`Gate`](crate::gate::Gate). It is sealed.
-pub trait SetsTimers<Db: Database> {
+pub trait SetsTimers<Db: Database>: Sealed {
     #[doc(hidden)]
     fn timer_jobs(&self, outbox: &Outbox<Db>) -> TimerJobs;
 }

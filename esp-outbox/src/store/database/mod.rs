@@ -24,9 +24,13 @@ pub use driver::Database;
 pub(crate) use driver::Dialect;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 pub(crate) use driver::Driver;
-#[cfg(any(feature = "diesel", feature = "tokio-postgres"))]
+#[cfg(any(feature = "diesel-2", feature = "tokio-postgres-0-7"))]
 pub(crate) use fault::by_sqlstate;
-#[cfg(any(feature = "diesel", feature = "sea-orm", feature = "tokio-postgres"))]
+#[cfg(any(
+    feature = "diesel-2",
+    feature = "sea-orm-2",
+    feature = "tokio-postgres-0-7"
+))]
 pub(crate) use fault::fault_of_kind;
 pub(crate) use fault::{classify, fault};
 pub(crate) use pooled::{Planning, SqlBySize, sql_by_size};

@@ -3,7 +3,7 @@
 use axum::Extension;
 use axum::extract::{Path, Query};
 use esp_core::Reason;
-use esp_outbox::{Database, DeadLetter, LetterFilter, Page};
+use esp_outbox::{Database, DeadLetter, DeadLetterFilter, Page};
 use maud::{Markup, html};
 
 use super::remedies::{Selection, for_all, for_one};
@@ -91,14 +91,17 @@ pub(crate) async fn show<Db: Database>(
 ) -> Result<View, Problem> {
     let found = at
         .outbox()
-        .find_dead_letters(&LetterFilter::default(), page_at(id))
+        .find_dead_letters(&DeadLetterFilter::default(), page_at(id))
         .await?
         .pop();
     let found = found
         .filter(|it| it.letter.id == id)
         .ok_or_else(|| Problem::absent("dead letter"))?;
     let (it, data) = (&found.letter, at.classification_of(&found.letter.record));
-    let behind = at.outbox().held_behind(&found, Page::first(ROWS)).await?;
+    let behind = at
+        .outbox()
+        .dead_letters_behind(&found, Page::first(ROWS))
+        .await?;
     let body = html! {
         div.columns {
             div { (at.decoded(&it.record).await?) }

@@ -3,7 +3,7 @@
 use axum::Extension;
 use axum::extract::Query;
 use esp_outbox::Database;
-use esp_outbox::gate::Search;
+use esp_outbox::gate::LedgerFilter;
 use maud::html;
 use serde::Deserialize;
 
@@ -28,7 +28,7 @@ pub(crate) async fn list<Db: Database>(
     at.needs_clearance(at.service.unlabelled)?;
     let search = typed(&wanted.key)
         .into_iter()
-        .fold(Search::default().newest_first(), Search::key);
+        .fold(LedgerFilter::default().newest_first(), LedgerFilter::key);
     let mut rows = at
         .outbox()
         .denials(&search, page_after(wanted.after))

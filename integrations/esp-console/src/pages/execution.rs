@@ -5,7 +5,7 @@ use axum::{Extension, Form};
 use chrono::Utc;
 use esp_core::ErrorKind;
 use esp_outbox::Database;
-use esp_outbox::gate::{Execution, ExecutionState as State, Outcome, Search};
+use esp_outbox::gate::{Execution, ExecutionState as State, LedgerFilter, Outcome};
 use maud::{Markup, html};
 use serde::Deserialize;
 
@@ -49,7 +49,7 @@ const ENDINGS: [Ending; 5] = [
 async fn find<Db: Database>(at: &Visit<Db>, id: i64) -> Result<Execution, Problem> {
     let found = at
         .outbox()
-        .ledger(&Search::default(), page_at(id))
+        .ledger(&LedgerFilter::default(), page_at(id))
         .await?
         .pop();
     let found = found

@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::extract::Query;
 use axum::{Extension, Form};
 use esp_outbox::Database;
-use esp_outbox::gate::{ExecutionState as State, Search};
+use esp_outbox::gate::{ExecutionState as State, LedgerFilter};
 use maud::html;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
@@ -51,12 +51,13 @@ pub(crate) async fn list<Db: Database>(
     let states = typed(&wanted.state)
         .map(|it| State::from_label(it).ok_or_else(|| Problem::invalid("There is no such state.")))
         .transpose()?;
-    let search = typed(&wanted.key)
-        .into_iter()
-        .fold(Search::default().newest_first().states(states), Search::key);
+    let search = typed(&wanted.key).into_iter().fold(
+        LedgerFilter::default().newest_first().states(states),
+        LedgerFilter::key,
+    );
     let search = typed(&wanted.subject)
         .into_iter()
-        .fold(search, Search::subject);
+        .fold(search, LedgerFilter::subject);
     let mut found = at
         .outbox()
         .ledger(&search, page_after(wanted.after))

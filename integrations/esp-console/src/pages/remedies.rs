@@ -4,7 +4,7 @@ use axum::extract::{Path, Query};
 use axum::response::Redirect;
 use axum::{Extension, Form};
 use esp_core::Reason;
-use esp_outbox::{Database, LetterFilter, Page, ParkedFilter, Remedy, Stuck};
+use esp_outbox::{Database, DeadLetterFilter, Page, ParkedFilter, Remedy, Stuck};
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -35,7 +35,7 @@ pub(crate) struct Selection {
 }
 
 impl Selection {
-    pub(super) fn letters(&self) -> Result<LetterFilter, Problem> {
+    pub(super) fn letters(&self) -> Result<DeadLetterFilter, Problem> {
         let reason = self
             .reason
             .as_deref()
@@ -46,10 +46,10 @@ impl Selection {
         let filter = self
             .consumer
             .iter()
-            .fold(LetterFilter::default(), LetterFilter::consumer);
+            .fold(DeadLetterFilter::default(), DeadLetterFilter::consumer);
         Ok(self.event_type.iter().fold(
-            reason.into_iter().fold(filter, LetterFilter::reason),
-            LetterFilter::event_type,
+            reason.into_iter().fold(filter, DeadLetterFilter::reason),
+            DeadLetterFilter::event_type,
         ))
     }
 

@@ -7,7 +7,7 @@ use axum::extract::Query;
 use chrono::TimeDelta;
 use esp_core::{Approval, Classification, ErrorKind, EventClass};
 use esp_outbox::archive::{Archive, Step};
-use esp_outbox::gate::{Denial, Execution, Search};
+use esp_outbox::gate::{Denial, Execution, LedgerFilter};
 use esp_outbox::{Database, Intervention, Page};
 use maud::html;
 use serde::Deserialize;
@@ -50,7 +50,7 @@ pub(crate) async fn show<Db: Database>(
         None => {
             latest = at
                 .outbox()
-                .ledger(&Search::default().newest_first(), Page::first(8))
+                .ledger(&LedgerFilter::default().newest_first(), Page::first(8))
                 .await?
         }
     }
@@ -95,7 +95,10 @@ impl<Db: Database> Story<'_, Db> {
     async fn gather(&mut self, id: &str, approval: Option<i64>) -> Result<(), Problem> {
         let (at, page) = (self.at, Page::first(MOST));
         let (mut executions, mut denials) = (Vec::new(), Vec::new());
-        for search in [Search::default().proposal(id), Search::default().key(id)] {
+        for search in [
+            LedgerFilter::default().proposal(id),
+            LedgerFilter::default().key(id),
+        ] {
             executions.extend(at.outbox().ledger(&search, page).await?);
             denials.extend(at.outbox().denials(&search, page).await?);
         }

@@ -98,3 +98,16 @@ fn members(json: &str) -> Option<Vec<(String, &RawValue)>> {
         .deserialize_map(Members)
         .ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_personal_field_is_said_to_be_hidden_and_its_neighbour_is_shown() {
+        let json = r#"{"email": "<personal>", "customer": "c-7"}"#;
+        let page = fields(json, &Value::Null).into_string();
+        assert_eq!(page.matches("Hidden: personal").count(), 1, "{page}");
+        assert!(page.contains("c-7") && !page.contains("&lt;"), "{page}");
+    }
+}

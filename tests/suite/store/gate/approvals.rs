@@ -189,7 +189,7 @@ async fn a_gate_demands_its_quorum_of_exactly_this_proposal(world: World) {
     assert_eq!(
         bank.world.count(stored).await,
         3,
-        "release 0.1 can still list them"
+        "release 0.1.0 can still list them"
     );
 }
 

@@ -221,7 +221,8 @@ async fn an_error_or_a_time_out_is_in_doubt_and_is_never_retried(world: World) {
         .settle(&seen, Outcome::failed("surely"), &operator())
         .await
         .unwrap_err();
-    assert!(early.to_string().contains("before its deadline"), "{early}");
+    let until_then = format!("before its deadline, {}", seen.deadline);
+    assert!(early.to_string().contains(&until_then), "{early}");
     assert_eq!(
         bank.gate
             .resolve(&payments, &Actor::service("resolver"))
@@ -235,14 +236,19 @@ async fn an_error_or_a_time_out_is_in_doubt_and_is_never_retried(world: World) {
         .deadline(BRIEF)
         .outside(hang)
         .unwrap();
-    let ending = hanging
-        .submit(&bank.admitted("other", 50).await)
-        .await
-        .unwrap();
-    assert!(
-        matches!(&ending, Ending::Executed(e) if e.state == ExecutionState::InDoubt),
-        "{ending:?}"
-    );
+    let log = crate::wire::captured::log_of(async {
+        let ending = hanging
+            .submit(&bank.admitted("other", 50).await)
+            .await
+            .unwrap();
+        assert!(
+            matches!(&ending, Ending::Executed(e) if e.state == ExecutionState::InDoubt),
+            "{ending:?}"
+        );
+    })
+    .await;
+    let warns = |line: &str| line.contains("WARN") && line.contains("the call is in doubt");
+    assert!(log.lines().any(warns), "{log}");
     assert_eq!((payments.calls().len(), bank.world.pending().await), (1, 0));
 }
 

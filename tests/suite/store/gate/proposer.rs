@@ -1,7 +1,7 @@
 //! Proposing once, and hearing how it ended.
 
 use esp_core::{Actor, End, ErrorKind, Ruling};
-use esp_outbox::proposer::{Caller, Proposal, Proposed, Proposer, State};
+use esp_outbox::proposer::{Caller, Proposal, ProposalRequest, Proposed, Proposer, State};
 use futures_util::future::join_all;
 
 use super::super::super::backend::AGE_THE_PROPOSALS;
@@ -45,9 +45,11 @@ async fn propose(
         case: case.into(),
         cents,
     };
-    by.propose(&agent(), credit, "goodwill", replaces)
-        .await
-        .unwrap()
+    let request = replaces.into_iter().fold(
+        ProposalRequest::new(credit, "goodwill"),
+        ProposalRequest::replaces,
+    );
+    by.propose(&agent(), request).await.unwrap()
 }
 
 fn new(proposed: Proposed<Credit>) -> Proposal<Credit> {
@@ -117,7 +119,7 @@ async fn replicas_that_race_make_one_proposal_and_keep_to_the_limit(world: World
     };
     assert_eq!(
         replicas[0]
-            .propose(&agent(), keyless, "", None)
+            .propose(&agent(), ProposalRequest::new(keyless, ""))
             .await
             .unwrap_err()
             .kind(),

@@ -41,6 +41,8 @@ async fn reserve(credit: &Credit, mut cx: Check<'_, Credit, Db>) -> Result<(), H
 }
 
 async fn settle(credit: &Credit, mut cx: Settling<'_, Db>) -> Result<(), HandlerError> {
+    let had_committed = cx.previous() == ExecutionState::Committed;
+    assert_eq!(had_committed, cx.state() == ExecutionState::Reversed);
     let entry = match cx.state() {
         ExecutionState::Failed => format!("hold {}", -credit.cents),
         state => format!("settled {} {state}", credit.case),

@@ -103,7 +103,7 @@ async fn one_of_two_people_is_erased(office: &Office) {
     );
     let head = archive.seal().await.unwrap();
 
-    office.erase(Erasure::of("ana")).await.unwrap();
+    office.erase(ErasureRequest::of("ana")).await.unwrap();
 
     until("the projection", async || {
         world.journal().await[0] == "ana erased"
@@ -267,18 +267,26 @@ async fn a_hold_in_the_archive_refuses_the_erasure_of_whoever_it_covers(world: W
             .await
             .unwrap();
         assert_eq!(
-            office.erase(Erasure::of("ana")).await.unwrap_err().kind(),
-            ErrorKind::Forbidden
-        );
-        assert_eq!(
             office
-                .erase(Erasure::of("other").subject("claim"))
+                .erase(ErasureRequest::of("ana"))
                 .await
                 .unwrap_err()
                 .kind(),
             ErrorKind::Forbidden
         );
-        office.eraser().preview(&Erasure::of("bo")).await.unwrap();
+        assert_eq!(
+            office
+                .erase(ErasureRequest::of("other").subject("claim"))
+                .await
+                .unwrap_err()
+                .kind(),
+            ErrorKind::Forbidden
+        );
+        office
+            .eraser()
+            .preview(&ErasureRequest::of("bo"))
+            .await
+            .unwrap();
         archive.release(hold, &operator()).await.unwrap();
     }
     archive
@@ -286,11 +294,15 @@ async fn a_hold_in_the_archive_refuses_the_erasure_of_whoever_it_covers(world: W
         .await
         .unwrap();
     assert_eq!(
-        office.erase(Erasure::of("bo")).await.unwrap_err().kind(),
+        office
+            .erase(ErasureRequest::of("bo"))
+            .await
+            .unwrap_err()
+            .kind(),
         ErrorKind::Forbidden
     );
     let report = office
-        .erase(Erasure::of("ana").subject("claim"))
+        .erase(ErasureRequest::of("ana").subject("claim"))
         .await
         .unwrap();
     assert!(

@@ -49,7 +49,11 @@ async fn a_tombstone_stops_a_late_write_also_for_a_person_who_had_no_key(world: 
         ("bo", KeyWas::Absent),
     ] {
         assert_eq!(
-            office.erase(Erasure::of(person)).await.unwrap().key_was,
+            office
+                .erase(ErasureRequest::of(person))
+                .await
+                .unwrap()
+                .key_was,
             Some(was)
         );
         assert_eq!(
@@ -65,10 +69,7 @@ async fn a_tombstone_stops_a_late_write_also_for_a_person_who_had_no_key(world: 
     office.store.rewrap(&key).await.unwrap();
     let after = office.store.add(&key).await.unwrap();
     assert_eq!((after.id(), after.wrapped()), (key.id(), None));
-    assert!(!has(
-        &dump(&office.key_pool).await,
-        key.wrapped().unwrap().1
-    ));
+    assert!(!has(&dump(&office.key_pool).await, key.wrapped().unwrap()));
     let log = office.store.erasures(0, 10).await.unwrap();
     assert_eq!(
         Vec::from_iter(log.iter().map(|it| &it.person)),
@@ -84,7 +85,7 @@ async fn a_cached_key_outlives_an_erasure_only_for_its_age(world: World) {
     for keys in [&patient, &hasty] {
         assert!(keys.open(&email).await.unwrap().value().is_some());
     }
-    office.erase(Erasure::of("ana")).await.unwrap();
+    office.erase(ErasureRequest::of("ana")).await.unwrap();
 
     assert_eq!(
         office.keys.open(&email).await.unwrap(),
@@ -104,10 +105,10 @@ async fn a_hold_refuses_the_erasure_until_it_is_released(world: World) {
     let hold = office.store.hold("ana", &operator()).await.unwrap();
     let tombstone = office.store.of_person("ana").await.unwrap().unwrap();
     for refused in [
-        office.erase(Erasure::of("ana")).await.unwrap_err(),
+        office.erase(ErasureRequest::of("ana")).await.unwrap_err(),
         office
             .eraser()
-            .preview(&Erasure::of("ana"))
+            .preview(&ErasureRequest::of("ana"))
             .await
             .unwrap_err(),
         office
@@ -137,7 +138,11 @@ async fn a_hold_refuses_the_erasure_until_it_is_released(world: World) {
 
     office.store.release(hold, &operator()).await.unwrap();
     assert_eq!(office.store.holds(Page::first(9)).await.unwrap(), []);
-    office.eraser().preview(&Erasure::of("ana")).await.unwrap();
+    office
+        .eraser()
+        .preview(&ErasureRequest::of("ana"))
+        .await
+        .unwrap();
     assert!(
         office
             .other_keys()
@@ -147,7 +152,7 @@ async fn a_hold_refuses_the_erasure_until_it_is_released(world: World) {
             .value()
             .is_some()
     );
-    office.erase(Erasure::of("ana")).await.unwrap();
+    office.erase(ErasureRequest::of("ana")).await.unwrap();
     assert_eq!(
         office.other_keys().open(&email).await.unwrap(),
         Erasable::Erased
@@ -160,7 +165,7 @@ async fn a_master_key_is_rotated_with_no_change_to_a_ciphertext(world: World) {
         registered(&office.keys, "ana").await.email,
         registered(&office.keys, "bo").await.email,
     ];
-    office.erase(Erasure::of("bo")).await.unwrap();
+    office.erase(ErasureRequest::of("bo")).await.unwrap();
     let [old, new] = [MASTER, &"7".repeat(64)].map(|hex| LocalMasterKey::from_hex(hex).unwrap());
     let (old_id, only_new) = (old.id().to_owned(), Keys::new(office.store.clone(), new));
 
@@ -324,7 +329,7 @@ async fn a_handler_of_erasures_that_fails_is_shown_and_tried_again(world: World)
         .execute(&world.pool)
         .await
         .unwrap();
-    office.erase(Erasure::of("ana")).await.unwrap();
+    office.erase(ErasureRequest::of("ana")).await.unwrap();
 
     let _running = world.idle(&mailer);
     let paused = async || world.outbox.status().await.unwrap().paused;

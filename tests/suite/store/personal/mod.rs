@@ -11,7 +11,8 @@ use esp_core::transport::Record;
 use esp_core::{Access, Actor, Envelope, Error, Producer, ProposedAction, Ruling};
 use esp_outbox::gate::{Check, Gate, Outcome, OutsidePermit};
 use esp_outbox::personal::{
-    Erasable, ErasedPerson, Eraser, Erasure, KeyDatabase, Keys, LocalMasterKey, Report,
+    Erasable, ErasedPerson, Eraser, ErasureReport, ErasureRequest, KeyDatabase, Keys,
+    LocalMasterKey,
 };
 use esp_outbox::{ConsumerBuilder, Evaluator, HandlerError, Projection, Ruler};
 use sqlx::Pool;
@@ -139,7 +140,7 @@ impl Office {
         Eraser::new(&self.world.outbox, Some(&self.keys))
     }
 
-    pub async fn erase(&self, erasure: Erasure) -> Result<Report, Error> {
+    pub async fn erase(&self, erasure: ErasureRequest) -> Result<ErasureReport, Error> {
         self.eraser().erase(&erasure, &operator()).await
     }
 

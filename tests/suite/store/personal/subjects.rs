@@ -4,7 +4,7 @@ use chrono::{TimeDelta, Utc};
 use esp_core::{End, ErrorKind};
 use esp_outbox::Page;
 use esp_outbox::gate::{Denial, Ending};
-use esp_outbox::proposer::{Caller, Proposed, Proposer, State};
+use esp_outbox::proposer::{Caller, ProposalRequest, Proposed, Proposer, State};
 
 use super::*;
 use crate::contracts::{Deposited, deposited};
@@ -50,7 +50,7 @@ async fn a_gates_rows_are_emptied_and_still_stop_a_second_execution(world: World
         .remove(0)
         .ruling_record;
     let (erasure, no_keys) = (
-        Erasure::of("ana").subject("paid").subject("refused"),
+        ErasureRequest::of("ana").subject("paid").subject("refused"),
         Eraser::new(&world.outbox, None),
     );
     let elsewhere = no_keys
@@ -115,9 +115,7 @@ async fn a_waiting_proposal_is_dismissed_and_ends(world: World) {
     proposer
         .propose(
             &caller,
-            with_memo(&office, "large", LARGE).await,
-            "It is owed.",
-            None,
+            ProposalRequest::new(with_memo(&office, "large", LARGE).await, "It is owed."),
         )
         .await
         .unwrap();
@@ -129,7 +127,7 @@ async fn a_waiting_proposal_is_dismissed_and_ends(world: World) {
     until("the escalation", async || state().await == State::Escalated).await;
     world.drained().await;
 
-    let elsewhere = Erasure::of("ana").subject("large").topic("another");
+    let elsewhere = ErasureRequest::of("ana").subject("large").topic("another");
     assert!(
         office
             .eraser()
@@ -141,7 +139,7 @@ async fn a_waiting_proposal_is_dismissed_and_ends(world: World) {
     );
     let same_call = with_memo(&office, "large", LARGE).await;
     let report = office
-        .erase(Erasure::of("ana").subject("large"))
+        .erase(ErasureRequest::of("ana").subject("large"))
         .await
         .unwrap();
 
@@ -159,13 +157,13 @@ async fn a_waiting_proposal_is_dismissed_and_ends(world: World) {
     .await;
     world.drained().await;
     office
-        .erase(Erasure::of("ana").subject("large"))
+        .erase(ErasureRequest::of("ana").subject("large"))
         .await
         .unwrap();
     assert!(!has(&dump(&world.pool).await, SECRET));
     assert_eq!(world.count("SELECT count(*) FROM esp_timers").await, 0);
     let repeated = proposer
-        .propose(&caller, same_call, "It is owed.", None)
+        .propose(&caller, ProposalRequest::new(same_call, "It is owed."))
         .await
         .unwrap();
     assert!(matches!(repeated, Proposed::Repeat(_)));
@@ -213,12 +211,12 @@ async fn dead_letters_parked_rows_and_timers_go_and_other_subjects_keep_theirs(w
     };
 
     assert!(
-        erase(Erasure::of("ana").subject("7").topic("another"))
+        erase(ErasureRequest::of("ana").subject("7").topic("another"))
             .await
             .is_empty()
     );
     let removed = erase(
-        Erasure::of("ana")
+        ErasureRequest::of("ana")
             .subject("7")
             .topic(world.name("movements")),
     )
@@ -258,7 +256,7 @@ async fn what_is_still_to_be_published_handled_or_settled_stops_the_whole_erasur
     let refused = async |subject: &str, why: &str| {
         let before = dump(&world.pool).await.len();
         let error = office
-            .erase(Erasure::of("ana").subject("0").subject(subject))
+            .erase(ErasureRequest::of("ana").subject("0").subject(subject))
             .await
             .unwrap_err();
         assert!(

@@ -106,9 +106,13 @@ impl<'a> Accounts<'a> {
             ..
         } = claim;
         let left = limit.saturating_sub(self.used(claim)).max(0);
-        let detail =
-            format!("the budget {budget:?} has too little left: {left} of {limit} {currency}");
-        Some(Denial::OverBudget.because(detail.trim_end()))
+        // "100 EUR" would mislead, for the amounts are probably cents.
+        let unit = match currency.is_empty() {
+            true => String::new(),
+            false => format!(" for {currency}, in the action's own unit"),
+        };
+        let detail = format!("the budget {budget:?} has too little left: {left} of {limit}{unit}");
+        Some(Denial::OverBudget.because(detail))
     }
 
     pub(in crate::govern::gate) fn draw(

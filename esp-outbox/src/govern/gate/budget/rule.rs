@@ -123,14 +123,14 @@ impl<A: Action> Budget<A> {
         self.per_actor_of([""; 0])
     }
 
-    /// The same, but for these signers gives one to each actor. An actor's id is its signer's claim,
+    /// As [`per_signer`](Self::per_signer), but for these signers gives a limit to each actor. An actor's id is its signer's claim,
     /// so list only those that authenticate their actors.
     pub fn per_actor_of(mut self, signers: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.holder = Holder::Signer(signers.into_iter().map(Into::into).collect());
         self
     }
 
-    /// The same, but gives one to each person on whose behalf these signers' actors propose, whichever actor that is.
+    /// As [`per_signer`](Self::per_signer), but gives a limit to each person on whose behalf these signers' actors propose, whichever actor that is.
     /// An actor that acts for nobody has its own.
     pub fn per_person_of(mut self, signers: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.holder = Holder::Person(signers.into_iter().map(Into::into).collect());

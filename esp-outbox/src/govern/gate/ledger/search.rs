@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use esp_core::Error;
 
 use super::read::read;
-use crate::govern::gate::{Execution, ExecutionState, Search};
+use crate::govern::gate::{Execution, ExecutionState, LedgerFilter};
 use crate::publish::outbox::Outbox;
 use crate::store::database::{Database, Planning, Sql, sql};
 use crate::store::page::Page;
@@ -25,10 +25,10 @@ impl<Db: Database> Outbox<Db> {
     /// # Errors
     ///
     /// If the database is unavailable.
-    pub async fn ledger(&self, search: &Search, page: Page) -> Result<Vec<Execution>, Error> {
+    pub async fn ledger(&self, filter: &LedgerFilter, page: Page) -> Result<Vec<Execution>, Error> {
         // Each stored state is listed by itself, since its index has only that one in order.
-        let mut stored = Vec::from_iter(search.states.is_empty().then_some((None, None)));
-        for &state in &search.states {
+        let mut stored = Vec::from_iter(filter.states.is_empty().then_some((None, None)));
+        for &state in &filter.states {
             stored.push((
                 Some(state),
                 (state == ExecutionState::Running).then_some(false),
@@ -41,15 +41,15 @@ impl<Db: Database> Outbox<Db> {
         let mut found = Vec::new();
         for (state, is_overdue) in stored {
             let ways: &[Sql; 2] = match state {
-                _ if search.key.is_some() => led_by!("business_key = $4"),
-                _ if search.proposal.is_some() => led_by!("proposal_id = $5"),
-                _ if search.subject.is_some() => led_by!("subject = $6"),
+                _ if filter.key.is_some() => led_by!("business_key = $4"),
+                _ if filter.proposal.is_some() => led_by!("proposal_id = $5"),
+                _ if filter.subject.is_some() => led_by!("subject = $6"),
                 None | Some(ExecutionState::Committed) => led_by!("true"),
                 Some(_) => led_by!("state = $7 AND state <> 'committed'"),
             };
-            let (list, mut args) = search.statement(ways, page);
+            let (list, mut args) = filter.statement(ways, page);
             args.extend([
-                search.subject.as_deref().into(),
+                filter.subject.as_deref().into(),
                 state.map(ExecutionState::as_str).into(),
                 is_overdue.map(i64::from).into(),
             ]);
@@ -58,7 +58,7 @@ impl<Db: Database> Outbox<Db> {
                     .await?,
             );
         }
-        match search.is_newest_first {
+        match filter.is_newest_first {
             true => found.sort_by_key(|it| Reverse(it.id)),
             false => found.sort_by_key(|it| it.id),
         }
