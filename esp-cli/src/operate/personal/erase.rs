@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use clap::Args;
 use esp_core::__private::one_line;
-use esp_outbox::personal::{Eraser, ErasureRequest, KeyWas, Reapplied};
+use esp_outbox::personal::{Eraser, ErasureReport, ErasureRequest, KeyWas, Reapplied};
 use esp_outbox::{Database, Outbox};
 use sqlx::Pool;
 
@@ -86,23 +86,31 @@ impl OnDatabase for Erase {
             .into_iter()
             .fold(ErasureRequest::of(person), ErasureRequest::subject);
         let erasure = self.topic.into_iter().fold(erasure, ErasureRequest::topic);
-        let preview = eraser.preview(&erasure).await?;
-        let is_unknown = preview.key_was == Some(KeyWas::Absent) && !self.even_if_unknown;
-        ensure!(
-            self.dry_run || !is_unknown,
-            "nothing was erased, because this id never had a key: check its spelling, or give --even-if-unknown"
-        );
-        let (report, heading) = match self.dry_run {
-            true => (
-                preview,
-                "Nothing was changed. Without --dry-run, the report would be:\n",
-            ),
-            false => (eraser.erase(&erasure, &by).await?, ""),
+        let is_unknown = |report: &ErasureReport| {
+            report.key_was == Some(KeyWas::Absent) && !self.even_if_unknown
+        };
+        let (report, heading) = if self.dry_run {
+            let report = eraser.preview(&erasure).await?;
+            let heading = match is_unknown(&report) {
+                true => {
+                    "Nothing was changed. With --even-if-unknown in place of --dry-run, the report would be:\n"
+                }
+                false => "Nothing was changed. Without --dry-run, the report would be:\n",
+            };
+            (report, heading)
+        } else {
+            ensure!(
+                self.no_key_store
+                    || self.even_if_unknown
+                    || !is_unknown(&eraser.preview(&erasure).await?),
+                "nothing was erased, because this id never had a key: check its spelling, or give --even-if-unknown"
+            );
+            (eraser.erase(&erasure, &by).await?, "")
         };
         drop(erasing);
         output.report(&report, format_args!("{heading}{report}"))?;
         Ok(Verdict::findings_if(match report.key_was {
-            Some(_) => is_unknown,
+            Some(_) => is_unknown(&report),
             None => report.removed.is_empty(),
         }))
     }

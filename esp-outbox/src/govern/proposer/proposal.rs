@@ -40,7 +40,7 @@ impl Caller {
 }
 
 /// What a caller asks a [`Proposer`](super::Proposer) to propose.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 #[must_use]
 pub struct ProposalRequest<A> {
     pub(super) action: A,
@@ -63,6 +63,15 @@ impl<A> ProposalRequest<A> {
     pub fn replaces(mut self, id: impl Into<String>) -> Self {
         self.replaces = Some(id.into());
         self
+    }
+}
+
+// The action may have sensitive fields, and the rationale may quote them.
+impl<A> fmt::Debug for ProposalRequest<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ProposalRequest")
+            .field("replaces", &self.replaces)
+            .finish_non_exhaustive()
     }
 }
 
