@@ -152,8 +152,10 @@ impl Pieces {
             self.attribute("namespace", namespace);
         }
         let aliases = identity.aliases.iter().map(|alias| {
-            // A leading dot stops an alias with no namespace from taking the type's.
-            let dot = alias.namespace().is_empty() && !namespace.is_empty();
+            // A leading dot stops an alias with no namespace from taking the type's. Parsing takes one
+            // off, and an alias may be any text, so one that has a dot there needs a second.
+            let dot = (alias.namespace().is_empty() && !namespace.is_empty())
+                || alias.full().starts_with('.');
             format!("{}{}", if dot { "." } else { "" }, alias.full())
         });
         self.notes(identity.doc.as_deref(), &aliases.collect::<Vec<_>>());

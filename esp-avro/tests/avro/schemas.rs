@@ -152,3 +152,19 @@ fn invalid_schemas_are_refused_with_the_reason() {
         assert_refused(parse(&schema.to_string()), field, reason);
     }
 }
+
+#[test]
+fn aliases_are_written_so_that_they_are_read_back_the_same() {
+    for name in ["Plain", "a.Qualified"] {
+        for alias in ["b.Old", "..Old", "..b.Old", "...", ".."] {
+            let text =
+                format!(r#"{{"type":"fixed","name":"{name}","aliases":["{alias}"],"size":1}}"#);
+            let schema = Schema::parse(&text, &[], &Limits::default()).unwrap();
+            assert!(
+                schema.json().contains(&format!(r#"["{alias}"]"#)),
+                "{text}: {}",
+                schema.json()
+            );
+        }
+    }
+}
