@@ -1,8 +1,9 @@
 //! `esp erase`.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 use esp_core::__private::one_line;
+use esp_core::ErrorKind;
 use esp_outbox::personal::{Eraser, ErasureReport, ErasureRequest, KeyWas, Reapplied};
 use esp_outbox::{Database, Outbox};
 use sqlx::Pool;
@@ -99,13 +100,16 @@ impl OnDatabase for Erase {
             };
             (report, heading)
         } else {
-            ensure!(
-                self.no_key_store
-                    || self.even_if_unknown
-                    || !is_unknown(&eraser.preview(&erasure).await?),
-                "nothing was erased, because this id never had a key: check its spelling, or give --even-if-unknown"
-            );
-            (eraser.erase(&erasure, &by).await?, "")
+            let erasure = match self.even_if_unknown {
+                true => erasure,
+                false => erasure.only_if_known(),
+            };
+            match eraser.erase(&erasure, &by).await {
+                Err(error) if error.kind() == ErrorKind::NotFound => {
+                    bail!("{error:#}: check its spelling, or give --even-if-unknown")
+                }
+                report => (report?, ""),
+            }
         };
         drop(erasing);
         output.report(&report, format_args!("{heading}{report}"))?;

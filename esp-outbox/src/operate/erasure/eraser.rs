@@ -56,8 +56,9 @@ impl<Db: Database> Eraser<Db> {
     /// # Errors
     ///
     /// [`Forbidden`](ErrorKind::Forbidden) under a legal hold, and [`Conflict`](ErrorKind::Conflict) while a subject
-    /// has something that is still to be published, handled or settled. Nothing is then erased. After an outage the
-    /// key may be gone and the rows not, so call it again.
+    /// has something that is still to be published, handled or settled. [`NotFound`](ErrorKind::NotFound) if
+    /// [`only_if_known`](ErasureRequest::only_if_known) refuses the person. Nothing is then erased. After an outage
+    /// the key may be gone and the rows not, so call it again.
     pub async fn erase(
         &self,
         erasure: &ErasureRequest,
@@ -96,15 +97,8 @@ impl<Db: Database> Eraser<Db> {
                 break;
             }
             for (id, person, scope) in page {
-                self.repeat(
-                    ErasureRequest {
-                        person,
-                        scope: Scope::from_json(&scope)?,
-                    },
-                    by,
-                    &mut done,
-                )
-                .await?;
+                let erasure = ErasureRequest::within(person, Scope::from_json(&scope)?);
+                self.repeat(erasure, by, &mut done).await?;
                 after = id;
             }
         }
@@ -127,15 +121,8 @@ impl<Db: Database> Eraser<Db> {
                     .await?
                     .is_empty()
                 {
-                    self.repeat(
-                        ErasureRequest {
-                            person: entry.person,
-                            scope,
-                        },
-                        by,
-                        &mut done,
-                    )
-                    .await?;
+                    let erasure = ErasureRequest::within(entry.person, scope);
+                    self.repeat(erasure, by, &mut done).await?;
                 }
                 after = entry.number;
             }
@@ -206,6 +193,12 @@ impl<Db: Database> Eraser<Db> {
             None => None,
         };
         let key_was = found.as_ref().map(|it| it.key_was);
+        if erasure.needs_a_key && key_was == Some(KeyWas::Absent) {
+            return Err(Error::new(
+                ErrorKind::NotFound,
+                "nothing was erased, because this id never had a key",
+            ));
+        }
         let mut report = ErasureReport {
             key_was,
             ..ErasureReport::default()

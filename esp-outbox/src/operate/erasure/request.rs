@@ -16,6 +16,7 @@ const MOST_NAMES: usize = 100;
 pub struct ErasureRequest {
     pub(super) person: String,
     pub(super) scope: Scope,
+    pub(super) needs_a_key: bool,
 }
 
 /// It is stored as JSON, in the service's database and in the key store.
@@ -32,10 +33,22 @@ pub(super) struct Scope {
 impl ErasureRequest {
     /// The person with this id, as events name them.
     pub fn of(person: impl Into<String>) -> Self {
+        Self::within(person.into(), Scope::default())
+    }
+
+    pub(super) fn within(person: String, scope: Scope) -> Self {
         Self {
-            person: person.into(),
-            scope: Scope::default(),
+            person,
+            scope,
+            needs_a_key: false,
         }
+    }
+
+    /// Refuses a person who never had a key. Use it for an id that somebody typed, because an id that has been
+    /// erased can never get a key.
+    pub fn only_if_known(mut self) -> Self {
+        self.needs_a_key = true;
+        self
     }
 
     /// Also removes what esp's tables hold of the events that have this subject. That discards the subject's dead

@@ -42,6 +42,9 @@ async fn a_tombstone_stops_a_late_write_also_for_a_person_who_had_no_key(world: 
     let office = Office::open(world).await;
     registered(&office.keys, "ana").await;
     let key = office.store.of_person("ana").await.unwrap().unwrap();
+    let misspelt = office.erase(ErasureRequest::of("anna").only_if_known());
+    assert_eq!(misspelt.await.unwrap_err().kind(), ErrorKind::NotFound);
+    registered(&office.keys, "anna").await;
     for (person, was) in [
         ("ana", KeyWas::Present),
         ("bo", KeyWas::Absent),
