@@ -88,9 +88,9 @@ impl fmt::Display for Error {
             // Some errors, such as sqlx's, quote their cause and also give it as their source.
             let mut previous = String::new();
             for cause in std::iter::successors(self.source(), |&cause| cause.source()) {
-                let text = cause.to_string();
+                let text = format!(": {cause}");
                 if !previous.ends_with(&text) {
-                    write!(f, ": {text}")?;
+                    f.write_str(&text)?;
                 }
                 previous = text;
             }
@@ -123,5 +123,8 @@ mod tests {
         let quoting = error("cannot read: reset").caused_by(error("reset").caused_by(error("104")));
         let outer = error("no database").caused_by(quoting);
         assert_eq!(format!("{outer:#}"), "no database: cannot read: reset: 104");
+
+        let alike = error("no database").caused_by(error("port 5104").caused_by(error("104")));
+        assert_eq!(format!("{alike:#}"), "no database: port 5104: 104");
     }
 }
