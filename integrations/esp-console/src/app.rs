@@ -46,7 +46,7 @@ pub(crate) struct App<Db: Database> {
     pub(crate) site: Site,
     pub(crate) sign_in: Method,
     /// Whatever uses the database takes a turn, and one connection at a time.
-    pub(crate) turns: Semaphore,
+    pub(crate) turns: Arc<Semaphore>,
     pub(crate) jobs: Jobs,
     /// Held while a resolver runs for somebody.
     pub(crate) resolving: Arc<Mutex<()>>,
@@ -64,7 +64,7 @@ pub(crate) type By<Db> = Extension<Arc<Visit<Db>>>;
 impl<Db: Database> App<Db> {
     pub(crate) fn routes(service: Service<Db>, site: Site, sign_in: Method) -> Router {
         let connections = service.outbox.pool().options().get_max_connections();
-        let turns = Semaphore::new(if connections < 8 { 1 } else { 2 });
+        let turns = Arc::new(Semaphore::new(if connections < 8 { 1 } else { 2 }));
         let app = Arc::new(Self {
             service,
             site,

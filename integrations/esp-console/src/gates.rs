@@ -62,7 +62,7 @@ impl<A: Action, Db: Database> AnyGate for MountedGate<A, Db> {
         let (ruling, event) = (grounds.ruling(), grounds.ruling_metadata());
         let proposal = self
             .1
-            .describe((grounds.proposal(), grounds.proposal_metadata()))?;
+            .describe(grounds.proposal(), grounds.proposal_metadata())?;
         Ok(Some(Admitted {
             proposal,
             ruling: event.clone(),

@@ -13,6 +13,7 @@ use axum::middleware::Next;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use esp_outbox::Database;
 use tokio::time::timeout;
+use tracing::Instrument;
 
 use crate::app::{App, Visit};
 use crate::person::{Person, VIEWER};
@@ -140,15 +141,17 @@ pub(crate) async fn admit<Db: Database>(
                 .status(StatusCode::PAYLOAD_TOO_LARGE)
         })?;
         parts.extensions.insert(Arc::clone(&visit));
-        let _turn = timeout(PATIENCE, visit.turns.acquire_many(turns))
+        let turn = timeout(PATIENCE, Arc::clone(&visit.turns).acquire_many_owned(turns))
             .await
             .map_err(|_| Problem::busy())?;
-        timeout(
-            LONGEST_PAGE,
-            next.run(Request::from_parts(parts, body.into())),
-        )
-        .await
-        .map_err(|_| Problem::unavailable())
+        let request = Request::from_parts(parts, body.into());
+        let page = next.run(request).in_current_span();
+        // A statement goes on when its reader has left, so the turn must too, or reloading would empty the pool.
+        let page = tokio::spawn(async move {
+            let _turn = turn;
+            timeout(LONGEST_PAGE, page).await.ok()
+        });
+        page.await.ok().flatten().ok_or_else(Problem::unavailable)
     };
     let mut response = serve.await.into_response();
     response.extensions_mut().insert(visit.person.clone());

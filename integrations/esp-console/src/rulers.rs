@@ -113,7 +113,7 @@ impl<P: Proposes, Db: Database> AnyRuler for MountedRuler<P, Db> {
                 proposal: match &it.proposal {
                     Ok(it) => Ok(self
                         .describer
-                        .describe((it.data().content(), it.metadata()))?),
+                        .describe(it.data().content(), it.metadata())?),
                     Err(refusal) => Err(refusal.to_string()),
                 },
                 reason: it.reason,

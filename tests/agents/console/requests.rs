@@ -405,7 +405,7 @@ async fn two_operators_at_once_settle_cancel_and_discard_once_and_only_what_they
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "needs real servers: run scripts/test"]
-async fn however_many_pages_wait_for_the_database_they_take_two_connections() {
+async fn however_many_pages_wait_for_the_database_or_are_abandoned_they_take_two_connections() {
     static ARRIVED: AtomicU32 = AtomicU32::new(0);
     let service = Service::start(async |_| {
         SignIn::by_host(|_| {
@@ -432,9 +432,16 @@ async fn however_many_pages_wait_for_the_database_they_take_two_connections() {
     // Making a client for each page can take longer than a page may wait.
     let client = client().build().unwrap();
     let page = || answer(client.get(format!("{}/interventions", service.url)));
+    for waiting in 1..=2 {
+        let reader_leaves = until("a page to wait", async || blocked().await == waiting);
+        tokio::select! {
+            answer = page() => panic!("{answer:?}"),
+            () = reader_leaves => {}
+        }
+    }
     let (answers, ()) = tokio::join!(join_all((0..30).map(|_| page())), async {
         until("the requests", async || {
-            ARRIVED.load(Relaxed) == 30 && blocked().await >= 2
+            ARRIVED.load(Relaxed) == 32 && blocked().await >= 2
         })
         .await;
         service.enqueue([service.notice(1, 0)]).await;

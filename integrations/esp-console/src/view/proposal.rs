@@ -44,7 +44,8 @@ impl<A: Action> Describer<A> {
 
     pub(crate) fn describe(
         &self,
-        (proposal, event): (&ProposedAction<A>, &Metadata),
+        proposal: &ProposedAction<A>,
+        event: &Metadata,
     ) -> Result<Proposal, Error> {
         Ok(Proposal {
             event: event.clone(),
