@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use esp_core::*;
 use esp_outbox::gate::{Budget, Check, Ending, Gate, Permit};
-use esp_outbox::{Authorisation, Consumer, Evaluator, HandlerError, Outbox, Page, Projection, Ruler};
+use esp_outbox::{
+    Authorisation, Consumer, Evaluator, HandlerError, Outbox, Page, Projection, Ruler,
+};
 use esp_testkit::{Sandbox, Stack};
 use sqlx::Sqlite;
 
@@ -65,8 +67,16 @@ struct RefundEnded(ProposalEnd<Refund>);
 struct AdmitAll;
 
 impl Evaluator<RefundProposed, Sqlite> for AdmitAll {
-    async fn evaluate(&self, _: &Envelope<RefundProposed>, _: &mut sqlx::SqliteConnection) -> Result<Ruling, HandlerError> {
-        Ok(Ruling::admissible("policy/1", "All are.", Duration::from_secs(60)))
+    async fn evaluate(
+        &self,
+        _: &Envelope<RefundProposed>,
+        _: &mut sqlx::SqliteConnection,
+    ) -> Result<Ruling, HandlerError> {
+        Ok(Ruling::admissible(
+            "policy/1",
+            "All are.",
+            Duration::from_secs(60),
+        ))
     }
 }
 
@@ -74,27 +84,51 @@ impl Evaluator<RefundProposed, Sqlite> for AdmitAll {
 async fn sandbox() -> Result<(Sandbox, Outbox<Sqlite>, Deployment), Box<dyn std::error::Error>> {
     let sandbox = Sandbox::new().await?;
     let (outbox, deployment) = (sandbox.outbox().clone(), sandbox.deployment().clone());
-    sqlx::query("CREATE TABLE invoices (cents INTEGER)").execute(outbox.pool()).await?;
+    sqlx::query("CREATE TABLE invoices (cents INTEGER)")
+        .execute(outbox.pool())
+        .await?;
     Ok((sandbox, outbox, deployment))
 }
 
 /// A producer of every event above, which signs as `name`.
 async fn producer(sandbox: &Sandbox, name: &str) -> Result<Producer<Shop>, Error> {
-    let producer = sandbox.producer(Actor::service(name))?.publishes::<OrderPlaced>().publishes::<RefundProposed>();
-    producer.publishes::<RefundRuled>().publishes::<RefundSettled>().publishes::<RefundEnded>().start().await
+    let producer = sandbox
+        .producer(Actor::service(name))?
+        .publishes::<OrderPlaced>()
+        .publishes::<RefundProposed>();
+    producer
+        .publishes::<RefundRuled>()
+        .publishes::<RefundSettled>()
+        .publishes::<RefundEnded>()
+        .start()
+        .await
 }
 
 /// Has `risk` admit every proposal.
 async fn admit_all(sandbox: &mut Sandbox) -> Result<(), Error> {
-    let ruler = Ruler::new::<RefundRuled>(sandbox.outbox(), &producer(sandbox, "risk").await?, Access::default(), AdmitAll)?;
-    sandbox.add(&Consumer::builder("risk", sandbox.outbox(), sandbox.deployment()).assess(ruler).build()?);
+    let ruler = Ruler::new::<RefundRuled>(
+        sandbox.outbox(),
+        &producer(sandbox, "risk").await?,
+        Access::default(),
+        AdmitAll,
+    )?;
+    sandbox.add(
+        &Consumer::builder("risk", sandbox.outbox(), sandbox.deployment())
+            .assess(ruler)
+            .build()?,
+    );
     Ok(())
 }
 
 /// A gate that lacks only its execution.
-async fn gate_builder(sandbox: &Sandbox) -> Result<esp_outbox::gate::GateBuilder<Refund, Sqlite>, Error> {
+async fn gate_builder(
+    sandbox: &Sandbox,
+) -> Result<esp_outbox::gate::GateBuilder<Refund, Sqlite>, Error> {
     let gate = Gate::builder::<RefundSettled>(sandbox.outbox(), &producer(sandbox, "shop").await?);
-    let gate = gate.proposals::<RefundProposed>().rulings::<RefundRuled>(["risk"]).ends::<RefundEnded>();
+    let gate = gate
+        .proposals::<RefundProposed>()
+        .rulings::<RefundRuled>(["risk"])
+        .ends::<RefundEnded>();
     Ok(gate.recheck(async |_: &Refund, _: Check<'_, Refund, Sqlite>| Ok(())))
 }
 
@@ -103,14 +137,25 @@ async fn pay(_: Permit<'_, Refund, Sqlite>) -> Result<(), HandlerError> {
 }
 
 fn refund(order_id: i64, cents: i64) -> RefundProposed {
-    RefundProposed(ProposedAction::new(Refund { order_id, cents }, "It came late."))
+    RefundProposed(ProposedAction::new(
+        Refund { order_id, cents },
+        "It came late.",
+    ))
 }
 
-async fn invoice(placed: &Envelope<OrderPlaced>, mut cx: Projection<'_, Sqlite>) -> Result<(), HandlerError> {
-    sqlx::query("INSERT INTO invoices VALUES ($1)").bind(placed.data().cents).execute(cx.db()).await?;
+async fn invoice(
+    placed: &Envelope<OrderPlaced>,
+    mut cx: Projection<'_, Sqlite>,
+) -> Result<(), HandlerError> {
+    sqlx::query("INSERT INTO invoices VALUES ($1)")
+        .bind(placed.data().cents)
+        .execute(cx.db())
+        .await?;
     Ok(())
 }
 
 async fn invoices(outbox: &Outbox<Sqlite>) -> sqlx::Result<Vec<i64>> {
-    sqlx::query_scalar("SELECT cents FROM invoices").fetch_all(outbox.pool()).await
+    sqlx::query_scalar("SELECT cents FROM invoices")
+        .fetch_all(outbox.pool())
+        .await
 }

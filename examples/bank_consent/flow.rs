@@ -24,9 +24,14 @@ use crate::contracts::*;
 
 pub(crate) async fn run(stack: &Stack, pool: Pool<Db>) -> Result<()> {
     let prefix = unique_prefix();
-    let deployment = Deployment::new().registry(stack.registry()).topic_prefix(&prefix);
+    let deployment = Deployment::new()
+        .registry(stack.registry())
+        .topic_prefix(&prefix);
     let legacy_topic = format!("{prefix}customer-updates");
-    let owned = [deployment.topic_of::<Profiles>(), deployment.topic_of::<Consents>()];
+    let owned = [
+        deployment.topic_of::<Profiles>(),
+        deployment.topic_of::<Consents>(),
+    ];
     for topic in owned.iter().chain([&legacy_topic]) {
         stack.create_topic(topic, 1).await?;
     }
@@ -58,7 +63,12 @@ pub(crate) async fn run(stack: &Stack, pool: Pool<Db>) -> Result<()> {
     let publisher = kafka.publisher()?;
     let relay = tokio::spawn(outbox.relay(publisher.clone()).run(stopped()));
     let mut consumers = JoinSet::new();
-    for consumer in [profile.build()?, consent.build()?, old_way.clone(), new_way.clone()] {
+    for consumer in [
+        profile.build()?,
+        consent.build()?,
+        old_way.clone(),
+        new_way.clone(),
+    ] {
         consumers.spawn(kafka.consume(consumer, stopped()));
     }
     let send = async |message_id: &str, mut update: Value| {
@@ -83,8 +93,14 @@ pub(crate) async fn run(stack: &Stack, pool: Pool<Db>) -> Result<()> {
     send("m4", new_address(1, "old@example.com")).await?;
     send("m5", new_address(2, "new@example.com")).await?;
     settled(5, 5).await?;
-    let counts = (stack.records(&owned[0]).await?.len(), stack.records(&owned[1]).await?.len());
-    check(counts == (2, 3), "five legacy records become two profile events and three consent events")?;
+    let counts = (
+        stack.records(&owned[0]).await?.len(),
+        stack.records(&owned[1]).await?.len(),
+    );
+    check(
+        counts == (2, 3),
+        "five legacy records become two profile events and three consent events",
+    )?;
     check(
         consent_of(&pool, "c1").await? == (true, "translated".into()),
         "marketing may write to the customer, and knows that this is a translation",
@@ -92,10 +108,17 @@ pub(crate) async fn run(stack: &Stack, pool: Pool<Db>) -> Result<()> {
 
     // During the migration, the withdrawal goes to the legacy topic too.
     consent::withdraw(&outbox, &consents, "c1").await?;
-    send("m6", json!({"system": "digital", "customer": "c1", "version": 2, "marketing": false})).await?;
+    send(
+        "m6",
+        json!({"system": "digital", "customer": "c1", "version": 2, "marketing": false}),
+    )
+    .await?;
     settled(6, 6).await?;
     check(
-        !consent_of(&pool, "c1").await?.0 && drift(&pool, marketing::old_audience(&pool)).await?.is_empty(),
+        !consent_of(&pool, "c1").await?.0
+            && drift(&pool, marketing::old_audience(&pool))
+                .await?
+                .is_empty(),
         "the customer withdraws consent, and both of marketing's lists follow",
     )?;
 
@@ -103,10 +126,14 @@ pub(crate) async fn run(stack: &Stack, pool: Pool<Db>) -> Result<()> {
     send("replay-1", new_address(1, "old@example.com")).await?;
     settled(7, 7).await?;
     check(
-        drift(&pool, marketing::old_audience(&pool)).await? == [("c1".into(), Difference::Different)],
+        drift(&pool, marketing::old_audience(&pool)).await?
+            == [("c1".into(), Difference::Different)],
         "on the legacy topic, a replayed profile update undoes the withdrawal",
     )?;
-    check(!consent_of(&pool, "c1").await?.0, "on the owned streams it cannot")?;
+    check(
+        !consent_of(&pool, "c1").await?.0,
+        "on the owned streams it cannot",
+    )?;
     let email = sqlx::query_scalar::<_, String>("SELECT email FROM addresses");
     check(
         email.fetch_one(&pool).await? == "new@example.com" && new_way.counts().stale == 1,
@@ -121,9 +148,14 @@ pub(crate) async fn run(stack: &Stack, pool: Pool<Db>) -> Result<()> {
         DELETE FROM audience WHERE customer = 'c3';
         INSERT INTO audience VALUES ('c4', true, 'bought')";
     sqlx::raw_sql(by_hand).execute(&pool).await?;
-    let planted = [("c1", Difference::Different), ("c3", Difference::Missing), ("c4", Difference::Extra)];
+    let planted = [
+        ("c1", Difference::Different),
+        ("c3", Difference::Missing),
+        ("c4", Difference::Extra),
+    ];
     check(
-        drift(&pool, marketing::audience(&pool)).await? == planted.map(|(it, how)| (it.into(), how)),
+        drift(&pool, marketing::audience(&pool)).await?
+            == planted.map(|(it, how)| (it.into(), how)),
         "after somebody edits that list, it finds each changed, missing and extra customer",
     )?;
 

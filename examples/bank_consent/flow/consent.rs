@@ -25,14 +25,20 @@ pub(super) async fn translate(
     let keep = "INSERT INTO consents VALUES ($1, $2, $3) ON CONFLICT (customer)
         DO UPDATE SET marketing = $2, version = $3 WHERE consents.version < $3";
     let keep = sqlx::query(keep).bind(&update.customer).bind(marketing);
-    let kept = keep.bind(i64::try_from(update.version)?).execute(cx.db()).await?;
+    let kept = keep
+        .bind(i64::try_from(update.version)?)
+        .execute(cx.db())
+        .await?;
     // The owner has this version or a later one, and says nothing that it does not hold.
     if kept.rows_affected() == 0 {
         return Ok(());
     }
 
     let customer = update.customer.clone();
-    let changed = cx.state().event(ConsentChanged { customer, marketing });
+    let changed = cx.state().event(ConsentChanged {
+        customer,
+        marketing,
+    });
     cx.emit(changed.sequence(update.version));
     Ok(())
 }
@@ -54,10 +60,15 @@ pub(super) async fn withdraw(
         marketing: false,
     });
     let changed = changed.actor(Actor::human(customer));
-    outbox.enqueue(&mut tx, changed.sequence(version.try_into()?)).await?;
+    outbox
+        .enqueue(&mut tx, changed.sequence(version.try_into()?))
+        .await?;
     Ok(tx.commit().await?)
 }
 
 pub(super) fn consents(pool: &Pool<Db>) -> impl Stream<Item = sqlx::Result<State>> {
-    states(pool, "SELECT customer, marketing FROM consents ORDER BY customer")
+    states(
+        pool,
+        "SELECT customer, marketing FROM consents ORDER BY customer",
+    )
 }

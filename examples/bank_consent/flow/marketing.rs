@@ -34,7 +34,9 @@ pub(super) async fn follow_consent(
     let (consent, standing) = (changed.data(), changed.metadata().authority());
     let keep = "INSERT INTO audience VALUES ($1, $2, $3)
         ON CONFLICT (customer) DO UPDATE SET marketing = $2, standing = $3";
-    let keep = sqlx::query(keep).bind(&consent.customer).bind(consent.marketing);
+    let keep = sqlx::query(keep)
+        .bind(&consent.customer)
+        .bind(consent.marketing);
     keep.bind(standing.as_str()).execute(cx.db()).await?;
     Ok(())
 }
@@ -44,15 +46,26 @@ pub(super) async fn follow_profile(
     mut cx: Projection<'_, Db>,
 ) -> Result<(), HandlerError> {
     let EmailChanged { customer, email } = changed.data();
-    let keep = "INSERT INTO addresses VALUES ($1, $2) ON CONFLICT (customer) DO UPDATE SET email = $2";
-    sqlx::query(keep).bind(customer).bind(email).execute(cx.db()).await?;
+    let keep =
+        "INSERT INTO addresses VALUES ($1, $2) ON CONFLICT (customer) DO UPDATE SET email = $2";
+    sqlx::query(keep)
+        .bind(customer)
+        .bind(email)
+        .execute(cx.db())
+        .await?;
     Ok(())
 }
 
 pub(super) fn old_audience(pool: &Pool<Db>) -> impl Stream<Item = sqlx::Result<State>> {
-    states(pool, "SELECT customer, marketing FROM old_audience ORDER BY customer")
+    states(
+        pool,
+        "SELECT customer, marketing FROM old_audience ORDER BY customer",
+    )
 }
 
 pub(super) fn audience(pool: &Pool<Db>) -> impl Stream<Item = sqlx::Result<State>> {
-    states(pool, "SELECT customer, marketing FROM audience ORDER BY customer")
+    states(
+        pool,
+        "SELECT customer, marketing FROM audience ORDER BY customer",
+    )
 }
