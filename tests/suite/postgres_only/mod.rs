@@ -1,5 +1,6 @@
 //! Plans, locks and wake-ups, which only PostgreSQL has.
 
+mod abandoned;
 mod floor;
 mod gate;
 mod key_store;

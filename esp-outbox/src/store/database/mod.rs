@@ -3,6 +3,7 @@
 //! A statement is a [`Sql`] constant beside the logic that uses it. Users' text only ever reaches
 //! the database as a bound [`Arg`].
 
+mod abandoned;
 mod arg;
 mod callers;
 mod driver;

@@ -12,8 +12,10 @@ use futures_util::future::join_all;
 use sqlx::pool::PoolConnection;
 use sqlx::{AssertSqlSafe, Connection, Pool, Transaction};
 use tokio::runtime::Handle;
+use tokio::time::error::Elapsed;
 use tokio::time::timeout;
 
+use super::abandoned::cancel_abandoned;
 use super::timeout::STATEMENT_TIMEOUT;
 use super::{Database, Dialect, Sql, fault, sql, with_timeout};
 
@@ -108,27 +110,31 @@ impl<Db: Database> Drop for Session<Db> {
 /// Closes `suspect` unless it can write. If it leads to a server that was demoted, so may the
 /// pool's idle connections, and they would fail everybody's writes for the rest of their lives.
 async fn weed<Db: Database>(pool: Pool<Db>, suspect: PoolConnection<Db>) {
-    if keep_if_writable(suspect).await == Some(false) {
-        let idle: Vec<_> = std::iter::from_fn(|| pool.try_acquire()).collect();
-        join_all(idle.into_iter().map(keep_if_writable)).await;
+    match keep_if_writable(suspect).await {
+        Ok(Ok(false)) => {
+            let idle: Vec<_> = std::iter::from_fn(|| pool.try_acquire()).collect();
+            join_all(idle.into_iter().map(keep_if_writable)).await;
+        }
+        Ok(_) => {}
+        Err(_silent) => cancel_abandoned(&pool).await,
     }
 }
 
-/// `None` if it does not answer. The pool would wait for that answer without a limit, and be a
-/// connection short meanwhile.
-async fn keep_if_writable<Db: Database>(mut conn: PoolConnection<Db>) -> Option<bool> {
+/// The pool would wait for the answer without a limit, and be a connection short meanwhile.
+async fn keep_if_writable<Db: Database>(
+    mut conn: PoolConnection<Db>,
+) -> Result<Result<bool, Error>, Elapsed> {
     const IS_WRITABLE: Sql =
         sql!("SELECT"["current_setting('transaction_read_only') = 'off'" | "true"]);
     let ask = async {
         conn.ping().await.map_err(fault)?;
         IS_WRITABLE.one::<Db>(&mut conn, &[]).await?.get()
     };
-    let answer = timeout(Duration::from_secs(2), ask).await.ok();
-    let is_writable = answer.and_then(Result::ok);
-    if is_writable != Some(true) {
+    let answer = timeout(Duration::from_secs(2), ask).await;
+    if !matches!(answer, Ok(Ok(true))) {
         drop(conn.detach());
     }
-    is_writable
+    answer
 }
 
 /// A transaction, which is rolled back if it is dropped.

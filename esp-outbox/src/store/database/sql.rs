@@ -8,6 +8,8 @@ use super::{Arg, Database, Dialect, Row, fault, with_timeout};
 pub(crate) struct Sql {
     pub(crate) postgres: &'static str,
     pub(crate) sqlite: &'static str,
+    /// PostgreSQL's after the [mark](super::abandoned), for when we wait no longer than our time-out.
+    pub(crate) marked: &'static str,
 }
 
 /// Writes a [`Sql`], either once for each dialect or as one list of parts. Among the parts, `NOW`
@@ -17,8 +19,9 @@ pub(crate) struct Sql {
 /// and any other name is a [`fragment`].
 macro_rules! sql {
     (postgres: $postgres:expr, sqlite: $sqlite:expr $(,)?) => {
-        Sql { postgres: $postgres, sqlite: $sqlite }
+        Sql { postgres: $postgres, sqlite: $sqlite, marked: concat!(sql!(@mark), $postgres) }
     };
+    (@mark) => { "/* esp */ " };
     (@postgres NOW) => { "clock_timestamp()" };
     (@sqlite NOW) => { "CAST(unixepoch('subsec') * 1e6 AS INTEGER)" };
     (@postgres SERVER_START) => {
@@ -37,7 +40,7 @@ macro_rules! sql {
     (@$dialect:ident $text:literal) => { $text };
     (@$dialect:ident $fragment:ident) => { $fragment!($dialect) };
     ($($part:tt)+) => {
-        Sql {
+        sql! {
             postgres: concat!($(sql!(@postgres $part), " "),+),
             sqlite: concat!($(sql!(@sqlite $part), " "),+),
         }
@@ -64,12 +67,19 @@ impl Sql {
         }
     }
 
+    fn timed_text<Db: Database>(&self) -> &'static str {
+        match Db::DIALECT {
+            Dialect::Postgres => self.marked,
+            Dialect::Sqlite => self.sqlite,
+        }
+    }
+
     pub(crate) async fn rows<Db: Database>(
         &self,
         conn: &mut Db::Connection,
         args: &[Arg<'_>],
     ) -> Result<Vec<Row<Db>>, Error> {
-        let rows = with_timeout(Db::fetch(conn, self.text::<Db>(), args)).await?;
+        let rows = with_timeout(Db::fetch(conn, self.timed_text::<Db>(), args)).await?;
         Ok(rows.into_iter().map(Row::new).collect())
     }
 
@@ -117,6 +127,6 @@ impl Sql {
         &self,
         conn: &mut Db::Connection,
     ) -> Result<(), Error> {
-        with_timeout(Db::script(conn, self.text::<Db>())).await
+        with_timeout(Db::script(conn, self.timed_text::<Db>())).await
     }
 }

@@ -1,0 +1,57 @@
+//! A statement that we stop waiting for does not stay on the server.
+
+use esp_outbox::Outbox;
+use sqlx::postgres::PgPoolOptions;
+
+use super::statistics::run;
+use crate::contracts::*;
+use crate::postgres::backend::someone_waits;
+use crate::postgres::store::world::*;
+use crate::wait::until;
+
+tests![a_relay_behind_a_table_lock_leaves_no_session_waiting_and_cancels_no_enqueue];
+
+async fn a_relay_behind_a_table_lock_leaves_no_session_waiting_and_cancels_no_enqueue(
+    world: World,
+) {
+    const WAITING: &str =
+        "SELECT pid FROM pg_locks WHERE relation = 'esp_outbox'::regclass AND NOT granted";
+    let waiting = async || -> Vec<i32> {
+        let pids = sqlx::query_scalar(WAITING).fetch_all(&world.pool);
+        pids.await.unwrap()
+    };
+    // As with credentials from a vault, the relay works under another role than it logs in with.
+    let role = &world.place;
+    let grants = format!(
+        "CREATE ROLE {role}; GRANT USAGE ON SCHEMA {role} TO {role};
+        GRANT ALL ON ALL TABLES IN SCHEMA {role} TO {role}"
+    );
+    run(&world, &grants).await;
+    let options = (*world.pool.connect_options()).clone();
+    let pool = PgPoolOptions::new().connect_lazy_with(options.options([("role", role)]));
+    let outbox = Outbox::open(pool).await.unwrap();
+    let mut maintenance = world.pool.begin().await.unwrap();
+    let lock = sqlx::query("LOCK esp_outbox").execute(&mut *maintenance);
+    lock.await.unwrap();
+
+    let meanwhile = async {
+        someone_waits(&world).await;
+        let [writer] = waiting().await.try_into().unwrap();
+        let publisher = world.stack.kafka().publisher().unwrap();
+        let relay = Running::spawn(|stop| outbox.relay(publisher).run(stop));
+        until("the relay to wait", async || waiting().await.len() > 1).await;
+        let first = waiting().await;
+        until("its first statements to leave the queue", async || {
+            let mut left = waiting().await;
+            left.retain(|pid| first.contains(pid));
+            left == [writer]
+        })
+        .await;
+        maintenance.commit().await.unwrap();
+        relay
+    };
+    let ((), _relay) = tokio::join!(world.commit([deposited("a", 1)]), meanwhile);
+
+    world.drained().await;
+    assert_eq!(world.published().await, ["a 1"]);
+}
