@@ -45,7 +45,7 @@ impl ErasureRequest {
     }
 
     /// Refuses a person who never had a key. Use it for an id that somebody typed, because an id that has been
-    /// erased can never get a key.
+    /// erased can never get a key. It has no effect without a key store.
     pub fn only_if_known(mut self) -> Self {
         self.needs_a_key = true;
         self
