@@ -7,8 +7,9 @@ use anyhow::{Context, Result, anyhow, bail};
 use clap::{Args, ValueEnum};
 use esp_core::__private::setup::given;
 use esp_outbox::Database;
+use sqlx::pool::PoolOptions;
 use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{Connection, Pool, Postgres, Sqlite};
+use sqlx::{Connection, Executor, Pool, Postgres, Sqlite};
 
 use crate::output::{Output, Verdict, progress};
 
@@ -81,13 +82,24 @@ async fn run_on<Db: Database>(
 }
 
 pub(super) async fn postgres(url: &str, what: &str) -> Result<Pool<Postgres>> {
-    pool(parse(url, what)?, what).await
+    // Or a command that gave up behind a lock, or was interrupted, would leave its session waiting.
+    const END_WITH_US: &str = "SET client_connection_check_interval = '1s'";
+    let settings = PoolOptions::<Postgres>::new().after_connect(|conn, _| {
+        Box::pin(async {
+            match conn.execute(END_WITH_US).await {
+                // PostgreSQL has it from version 14, and not on Windows.
+                Ok(_) | Err(sqlx::Error::Database(_)) => Ok(()),
+                Err(error) => Err(error),
+            }
+        })
+    });
+    pool(settings, parse(url, what)?, what).await
 }
 
 pub(super) async fn sqlite(url: &str, what: &str, creates: bool) -> Result<Pool<Sqlite>> {
     let options = parse::<SqliteConnectOptions>(url, what)?.create_if_missing(creates);
     let what = format!("{what} {}", options.get_filename().display());
-    pool(options, &what).await
+    pool(PoolOptions::new(), options, &what).await
 }
 
 fn parse<T: FromStr<Err = sqlx::Error>>(url: &str, what: &str) -> Result<T> {
@@ -96,6 +108,7 @@ fn parse<T: FromStr<Err = sqlx::Error>>(url: &str, what: &str) -> Result<T> {
 }
 
 async fn pool<Db: Database>(
+    settings: PoolOptions<Db>,
     options: <Db::Connection as Connection>::Options,
     what: &str,
 ) -> Result<Pool<Db>> {
@@ -108,5 +121,5 @@ async fn pool<Db: Database>(
         .map_err(|cause| anyhow!("cannot connect to {what}: {cause}"))?
         .close()
         .await?;
-    Ok(Pool::connect_lazy_with(options))
+    Ok(settings.connect_lazy_with(options))
 }

@@ -2,6 +2,7 @@
 
 use esp_outbox::Outbox;
 use sqlx::postgres::PgPoolOptions;
+use sqlx::{Postgres, Transaction};
 
 use super::statistics::run;
 use crate::contracts::*;
@@ -9,17 +10,29 @@ use crate::postgres::backend::someone_waits;
 use crate::postgres::store::world::*;
 use crate::wait::until;
 
-tests![a_relay_behind_a_table_lock_leaves_no_session_waiting_and_cancels_no_enqueue];
+tests![
+    a_relay_behind_a_table_lock_leaves_no_session_waiting_and_cancels_no_enqueue,
+    a_call_that_its_caller_drops_early_leaves_no_session_waiting,
+];
+
+async fn waiting(world: &World) -> Vec<i32> {
+    const WAITING: &str =
+        "SELECT pid FROM pg_locks WHERE relation = 'esp_outbox'::regclass AND NOT granted";
+    let pids = sqlx::query_scalar(WAITING).fetch_all(&world.pool);
+    pids.await.unwrap()
+}
+
+async fn lock_the_outbox(world: &World) -> Transaction<'static, Postgres> {
+    let mut maintenance = world.pool.begin().await.unwrap();
+    let lock = sqlx::query("LOCK esp_outbox").execute(&mut *maintenance);
+    lock.await.unwrap();
+    maintenance
+}
 
 async fn a_relay_behind_a_table_lock_leaves_no_session_waiting_and_cancels_no_enqueue(
     world: World,
 ) {
-    const WAITING: &str =
-        "SELECT pid FROM pg_locks WHERE relation = 'esp_outbox'::regclass AND NOT granted";
-    let waiting = async || -> Vec<i32> {
-        let pids = sqlx::query_scalar(WAITING).fetch_all(&world.pool);
-        pids.await.unwrap()
-    };
+    let waiting = async || waiting(&world).await;
     // As with credentials from a vault, the relay works under another role than it logs in with.
     let role = &world.place;
     let grants = format!(
@@ -30,9 +43,7 @@ async fn a_relay_behind_a_table_lock_leaves_no_session_waiting_and_cancels_no_en
     let options = (*world.pool.connect_options()).clone();
     let pool = PgPoolOptions::new().connect_lazy_with(options.options([("role", role)]));
     let outbox = Outbox::open(pool).await.unwrap();
-    let mut maintenance = world.pool.begin().await.unwrap();
-    let lock = sqlx::query("LOCK esp_outbox").execute(&mut *maintenance);
-    lock.await.unwrap();
+    let maintenance = lock_the_outbox(&world).await;
 
     let meanwhile = async {
         someone_waits(&world).await;
@@ -54,4 +65,17 @@ async fn a_relay_behind_a_table_lock_leaves_no_session_waiting_and_cancels_no_en
 
     world.drained().await;
     assert_eq!(world.published().await, ["a 1"]);
+}
+
+async fn a_call_that_its_caller_drops_early_leaves_no_session_waiting(world: World) {
+    let _maintenance = lock_the_outbox(&world).await;
+    tokio::select! {
+        status = world.outbox.status() => panic!("it did not wait: {status:?}"),
+        () = someone_waits(&world) => {}
+    }
+
+    until("its statement to leave the queue", async || {
+        waiting(&world).await.is_empty()
+    })
+    .await;
 }

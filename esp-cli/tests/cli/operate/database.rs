@@ -415,3 +415,26 @@ async fn the_printed_sql_makes_the_tables_of_either_database() {
         .unwrap();
     Outbox::open(sqlite).await.unwrap();
 }
+
+#[tokio::test]
+#[ignore = "needs real servers: run scripts/test"]
+async fn a_command_that_ends_behind_a_table_lock_leaves_no_session_waiting() {
+    const IS_WAITING: &str =
+        "SELECT count(*) > 0 FROM pg_locks WHERE relation = 'esp_outbox'::regclass AND NOT granted";
+    let url = postgres_url().await;
+    ends(0, esp(["migrate"]).env("DATABASE_URL", &url));
+    let pool = PgPool::connect(&url).await.unwrap();
+    let is_waiting = async || -> bool {
+        let answer = sqlx::query_scalar(IS_WAITING).fetch_one(&pool);
+        answer.await.unwrap()
+    };
+    let mut maintenance = pool.begin().await.unwrap();
+    let lock = sqlx::query("LOCK esp_outbox").execute(&mut *maintenance);
+    lock.await.unwrap();
+
+    let status = Running::start(esp(["status"]).env("DATABASE_URL", &url));
+    until(is_waiting).await;
+    drop(status);
+
+    until(async || !is_waiting().await).await;
+}

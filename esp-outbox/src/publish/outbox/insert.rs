@@ -49,10 +49,12 @@ static INSERT_ONE: LazyLock<Sql> = LazyLock::new(|| {
         .unwrap_or_default()
         .1;
     let body = procedure.split_once("BEGIN").unwrap_or_default().1;
+    let postgres = body
+        .split_once(';')
+        .map_or(CALL_INSERT_ONE.postgres, |(statement, _)| statement.trim());
     Sql {
-        postgres: body
-            .split_once(';')
-            .map_or(CALL_INSERT_ONE.postgres, |(statement, _)| statement.trim()),
+        postgres,
+        marked: CALL_INSERT_ONE.marked,
         ..INSERT_ONE_UNLOCKED
     }
 });

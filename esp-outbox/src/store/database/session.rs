@@ -116,7 +116,7 @@ async fn weed<Db: Database>(pool: Pool<Db>, suspect: PoolConnection<Db>) {
             join_all(idle.into_iter().map(keep_if_writable)).await;
         }
         Ok(_) => {}
-        Err(_silent) => cancel_abandoned(&pool).await,
+        Err(_silent) => cancel_abandoned(pool).await,
     }
 }
 

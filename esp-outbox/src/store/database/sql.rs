@@ -8,7 +8,8 @@ use super::{Arg, Database, Dialect, Row, fault, with_timeout};
 pub(crate) struct Sql {
     pub(crate) postgres: &'static str,
     pub(crate) sqlite: &'static str,
-    /// PostgreSQL's after the [mark](super::abandoned), for when we wait no longer than our time-out.
+    /// The same as `postgres`, with the comment by which [`abandoned`](super::abandoned) finds it.
+    /// Only a statement that runs under our time-out may be sent in this form.
     pub(crate) marked: &'static str,
 }
 
