@@ -1,7 +1,6 @@
 //! From an agent's tool call to its answer, through three services with a relay and a consumer each.
 //!
-//! The call has an ES256 token, and the ruler has the policies of the `cedar` group. A burst of
-//! calls warms the services up, and its backlog delays the first few that count.
+//! The call has an ES256 token, and the ruler has the policies of the `cedar` group.
 
 use std::sync::Arc;
 

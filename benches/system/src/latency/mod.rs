@@ -138,6 +138,7 @@ pub(crate) async fn under_a_snapshot(bench: &Bench) -> Result<Vec<Figure>> {
         delays
             .figure("snapshot-p50", &delays.p50)
             .goal(Goal::AtMost(3.0)),
+        delays.figure("snapshot-p99", &delays.p99),
     ])
 }
 

@@ -82,14 +82,19 @@ impl Traffic {
     where
         F: Future<Output = Result<()>> + Send + 'static,
     {
-        let (started, mut tasks) = (Instant::now(), JoinSet::new());
+        let seen = async || Ok(self.stamps.iter().filter_map(|it| it[1].get()).count() as u64);
+        let (mut started, mut tasks) = (Instant::now(), JoinSet::new());
         for number in 0..self.events() {
+            // A warm-up at a higher rate can leave a backlog, which is no part of this load.
+            if number == self.load.uncounted() && self.load.warm_up_rate() > self.load.per_second {
+                reach(number, Duration::from_millis(50), seen).await?;
+                started = Instant::now() - WARM_UP;
+            }
             sleep_until((started + self.load.time_of(number)).into()).await;
             tasks.spawn(task(number));
         }
         tasks.join_all().await.into_iter().collect::<Result<()>>()?;
 
-        let seen = async || Ok(self.stamps.iter().filter_map(|it| it[1].get()).count() as u64);
         reach(self.events(), Duration::from_millis(50), seen).await?;
         let delay = |[left, seen]: &[OnceLock<Instant>; 2]| {
             Some(
