@@ -1,6 +1,7 @@
 //! A statement that we stop waiting for does not stay on the server.
 
 use esp_outbox::Outbox;
+use futures_util::future::select_all;
 use sqlx::postgres::PgPoolOptions;
 use sqlx::{Postgres, Transaction};
 
@@ -12,7 +13,7 @@ use crate::wait::until;
 
 tests![
     a_relay_behind_a_table_lock_leaves_no_session_waiting_and_cancels_no_enqueue,
-    a_call_that_its_caller_drops_early_leaves_no_session_waiting,
+    calls_that_are_dropped_early_leave_no_session_waiting,
 ];
 
 async fn waiting(world: &World) -> Vec<i32> {
@@ -20,6 +21,22 @@ async fn waiting(world: &World) -> Vec<i32> {
         "SELECT pid FROM pg_locks WHERE relation = 'esp_outbox'::regclass AND NOT granted";
     let pids = sqlx::query_scalar(WAITING).fetch_all(&world.pool);
     pids.await.unwrap()
+}
+
+/// No other test's service cancels its statements. As with credentials from a vault, it works
+/// under another role than it logs in with.
+async fn under_a_login_of_its_own(world: &World) -> Outbox<Postgres> {
+    let (role, login) = (&world.place, format!("{}_login", world.place));
+    let grants = format!(
+        "CREATE ROLE {role}; GRANT USAGE ON SCHEMA {role} TO {role};
+        GRANT ALL ON ALL TABLES IN SCHEMA {role} TO {role};
+        CREATE ROLE {login} LOGIN PASSWORD '{login}' IN ROLE {role}"
+    );
+    run(world, &grants).await;
+    let options = (*world.pool.connect_options()).clone();
+    let options = options.username(&login).password(&login);
+    let pool = PgPoolOptions::new().connect_lazy_with(options.options([("role", role)]));
+    Outbox::open(pool).await.unwrap()
 }
 
 async fn lock_the_outbox(world: &World) -> Transaction<'static, Postgres> {
@@ -33,16 +50,7 @@ async fn a_relay_behind_a_table_lock_leaves_no_session_waiting_and_cancels_no_en
     world: World,
 ) {
     let waiting = async || waiting(&world).await;
-    // As with credentials from a vault, the relay works under another role than it logs in with.
-    let role = &world.place;
-    let grants = format!(
-        "CREATE ROLE {role}; GRANT USAGE ON SCHEMA {role} TO {role};
-        GRANT ALL ON ALL TABLES IN SCHEMA {role} TO {role}"
-    );
-    run(&world, &grants).await;
-    let options = (*world.pool.connect_options()).clone();
-    let pool = PgPoolOptions::new().connect_lazy_with(options.options([("role", role)]));
-    let outbox = Outbox::open(pool).await.unwrap();
+    let outbox = under_a_login_of_its_own(&world).await;
     let maintenance = lock_the_outbox(&world).await;
 
     let meanwhile = async {
@@ -67,14 +75,16 @@ async fn a_relay_behind_a_table_lock_leaves_no_session_waiting_and_cancels_no_en
     assert_eq!(world.published().await, ["a 1"]);
 }
 
-async fn a_call_that_its_caller_drops_early_leaves_no_session_waiting(world: World) {
+async fn calls_that_are_dropped_early_leave_no_session_waiting(world: World) {
+    let outbox = under_a_login_of_its_own(&world).await;
     let _maintenance = lock_the_outbox(&world).await;
+    let calls = select_all([(); 3].map(|()| Box::pin(outbox.status())));
     tokio::select! {
-        status = world.outbox.status() => panic!("it did not wait: {status:?}"),
-        () = someone_waits(&world) => {}
+        (status, ..) = calls => panic!("it did not wait: {status:?}"),
+        () = until("all to wait", async || waiting(&world).await.len() == 3) => {}
     }
 
-    until("its statement to leave the queue", async || {
+    until("their statements to leave the queue", async || {
         waiting(&world).await.is_empty()
     })
     .await;

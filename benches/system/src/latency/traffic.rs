@@ -1,5 +1,6 @@
 //! Events at a steady rate, and how long each was on its way.
 
+use std::mem::take;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -87,13 +88,14 @@ impl Traffic {
         for number in 0..self.events() {
             // A warm-up at a higher rate can leave a backlog, which is no part of this load.
             if number == self.load.uncounted() && self.load.warm_up_rate() > self.load.per_second {
+                finish(take(&mut tasks)).await?;
                 reach(number, Duration::from_millis(50), seen).await?;
                 started = Instant::now() - WARM_UP;
             }
             sleep_until((started + self.load.time_of(number)).into()).await;
             tasks.spawn(task(number));
         }
-        tasks.join_all().await.into_iter().collect::<Result<()>>()?;
+        finish(tasks).await?;
 
         reach(self.events(), Duration::from_millis(50), seen).await?;
         let delay = |[left, seen]: &[OnceLock<Instant>; 2]| {
@@ -111,4 +113,8 @@ impl Traffic {
             .map(delay);
         delays.collect::<Option<_>>().context("an event never left")
     }
+}
+
+async fn finish(tasks: JoinSet<Result<()>>) -> Result<()> {
+    tasks.join_all().await.into_iter().collect()
 }
