@@ -103,3 +103,22 @@ async fn statements_outside_a_transaction_are_not_mixed_up_by_pgbouncer() {
                     WHERE datname = current_database() AND pid <> pg_backend_pid()";
     assert!(world.count(sessions).await < outbox.pool().size().into());
 }
+
+#[tokio::test]
+#[ignore = "needs real servers: run scripts/test"]
+async fn a_pool_that_caches_statements_behind_pgbouncer_is_told_the_setting() {
+    let world = pooled_world().await;
+    let cached = (*world.outbox.pool().connect_options()).clone();
+    let pool = PgPool::connect_lazy_with(cached.statement_cache_capacity(100));
+
+    let errors = async || {
+        let opened = join_all((0..CONNECTIONS).map(|_| Outbox::open(pool.clone()))).await;
+        let errors = opened.into_iter().filter_map(Result::err);
+        Vec::from_iter(errors.map(|it| it.to_string()))
+    };
+    until("an error that names the setting", async || {
+        let names_it = |error: &String| error.contains("statement-cache-capacity=0");
+        errors().await.iter().any(names_it)
+    })
+    .await;
+}

@@ -18,9 +18,11 @@ use tokio::time::sleep;
 use super::timeout::STATEMENT_TIMEOUT;
 use super::{Database, Dialect, Sql, sql, with_timeout};
 
+/// The margin lets a busy sender's own time-out come first.
+const AGE: Duration = STATEMENT_TIMEOUT.saturating_add(Duration::from_secs(1));
 const INTERVAL: Duration = Duration::from_secs(5);
 /// A caller may have had less patience than our time-out. The last look finds its statement too.
-const LOOKS: u64 = STATEMENT_TIMEOUT.as_secs().div_ceil(INTERVAL.as_secs()) + 1;
+const LOOKS: u64 = AGE.as_secs().div_ceil(INTERVAL.as_secs()) + 1;
 
 /// Call it on giving a statement up. One call for each pool does the work, and the others prolong it.
 pub(super) async fn cancel_abandoned<Db: Database>(pool: Pool<Db>) {
@@ -38,7 +40,7 @@ pub(super) async fn cancel_abandoned<Db: Database>(pool: Pool<Db>) {
             Ok(0) => {}
             Ok(count) => tracing::warn!(
                 count,
-                "cancelled statements that had run for {STATEMENT_TIMEOUT:?}; one of esp's tables may be locked"
+                "cancelled statements that had run for {AGE:?}; one of esp's tables may be locked"
             ),
             Err(error) => tracing::warn!("cannot cancel a statement that was given up: {error:#}"),
         }
@@ -83,7 +85,7 @@ async fn cancel<Db: Database>(
     };
     // The role that logged in can see and cancel its sessions' statements. One that it took may not.
     let mut tx = with_timeout(conn.begin_with("BEGIN; SET LOCAL ROLE NONE")).await?;
-    let args = [sql!(@mark).into(), STATEMENT_TIMEOUT.into()];
+    let args = [sql!(@mark).into(), AGE.into()];
     let cancelled = CANCEL.rows::<Db>(&mut tx, &args).await?.len();
     with_timeout(tx.commit()).await?;
     *kept = Some(conn);

@@ -3,6 +3,13 @@
 use esp_core::{Error, ErrorKind};
 
 pub(crate) fn fault(error: sqlx::Error) -> Error {
+    const MIXED_UP: &str = "the server does not have this connection's prepared statements; \
+        behind a pooler such as PgBouncer, add `statement-cache-capacity=0` to the URL";
+    let code = error.as_database_error().and_then(|it| it.code());
+    // A statement's name is taken, or is unknown.
+    if matches!(code.as_deref(), Some("42P05" | "26000")) {
+        return Error::new(classify(&error), MIXED_UP).caused_by(error);
+    }
     fault_of_kind(classify(&error), error)
 }
 

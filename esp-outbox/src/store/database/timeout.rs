@@ -17,7 +17,9 @@ pub(crate) async fn with_timeout<T>(
     let silent = |_| {
         Error::new(
             ErrorKind::Unavailable,
-            format!("the database did not answer in {STATEMENT_TIMEOUT:?}"),
+            format!(
+                "the database did not answer in {STATEMENT_TIMEOUT:?}; it may be out of reach, or a table locked"
+            ),
         )
     };
     timeout(STATEMENT_TIMEOUT, call)
