@@ -4,6 +4,7 @@ use std::fmt::Debug;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
 /// What one side did in one round.
@@ -74,4 +75,9 @@ pub(crate) async fn reach(
         }
         sleep(interval).await;
     }
+}
+
+/// Waits for every task, and gives the first error.
+pub(crate) async fn finish<E: 'static>(tasks: JoinSet<Result<(), E>>) -> Result<(), E> {
+    tasks.join_all().await.into_iter().collect()
 }

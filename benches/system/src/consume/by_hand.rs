@@ -13,7 +13,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use crate::orders::Decoder;
-use crate::rounds::Sample;
+use crate::rounds::{Sample, finish};
 use crate::store::{CONNECTIONS, Engine, Store};
 use crate::topics::Topics;
 
@@ -44,7 +44,7 @@ pub(super) async fn run(topics: &Topics<'_>, store: &Store, events: u32) -> Resu
         });
     }
     tokio::select! {
-        ends = tasks.join_all() => ends.into_iter().collect::<Result<()>>()?,
+        ended = finish(tasks) => ended?,
         // The client's own events come this way.
         stray = consumer.recv() => anyhow::bail!("a record missed its queue: {:?}", stray.map(drop)),
     }

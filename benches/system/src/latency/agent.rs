@@ -23,6 +23,7 @@ use super::outbox::Relays;
 use super::traffic::Traffic;
 use crate::bookings::{Book, Bookings, Ended, Parties, Proposed, Ruled, book};
 use crate::consume::{builder, ruler};
+use crate::rounds::finish;
 use crate::store::Store;
 use crate::topics::Topics;
 
@@ -102,11 +103,7 @@ pub(super) async fn delays(topics: &mut Topics<'_>, traffic: Arc<Traffic>) -> Re
     let delays = traffic.offer(call).await?;
 
     stop.cancel();
-    consuming
-        .join_all()
-        .await
-        .into_iter()
-        .collect::<Result<(), _>>()?;
+    finish(consuming).await?;
     orders.check_orders(traffic.events() + 1).await?;
     for (relay, store) in relays.into_iter().zip(stores) {
         relay.stop().await;

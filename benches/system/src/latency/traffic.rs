@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use tokio::task::JoinSet;
 use tokio::time::sleep_until;
 
-use crate::rounds::reach;
+use crate::rounds::{finish, reach};
 
 /// Events that are not counted go first, for this long: connections are opened and a group is joined.
 const WARM_UP: Duration = Duration::from_secs(2);
@@ -113,8 +113,4 @@ impl Traffic {
             .map(delay);
         delays.collect::<Option<_>>().context("an event never left")
     }
-}
-
-async fn finish(tasks: JoinSet<Result<()>>) -> Result<()> {
-    tasks.join_all().await.into_iter().collect()
 }

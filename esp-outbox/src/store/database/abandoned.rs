@@ -29,6 +29,7 @@ pub(super) async fn cancel_abandoned<Db: Database>(pool: Pool<Db>) {
     if Db::DIALECT == Dialect::Sqlite {
         return;
     }
+    // Held to the end, so that no other pool's options can take this address meanwhile.
     let options = pool.connect_options();
     let Some(mut prolonged) = start_or_prolong(Arc::as_ptr(&options).addr()) else {
         return;

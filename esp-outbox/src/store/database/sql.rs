@@ -8,7 +8,7 @@ use super::{Arg, Database, Dialect, Row, fault, with_timeout};
 pub(crate) struct Sql {
     pub(crate) postgres: &'static str,
     pub(crate) sqlite: &'static str,
-    /// The same as `postgres`, with the comment by which [`abandoned`](super::abandoned) finds it.
+    /// Does what `postgres` does, under the comment by which [`abandoned`](super::abandoned) finds it.
     /// Only a statement that runs under our time-out may be sent in this form.
     pub(crate) marked: &'static str,
 }
